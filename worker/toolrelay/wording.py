@@ -1,7 +1,11 @@
 """Small pieces that messages to people and to models share."""
 
 import difflib
+import re
+import unicodedata
 from collections.abc import Iterable
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 
 
 def shorten(text: str, longest: int = 80) -> str:
@@ -22,3 +26,13 @@ def suggestion(word: str, choices: Iterable[str], otherwise: str = "") -> str:
 
 def comma_separated(text: str) -> list[str]:
     return [item for piece in text.split(",") if (item := piece.strip())]
+
+
+def words(name: str) -> list[str]:
+    """The words of a name in any style, in lower case: X-APIKey gives x, api and key."""
+    return [word.lower() for word in _WORD.findall(unaccented(name))]
+
+
+def unaccented(text: str) -> str:
+    """The text in ASCII. What has no such form is left out."""
+    return unicodedata.normalize("NFKD", text).encode("ascii", errors="ignore").decode()

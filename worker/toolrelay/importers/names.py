@@ -1,21 +1,16 @@
 """Names that every provider accepts, made from any text."""
 
 import re
-import unicodedata
 from collections.abc import Container
 from itertools import count
 
 from toolrelay import exactjson
+from toolrelay.wording import unaccented, words
 
 LONGEST = 64
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 # Filters such as DateSent< and DateSent> differ in nothing else.
 _SIGNS = str.maketrans({"<": " lt ", ">": " gt ", "!": " not "})
-
-
-def words(text: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(_ascii(text))]
 
 
 def constant_name(*texts: str) -> str:
@@ -44,9 +39,5 @@ def unused(name: str, taken: Container[str]) -> str:
 
 
 def _identifier(text: str, allowed: str) -> str:
-    name = "_".join(re.findall(f"[{allowed}]+", _ascii(text))).lstrip(".-")
+    name = "_".join(re.findall(f"[{allowed}]+", unaccented(text))).lstrip(".-")
     return f"_{name}" if name[:1].isdigit() else name
-
-
-def _ascii(text: str) -> str:
-    return unicodedata.normalize("NFKD", text).encode("ascii", errors="ignore").decode()

@@ -7,12 +7,13 @@ from urllib.parse import unquote
 
 from toolrelay import exactjson
 from toolrelay.agent.draft.spotting import any_of, find_credentials
+from toolrelay.credentials.detection import is_credential_name
 from toolrelay.credentials.redaction import REDACTED
 from toolrelay.formats.loose import types_of
 from toolrelay.functions import exports
 from toolrelay.functions.function import Function
 from toolrelay.functions.templates import Template
-from toolrelay.importers.credentials import Vault, is_credential_name, prefix_for_host, secret_name
+from toolrelay.importers.credentials import Vault, prefix_for_host, secret_name
 from toolrelay.importers.draft import Draft, Keys
 from toolrelay.importers.names import unused
 

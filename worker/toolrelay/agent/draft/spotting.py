@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from toolrelay.credentials.detection import is_credential_name, is_opaque, looks_like_credential
 from toolrelay.credentials.redaction import Redactor
-from toolrelay.importers.credentials import holds_credential, is_credential_name, is_opaque
-from toolrelay.importers.names import words
+from toolrelay.wording import words
 
 _WORD = re.compile(r"[\w.-]{12,}+", re.ASCII)
 _BY_FORM = (
@@ -33,7 +33,7 @@ def find_credentials(text: str, known: Iterable[str] = ()) -> set[str]:
     """`known` are credentials whatever they look like. A bare word in a sentence passes for prose."""
     found = {text[start:end] for start, end in Redactor(known).find(text)}
     found |= {match[1].strip() for form in _BY_FORM for match in form.finditer(text) if not is_a_blank(match[1])}
-    found |= {word for match in _WORD.finditer(text) if holds_credential(word := match[0].strip("."))}
+    found |= {word for match in _WORD.finditer(text) if looks_like_credential(word := match[0].strip("."))}
     return {value for value in (*found, *_labelled(text)) if len(value) >= _SHORTEST}
 
 

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import quote, unquote, unquote_plus
 
+from toolrelay.credentials.detection import is_opaque
 from toolrelay.errors import ToolrelayError
-from toolrelay.importers.credentials import is_opaque
 from toolrelay.importers.curl.bodies import grouped
 from toolrelay.importers.curl.command import Command
 from toolrelay.importers.curl.shell import VARIABLE

@@ -10,9 +10,9 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from toolrelay import exactjson
+from toolrelay.credentials.detection import is_opaque
 from toolrelay.errors import ToolrelayError
 from toolrelay.functions.content import Encoding
-from toolrelay.importers.credentials import is_opaque
 from toolrelay.importers.curl.command import Command
 from toolrelay.importers.curl.shell import VARIABLE
 from toolrelay.importers.curl.values import Values

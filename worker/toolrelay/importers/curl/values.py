@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from toolrelay import exactjson
-from toolrelay.importers.credentials import Vault, holds_credential, is_credential_name, is_opaque, secret
+from toolrelay.credentials.detection import is_credential_name, is_opaque, looks_like_credential
+from toolrelay.importers.credentials import Vault, secret
 from toolrelay.importers.curl.shell import UNNAMED, VARIABLE, as_variable
 from toolrelay.importers.draft import Draft, Keys, literal
 from toolrelay.importers.prose import plain_text
@@ -33,7 +34,7 @@ class Values:
         if type(value) not in (str, int) or value == "":
             return False
         text = str(value)
-        return is_credential_name(name) or holds_credential(text) or any(each in text for each in self._known)
+        return is_credential_name(name) or looks_like_credential(text) or any(each in text for each in self._known)
 
     def has_private(self, name: str, value: Any) -> bool:
         if isinstance(value, dict) and is_credential_name(name):

@@ -6,12 +6,12 @@ from typing import Any
 from toolrelay.functions.schema import Schema, walk
 from toolrelay.importers.credentials import secret
 from toolrelay.importers.draft import JSON, Draft, Keys, Skipped
-from toolrelay.importers.names import words
 from toolrelay.importers.openapi.inlining import Inliner
 from toolrelay.importers.openapi.nodes import Node
 from toolrelay.importers.openapi.schemas import Schemas
 from toolrelay.importers.openapi.security import Security
 from toolrelay.importers.prose import sentences
+from toolrelay.wording import words
 
 _STYLES = {"spaceDelimited": "space", "pipeDelimited": "pipe"}
 

@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 from toolrelay.functions.schema import Schema
 from toolrelay.importers.draft import Skipped
-from toolrelay.importers.names import words
 from toolrelay.importers.openapi.arguments import Arguments, json_text, stated_style
 from toolrelay.importers.openapi.nodes import Node, is_true, mapping, text
 from toolrelay.importers.prose import sentences
+from toolrelay.wording import words
 
 _IN_PATH = re.compile(r"\{+([^{}]+)\}+|(?<=/):(\w+)")
 _SAFE_IN_URL = re.sub(r"[{}\\]", "", punctuation)

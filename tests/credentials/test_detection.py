@@ -1,0 +1,47 @@
+import pytest
+
+from toolrelay.credentials.detection import is_credential_name, looks_like_credential
+
+CREDENTIALS = """
+    Authorization Proxy-Authorization Cookie Set-Cookie X-Api-Key apikey hapikey X-RapidAPI-Key PRIVATE-TOKEN X-Auth
+    Ocp-Apim-Subscription-Key X-Amz-Security-Token X-Hub-Signature-256 X-Session-Id APCA-API-KEY-ID X-CSRF-Token
+    Cf-Access-Jwt-Assertion X-Page-Access-Token next-auth.session-token X-Sync-Api-Key X-Object-Storage-Secret
+    refreshToken privateKey client_secret secret_id password passWord db_pass pin api_keys access_tokens key token sid
+"""
+DATA = """
+    primaryKey primary_key foreignKey issueKey sortKey publicKey Idempotency-Key pageToken pagetoken nextPageToken
+    cookie_ttl_seconds token_type tokenUrl max_tokens maxOutputTokens session_timeout password_length api_key_name
+    token_id keyId has_password author authority secretary keyword monkey tokenizer AccountSid pass_rate Accept
+"""
+
+
+@pytest.mark.parametrize("name", CREDENTIALS.split())
+def test_a_name_that_says_credential(name):
+    assert is_credential_name(name)
+
+
+@pytest.mark.parametrize("name", DATA.split())
+def test_a_name_of_data(name):
+    assert not is_credential_name(name)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "sk_test_" + "a1" * 8,
+        "eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.",
+        "SSWS 00aBcDeF12345",
+        "postgres://app:hunter2@db.example/shop",
+        "https://x.example/?refreshToken=abc",
+        "-----BEGIN EC PRIVATE KEY-----",
+    ],
+)
+def test_a_value_in_the_form_of_a_credential(value):
+    assert looks_like_credential(value)
+
+
+@pytest.mark.parametrize(
+    "value", ["10000001", "acme-corp", "3f2b8c1e-7a4d-4e9b-b1c2-5d6e7f8a9b0c", "Basic training", "pageToken=abc"]
+)
+def test_an_ordinary_value(value):
+    assert not looks_like_credential(value)

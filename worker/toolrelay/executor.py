@@ -19,7 +19,7 @@ from toolrelay.settings import OnError, Settings
 from toolrelay.truncation import DEFAULT_MAX_BYTES, error_result
 from toolrelay.upstream.caller import Caller
 
-_NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED)
+_NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED)
 _REDELIVERED = "A worker stopped while it held this call, and it was not sent again."
 _EXPIRED = "The message's deadline passed before this call could start, so it was not sent."
 
@@ -104,6 +104,7 @@ class Executor:
             _add_call_headers(job, prepared)
             return await self.caller.call(prepared, job.progress, self._log.observer(job, prepared.guard))
         except CallFailed as failure:
+            job.progress.in_doubt |= failure.leaves_doubt
             return _failed(job, failure)
         except Exception as bug:
             job.progress.in_doubt |= job.progress.requests_sent > 0

@@ -19,6 +19,7 @@ class Outcome(StrEnum):
     FUNCTION_INACTIVE = "function_inactive"
     INVALID_ARGUMENTS = "invalid_arguments"
     APPROVAL_REQUIRED = "approval_required"
+    DECLINED = "declined"
     EXPIRED = "expired"
     BLOCKED = "blocked"
     AUTH_FAILED = "auth_failed"
@@ -52,9 +53,11 @@ class Result:
 class CallFailed(Exception):
     """Ends a call with any outcome but `ok`. The message is written for the model, and holds no credential."""
 
-    def __init__(self, outcome: Outcome, message: str, **details: Any) -> None:
+    def __init__(self, outcome: Outcome, message: str, *, leaves_doubt: bool = False, **details: Any) -> None:
         super().__init__(message)
         self.outcome = outcome
         self.message = message
+        self.leaves_doubt = leaves_doubt
+        """The API's own answer says that the call may have taken effect."""
         self.details = {key: value for key, value in details.items() if value is not None}
-        """Further keys of the error object: `status`, `body`, `location`, `approval`."""
+        """Further keys of the error object: `status`, `body`, `location`, `retryAfter`, `approval`."""

@@ -27,6 +27,8 @@ class Error(Closed):
     """`body` was cut to fit."""
     location: str | None = None
     """Where a redirect that was not followed led."""
+    retryAfter: int | None = None
+    """Seconds to wait before calling again."""
     approval: str | None = None
     """The digest to send in the header `approved`, once a person has agreed."""
 

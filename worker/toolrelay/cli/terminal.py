@@ -5,6 +5,8 @@ import sys
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from toolrelay.wording import escape_surrogates
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -26,7 +28,7 @@ def print_data(text: str) -> None:
 def print_json(value: Any) -> None:
     from toolrelay import exactjson
 
-    print_data(exactjson.dumps(value, indent=2).decode())
+    print_data(exactjson.dumps(escape_surrogates(value), indent=2).decode())
 
 
 def console() -> "Console":

@@ -7,7 +7,7 @@ from tests.formats.samples import CALLS, answer, one_call, read, whole_turn
 from toolrelay import exactjson
 from toolrelay.formats import sharing, write_reply
 from toolrelay.outcomes import CallFailed, Media, Outcome, Result
-from toolrelay.truncation import error_result
+from toolrelay.results.truncation import error_result
 
 LIMIT = 8 * 2**20
 TEXT = '{"café": 18446744073709551617}'

@@ -8,9 +8,9 @@ from toolrelay.credentials.guard import Guard
 from toolrelay.jobs import Job
 from toolrelay.outcomes import Outcome
 from toolrelay.request.request import Request
+from toolrelay.results.decoding import text_of
+from toolrelay.results.response import Response, header_text
 from toolrelay.settings import LogLevel
-from toolrelay.upstream.response import header_text, text_of
-from toolrelay.upstream.wire import Response
 from toolrelay.wording import shorten
 
 _LONGEST_NAME = 256

@@ -15,8 +15,9 @@ from toolrelay.jobs import Job
 from toolrelay.ledger import Ledger
 from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome, Result
 from toolrelay.request.plan import Prepared
+from toolrelay.results.options import DEFAULT_MAX_BYTES
+from toolrelay.results.truncation import error_result
 from toolrelay.settings import OnError, Settings
-from toolrelay.truncation import DEFAULT_MAX_BYTES, error_result
 from toolrelay.upstream.caller import Caller
 
 _NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED)

@@ -13,7 +13,7 @@ from toolrelay.calls import LONGEST_ID
 from toolrelay.executor import Executor
 from toolrelay.formats import LIST_TOOLS, InvalidMessage, Turn, read_turn, write_listing, write_refusal, write_reply
 from toolrelay.outcomes import CallFailed, Outcome, Result
-from toolrelay.truncation import error_result
+from toolrelay.results.truncation import error_result
 
 _OWN_FAULT = "The worker failed on this message. Its calls may have taken effect: check before you repeat them."
 

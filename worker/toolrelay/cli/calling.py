@@ -90,8 +90,8 @@ async def _show_request(settings: "Settings", name: str, arguments: str, only: s
     from toolrelay.calls import Call
     from toolrelay.client.options import make_envelope, read_names
     from toolrelay.outcomes import CallFailed
+    from toolrelay.results.truncation import error_result
     from toolrelay.runtime import open_executor
-    from toolrelay.truncation import error_result
 
     calls, envelope = [Call(None, name, arguments)], make_envelope(options, settings.queue, read_names(only))
     async with open_executor(settings) as executor:

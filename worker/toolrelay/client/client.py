@@ -16,8 +16,8 @@ from toolrelay.client.tools import Definitions, FormatName, warn_and_unwrap
 from toolrelay.errors import ToolrelayError
 from toolrelay.formats import InvalidMessage, Turn, read_turn
 from toolrelay.outcomes import CallFailed, Outcome
+from toolrelay.results.truncation import error_result
 from toolrelay.settings import Settings, load_settings
-from toolrelay.truncation import error_result
 
 CALL_ID = "call"
 """The same for every `call`, so that an approval's digest fits the second attempt."""

@@ -11,7 +11,7 @@ from toolrelay.client.results import Reply, Result
 from toolrelay.client.route import RawReply
 from toolrelay.formats import Turn, write_reply
 from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome
-from toolrelay.truncation import error_result
+from toolrelay.results.truncation import error_result
 
 _A_FILE = '{"note":"This is no text. The file is in the message."}'
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from toolrelay import exactjson
 from toolrelay.formats.media import encoded_size
 from toolrelay.outcomes import CallFailed, Result
-from toolrelay.truncation import error_result, fit
+from toolrelay.results.truncation import error_result, fit
 
 _AROUND_A_RESULT = 256
 """Bytes that a format may add for an error flag or a media block."""

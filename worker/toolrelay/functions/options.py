@@ -1,12 +1,13 @@
 """The keys of a function that hold keys of their own."""
 
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from toolrelay.functions.typed import Commas, Count, Keys, Query, Seconds, from_json_text
+from toolrelay.results.options import DEFAULT_MAX_BYTES, ResultOptions
 from toolrelay.settings import AnyCase
-from toolrelay.truncation import DEFAULT_MAX_BYTES
 
 
 class Approval(Keys):
@@ -15,12 +16,18 @@ class Approval(Keys):
 
 
 class Reading(Keys):
+    doubt_when: Query | None = None
+    """Like `errorWhen`, and checked first, for an error after which the API may have acted all the same."""
     error_when: Query | None = None
     """JMESPath on the body. A truthy result makes the call an `api_error`, and is that error's body."""
     select: Query | None = None
     """JMESPath that picks the result from the body."""
     max_bytes: Annotated[int, Field(ge=64, le=8 * 2**20)] = DEFAULT_MAX_BYTES
     """A larger result is cut to this size, as valid JSON."""
+
+    @cached_property
+    def options(self) -> ResultOptions:
+        return ResultOptions(self.doubt_when, self.error_when, self.select, self.max_bytes)
 
 
 class AuthType(AnyCase):

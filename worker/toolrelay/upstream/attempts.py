@@ -6,12 +6,12 @@ import time
 from toolrelay import tracing
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.request.request import Request
+from toolrelay.results.response import Response, header_text
 from toolrelay.settings import Settings
 from toolrelay.upstream import egress, faults, redirects
 from toolrelay.upstream.errand import Errand
 from toolrelay.upstream.pools import Pools
-from toolrelay.upstream.response import header_text
-from toolrelay.upstream.wire import Response, Wire
+from toolrelay.upstream.wire import Wire
 
 
 class Attempts:
@@ -57,6 +57,7 @@ class Attempts:
                 response = await self._exchange(request, errand, is_checked)
             except CallFailed as failure:
                 raise _after_a_redirect(failure) from None
+            response.redirected_to = f"{request.origin}{request.target}"
         return response
 
     async def _exchange_in_a_span(self, request: Request, errand: Errand, must_be_public: bool) -> Response:

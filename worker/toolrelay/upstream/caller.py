@@ -6,17 +6,17 @@ from functools import partial
 from toolrelay.outcomes import CallFailed, Result
 from toolrelay.request.plan import Prepared
 from toolrelay.request.request import Request
+from toolrelay.results.reader import read_result
+from toolrelay.results.response import Response
 from toolrelay.settings import Settings
 from toolrelay.upstream.attempts import Attempts
 from toolrelay.upstream.breakers import Breakers
 from toolrelay.upstream.errand import Errand, Observer
 from toolrelay.upstream.pages import Pages
 from toolrelay.upstream.progress import Progress
-from toolrelay.upstream.reader import Reader
 from toolrelay.upstream.sender import Sender
 from toolrelay.upstream.throttle import Throttle
 from toolrelay.upstream.tokens import Tokens
-from toolrelay.upstream.wire import Response
 
 _BEARER = "Bearer "
 
@@ -28,7 +28,6 @@ class Caller:
         self._throttle = Throttle(settings)
         self._sender = Sender(self._attempts, self._throttle)
         self._tokens = Tokens(self._attempts)
-        self._reader = Reader()
 
     async def close(self) -> None:
         self._tokens.close()
@@ -67,7 +66,7 @@ class Caller:
         send = partial(self._send_with_token, token_request) if token_request else self._sender.send
         if spec.pagination:
             return await Pages(prepared, spec.pagination, lambda request: send(request, errand)).collect()
-        return await self._reader.read(await send(prepared.request, errand), spec.response, prepared.guard)
+        return await read_result(await send(prepared.request, errand), spec.response.options, prepared.guard)
 
     async def _send_with_token(self, token_request: Request, request: Request, errand: Errand) -> Response:
         async def send(refused: str | None = None) -> Response:

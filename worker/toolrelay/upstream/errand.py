@@ -7,8 +7,8 @@ from toolrelay.credentials.guard import Guard
 from toolrelay.functions.endpoint import Endpoint
 from toolrelay.functions.function import Function
 from toolrelay.request.request import Request
+from toolrelay.results.response import Response
 from toolrelay.upstream.progress import Progress
-from toolrelay.upstream.wire import Response
 
 Observer = Callable[[Request | Response], None]
 

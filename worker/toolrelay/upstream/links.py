@@ -7,8 +7,8 @@ from urllib.parse import unquote, unquote_plus
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.request.plan import Prepared
 from toolrelay.request.request import Request
+from toolrelay.results.response import Response
 from toolrelay.upstream.redirects import destination
-from toolrelay.upstream.wire import Response
 
 _LINK = re.compile(r"<([^>]*)>([^<]*)")
 _IS_NEXT = re.compile(r"""(?i);\s*rel\s*=\s*(?:next\b|"(?:[^"]*\s)?next[\s"])""")

@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote_plus
 
-from toolrelay import exactjson, extraction
-from toolrelay.extraction import Rejected
+from toolrelay import exactjson
 from toolrelay.functions.options import Pagination, Paging
 from toolrelay.outcomes import CallFailed, Outcome, Result
 from toolrelay.request.plan import Plan, Prepared
 from toolrelay.request.request import Request
 from toolrelay.request.values import Faults
+from toolrelay.results import extraction
+from toolrelay.results.decoding import decoded
+from toolrelay.results.extraction import Rejected
+from toolrelay.results.reader import rejected
+from toolrelay.results.response import Response, header_text
 from toolrelay.upstream import links
-from toolrelay.upstream.reader import rejected
-from toolrelay.upstream.response import decoded, header_text
-from toolrelay.upstream.wire import LARGEST_RESPONSE, Response
+from toolrelay.upstream.wire import LARGEST_RESPONSE
 
 Send = Callable[[Request], Awaitable[Response]]
 

@@ -7,8 +7,8 @@ from yarl import URL
 from toolrelay.credentials.guard import Guard
 from toolrelay.request.address import split_url
 from toolrelay.request.request import Request
+from toolrelay.results.response import Response
 from toolrelay.upstream.egress import Forbidden
-from toolrelay.upstream.wire import Response
 
 MOST_REDIRECTS = 10
 

@@ -5,12 +5,12 @@ import time
 
 from toolrelay.outcomes import CallFailed
 from toolrelay.request.request import Request
+from toolrelay.results.reader import read_error
+from toolrelay.results.response import Response
 from toolrelay.upstream import retries
 from toolrelay.upstream.attempts import Attempts
 from toolrelay.upstream.errand import Errand
-from toolrelay.upstream.response import http_error
 from toolrelay.upstream.throttle import Throttle
-from toolrelay.upstream.wire import Response
 
 
 class Sender:
@@ -33,7 +33,8 @@ class Sender:
                 response = await self._attempts.make(request, errand)
                 if response.status < 300:
                     return response
-                failure, retry_after = http_error(response, errand.guard), response.headers.get("Retry-After")
+                failure = await read_error(response, function.spec.response.options, errand.guard)
+                retry_after = response.headers.get("Retry-After")
             except CallFailed as fault:
                 failure = fault
             if progress.requests_sent > sent_before:

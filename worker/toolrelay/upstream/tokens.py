@@ -12,10 +12,10 @@ from toolrelay import exactjson
 from toolrelay.credentials.redaction import Redactor
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.request.request import Request
+from toolrelay.results.decoding import decoded
 from toolrelay.upstream.attempts import Attempts
 from toolrelay.upstream.errand import Errand
 from toolrelay.upstream.progress import Progress
-from toolrelay.upstream.response import decoded
 
 _MOST_TOKENS = 10_000
 _MOST_SHARED = 64

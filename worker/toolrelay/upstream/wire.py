@@ -4,7 +4,6 @@
 there are also no cookies or redirects to switch off, and a call takes far less CPU.
 """
 
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.metadata import version
 
@@ -12,11 +11,11 @@ from aiohttp import ClientRequest, ClientTimeout, StreamReader, TCPConnector
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.http_writer import _serialize_headers
-from multidict import CIMultiDictProxy
 from yarl import URL
 
 from toolrelay.outcomes import CallFailed
 from toolrelay.request.request import Request
+from toolrelay.results.response import Response
 from toolrelay.upstream.progress import Progress
 
 LARGEST_RESPONSE = 16 * 2**20
@@ -28,13 +27,6 @@ _USER_AGENT = f"toolrelay/{version('toolrelay')}"
 
 class ResponseTooLarge(Exception):
     pass
-
-
-@dataclass(slots=True)
-class Response:
-    status: int
-    headers: CIMultiDictProxy[str]
-    body: bytes
 
 
 class _Route(ClientRequest):

@@ -11,7 +11,7 @@ from toolrelay.agent.history import Row
 from toolrelay.calls import LONGEST_WAIT
 from toolrelay.errors import ToolrelayError
 from toolrelay.outcomes import CallFailed, Outcome
-from toolrelay.truncation import error_result
+from toolrelay.results.truncation import error_result
 
 Approver = Callable[[Result], bool | Awaitable[bool]]
 

@@ -11,7 +11,7 @@ from toolrelay.client.options import Options
 from toolrelay.client.results import Reply
 from toolrelay.errors import ToolrelayError
 from toolrelay.outcomes import CallFailed, Outcome
-from toolrelay.truncation import error_result
+from toolrelay.results.truncation import error_result
 
 
 class ToolCall(NamedTuple):

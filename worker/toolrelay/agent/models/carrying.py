@@ -9,7 +9,7 @@ from toolrelay.agent.history import Step
 from toolrelay.agent.history.steps import Exchange
 from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome
 from toolrelay.request.arguments import read_arguments
-from toolrelay.truncation import error_result
+from toolrelay.results.truncation import error_result
 
 NO_RESULT = error_result(CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} Its result was never recorded.")).content
 

@@ -8,7 +8,7 @@ from http.client import responses
 from toolrelay import exactjson
 from toolrelay.credentials.guard import Guard
 from toolrelay.outcomes import CallFailed, Media, Outcome
-from toolrelay.upstream.wire import Response
+from toolrelay.results.response import Response, header_text
 
 _MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 
@@ -31,11 +31,6 @@ def decoded(response: Response) -> str:
     """Not yet redacted."""
     _, charset = _content_type(response.headers.get("Content-Type", ""))
     return response.body.decode(charset, errors="replace").removeprefix("\ufeff")
-
-
-def header_text(value: str) -> str:
-    """aiohttp keeps a header's stray bytes as lone surrogates, which JSON cannot hold."""
-    return value.encode(errors="replace").decode()
 
 
 def media_of(response: Response, guard: Guard) -> Media | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from toolrelay import exactjson, queries
 from toolrelay.outcomes import Outcome
-from toolrelay.truncation import fit
+from toolrelay.results.truncation import fit
 
 _PIECE = 2**18
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from toolrelay import exactjson
 from toolrelay.outcomes import CallFailed, Result
-
-DEFAULT_MAX_BYTES = 65536
+from toolrelay.results.options import DEFAULT_MAX_BYTES
 
 # Room for the least that a cut value can be: [], {}, "…" or null.
 _SMALLEST = 5

@@ -3,32 +3,31 @@
 import asyncio
 from collections.abc import Callable
 
-from toolrelay import exactjson, extraction
+from toolrelay import exactjson
 from toolrelay.credentials.guard import Guard
-from toolrelay.extraction import Rejected
-from toolrelay.functions.options import Reading
 from toolrelay.outcomes import CallFailed, Outcome, Result
-from toolrelay.upstream.response import location_of, media_of, text_of
-from toolrelay.upstream.wire import Response
+from toolrelay.results import extraction
+from toolrelay.results.decoding import http_error, location_of, media_of, text_of
+from toolrelay.results.extraction import Rejected
+from toolrelay.results.options import ResultOptions
+from toolrelay.results.response import Response
 
 _LARGE = 2 * 2**20
-_MOST_PROCESSES = 4
 
 _Extract = Callable[[str, str | None, str | None, int], str]
 
 
-class Reader:
-    def __init__(self) -> None:
-        self._large_ones = asyncio.Semaphore(_MOST_PROCESSES)
-
-    async def read(self, response: Response, reading: Reading, guard: Guard) -> Result:
-        if len(response.body) < _LARGE:
-            return _read(response, reading, guard, extraction.extract)
-        async with self._large_ones:
-            return await asyncio.to_thread(_read, response, reading, guard, extraction.extract_in_a_process)
+async def read_result(response: Response, options: ResultOptions, guard: Guard) -> Result:
+    if len(response.body) < _LARGE:
+        return _read(response, options, guard, extraction.extract)
+    return await asyncio.to_thread(_read, response, options, guard, extraction.extract_in_a_process)
 
 
-def _read(response: Response, reading: Reading, guard: Guard, extract: _Extract) -> Result:
+async def read_error(response: Response, options: ResultOptions, guard: Guard) -> CallFailed:
+    return http_error(response, guard)
+
+
+def _read(response: Response, reading: ResultOptions, guard: Guard, extract: _Extract) -> Result:
     if not response.body:
         return Result(Outcome.OK, exactjson.text({"status": response.status, **location_of(response, guard)}))
     text = text_of(response, guard)

@@ -1,0 +1,14 @@
+"""What a function's `response` asks of the pipeline."""
+
+from typing import NamedTuple
+
+DEFAULT_MAX_BYTES = 65536
+
+
+class ResultOptions(NamedTuple):
+    """Plain values, so that the helper process can take them without loading the catalog's models."""
+
+    doubt_when: str | None = None
+    error_when: str | None = None
+    select: str | None = None
+    max_bytes: int = DEFAULT_MAX_BYTES

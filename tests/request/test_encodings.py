@@ -1,4 +1,5 @@
 import base64
+import re
 from email import message_from_bytes, policy
 from urllib.parse import parse_qsl, unquote
 from xml.etree import ElementTree
@@ -73,6 +74,47 @@ def test_multipart_sends_files_as_bytes_and_objects_as_json():
         render({"scan": "/etc/hosts.txt"})
 
 
+def heads_of(request):
+    return re.findall(r'name="\w+"(?:; filename="(.*)")?\r\n(?:Content-Type: (.*)\r\n)?', request.body.decode())
+
+
+@pytest.mark.parametrize(
+    ("keys", "arguments", "head"),
+    [
+        ({"fileName": "report.csv", "contentType": "text/plain"}, {}, ("report.csv", "text/plain")),
+        ({"contentType": "text/csv"}, {}, ("a.csv", "text/csv")),
+        ({"fileName": "{{label}}.csv"}, {"label": 'é "1"'}, ("é %221%22.csv", "text/csv")),
+        ({"fileName": "{{label}}.csv"}, {}, ("a", "application/octet-stream")),
+        ({"contentType": "{{label}}"}, {"label": "text/csv; header=absent"}, ("a.csv", "text/csv; header=absent")),
+        ({"contentType": "text/html", "file": False}, {}, ("", "text/html")),
+    ],
+)
+def test_a_part_has_its_file_name_and_type(keys, arguments, head):
+    render = renderer(post(MULTIPART, {"a": "{{a}}"}, parameter("a", file=True) | keys, parameter("label")))
+    assert heads_of(render({"a": "aGk=", **arguments})) == [head]
+
+
+@pytest.mark.parametrize(
+    ("key", "label"),
+    [("fileName", "a\r\nX: y"), ("fileName", "../a"), ("contentType", "text/csv\r\nX: y"), ("contentType", "csv")],
+)
+def test_an_argument_cannot_break_out_of_a_file_name_or_type(key, label):
+    upload = parameter("a", file=True) | {key: "{{label}}"}
+    with pytest.raises(CallFailed, match="'label' "):
+        renderer(post(MULTIPART, {"a": "{{a}}"}, upload, parameter("label")))({"a": "aGk=", "label": label})
+
+
+def test_a_list_labelled_as_json_is_one_part():
+    render = renderer(post(MULTIPART, {"a": "{{a}}"}, parameter("a", "array", contentType="application/json")))
+    assert parts_of(render({"a": [1, 2]})) == [("a", None, b"[1,2]")]
+
+
+def test_a_file_that_is_the_whole_body_may_state_its_type():
+    upload = parameter("a", file=True, contentType="image/{{kind}}")
+    render = renderer(function("f", URL, upload, parameter("kind"), method="PUT", body="{{a}}"))
+    assert render({"a": "aGk=", "kind": "png"}).headers == {"Content-Type": "image/png"}
+
+
 def test_a_file_or_a_text_may_be_the_whole_body():
     assert (
         renderer(post("image/png", "{{a}}", parameter("a", file=True)))({"a": base64.b64encode(PNG).decode()}).body
@@ -86,6 +128,9 @@ def test_a_file_or_a_text_may_be_the_whole_body():
     ("keys", "words"),
     [
         (post("text/plain", {"a": 1}), "should be text"),
+        (post(FORM, {"a": "{{a}}"}, parameter("a", fileName="a.txt")), "is no multipart field"),
+        (post(MULTIPART, {"a": "{{a}}"}, parameter("a", contentType="csv")), "is no media type"),
+        (post(MULTIPART, {"a": "{{a}}"}, parameter("a", fileName="{{b}}")), "{{b}} has no parameter"),
         (post(FORM, [1]), "should be an object"),
         (post(FORM, "{{a}}", A), "type should be object"),
         (post("text/xml; charset=latin-1", "<a/>"), "always sent as UTF-8"),

@@ -1,18 +1,13 @@
 """The warnings: what is allowed in a function, and probably not meant."""
 
-import re
 from collections.abc import Iterator
 
-from toolrelay.credentials.redaction import names_credential
+from toolrelay.credentials.detection import is_credential_name
 from toolrelay.functions.function import Function
 from toolrelay.functions.rules import unknown_keywords
 from toolrelay.functions.spec import Type
 from toolrelay.functions.templates import Template
 from toolrelay.wording import shorten
-
-_CREDENTIAL_NAME = re.compile(
-    r"(?i)(api.?key|secret|password|(access|auth|api|bearer|bot).?token|^token|^authorization)$"
-)
 
 
 def warnings(function: Function) -> Iterator[str]:
@@ -42,13 +37,15 @@ def _credentials_from_the_model(function: Function) -> Iterator[str]:
     in_headers = {
         each.name
         for header, value in function.headers.items()
-        if names_credential(header)
+        if is_credential_name(header)
         for each in value.placeholders
     }
     # In a path, a "token" is the id of a thing.
     in_path = {each.name for segment in function.endpoint.segments for each in segment.placeholders}
     for name in function.schema["properties"]:
-        if name in in_headers or (name not in in_path and _CREDENTIAL_NAME.search(name)):
+        parameter = function.parameters[name]
+        is_free_text = parameter.type in (Type.STRING, None) and not parameter.enum and not parameter.file
+        if name in in_headers or (name not in in_path and is_free_text and is_credential_name(name)):
             yield f"parameter '{name}' looks like a credential that the model supplies. Give it 'secret' or 'context'."
 
 

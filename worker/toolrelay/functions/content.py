@@ -11,6 +11,7 @@ from toolrelay.functions.templates import Placeholder, Template
 from toolrelay.functions.typed import from_json_text
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(?: *;[ -~]*)?", re.ASCII)
 
 _SET_BY_THE_WORKER = ("host", "content-length", "transfer-encoding", "upgrade", "expect")
 _CDATA = re.compile(r"<!\[CDATA\[.*?\]\]>", re.DOTALL)

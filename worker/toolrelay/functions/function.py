@@ -78,6 +78,7 @@ class Function:
         """Those that are filled for each call."""
         parts = (part for part in (self.endpoint, self.body, self.sign_in) if part)
         templates = [*self.headers.values(), *(template for part in parts for template in part.templates)]
+        templates += [label for parameter in self.spec.parameters for label in parameter.labels]
         return [placeholder for template in templates for placeholder in template.placeholders]
 
     @cached_property

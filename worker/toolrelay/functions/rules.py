@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import jsonschema_rs
 
 from toolrelay import queries
-from toolrelay.credentials.redaction import names_credential
-from toolrelay.functions.content import Encoding
+from toolrelay.credentials.detection import is_credential_name
+from toolrelay.functions.content import CONTROL_CHARACTER, MEDIA_TYPE, Encoding
 from toolrelay.functions.function import Function
 from toolrelay.functions.hosts import is_wildcard
 from toolrelay.functions.options import Paging
@@ -23,7 +23,7 @@ _SCHEMA_WORDS = KEYWORDS | set(keys_of(Parameter)) - {"name"}
 def errors(function: Function) -> Iterator[str]:
     for rule in (
         *(_repeated_parameters, _schemas, _misplaced_keywords, _open_hosts, _token_host, _headers_of_the_worker),
-        *(_approval, _files, _pagination),
+        *(_approval, _files, _labels, _pagination),
     ):
         yield from rule(function)
 
@@ -83,7 +83,7 @@ def _open_hosts(function: Function) -> Iterator[str]:
     has_credentials = (
         function.sign_in
         or any(each.is_credential for each in function.spec.parameters)
-        or any(map(names_credential, function.headers))
+        or any(map(is_credential_name, function.headers))
     )
     if free and has_credentials and (not allowed or any(map(is_wildcard, allowed))):
         yield (
@@ -132,6 +132,23 @@ def _files(function: Function) -> Iterator[str]:
             yield f"parameter '{name}' is a file: a string that is the whole body or a multipart field."
         if is_whole and is_form and not parameter.file and parameter.type is not Type.OBJECT:
             yield f"parameter '{name}' is the whole form, so its type should be object."
+
+
+def _labels(function: Function) -> Iterator[str]:
+    body = function.body
+    for parameter in (each for each in function.spec.parameters if each.labels):
+        name, media_type = parameter.name, Template.parse(parameter.content_type or "")
+        is_field = body and body.encoding is Encoding.MULTIPART and name in {each.name for each in body.fields.values()}
+        is_whole_file = body and parameter.file and not (body.has_content_type or parameter.file_name)
+        if not (is_field or is_whole_file):
+            yield (
+                f"parameter '{name}' has a 'fileName' or 'contentType' but is no multipart field. "
+                "Remove it, or say it in 'headers'."
+            )
+        if any(CONTROL_CHARACTER.search(label.filled_with("")) for label in parameter.labels):
+            yield f"parameter '{name}' has a control character in its 'fileName' or 'contentType'. Remove it."
+        elif media_type.parts and not media_type.placeholders and not MEDIA_TYPE.fullmatch(media_type.filled_with("")):
+            yield f"parameter '{name}' has a 'contentType' that is no media type. Write one, such as text/csv."
 
 
 def _pagination(function: Function) -> Iterator[str]:

@@ -3,19 +3,20 @@
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_validator
 
 from toolrelay.functions.hosts import HostPattern
 from toolrelay.functions.options import Approval, Auth, CircuitBreaker, OrSwitch, Pagination, RateLimit, Reading
+from toolrelay.functions.templates import Template
 from toolrelay.functions.typed import (
     Commas,
     Count,
     JsonText,
     Keys,
     Seconds,
+    WholeNumber,
     as_type,
     matching,
-    not_boolean,
 )
 from toolrelay.settings import AnyCase, LogLevel, OnError
 
@@ -95,6 +96,10 @@ class Parameter(Keys):
     """How a list or object is written. The default is `repeat` in a query, and `deepObject` in a form."""
     file: bool = False
     """The value is base64 and is sent as bytes: a multipart file, or the whole body."""
+    file_name: str | None = None
+    """The file name of its multipart field, with {{placeholders}}. A file's default follows from its type."""
+    content_type: str | None = None
+    """The media type of its multipart field, with {{placeholders}}. A file's default follows from its bytes or name."""
     allow_slash: bool = False
     """In the path, the value may span several segments."""
     escape: Escape | None = None
@@ -133,6 +138,11 @@ class Parameter(Keys):
         return self.default is not None or (self.nullable and "default" in self.model_fields_set)
 
     @property
+    def labels(self) -> list[Template]:
+        """Its `fileName` and `contentType`, where it has them."""
+        return [Template.parse(text) for text in (self.file_name, self.content_type) if text]
+
+    @property
     def is_from_model(self) -> bool:
         return not (self.secret or self.env or self.context)
 
@@ -161,7 +171,7 @@ class FunctionSpec(Keys):
 
     timeout: Seconds | None = None
     """Seconds for the whole call, with its waits and retries. The default is the worker's, 30."""
-    retries: Annotated[int, Field(ge=0, le=10), BeforeValidator(not_boolean)] = 2
+    retries: Annotated[int, Field(ge=0, le=10), WholeNumber] = 2
     """Further attempts, where another is safe."""
     retry_on: Annotated[list[Status], Commas] = []
     """Statuses by which this API says that it did nothing, so that even a write is sent again."""

@@ -34,10 +34,23 @@ def from_json_text(value: Any) -> Any:
         raise ValueError(f"is not valid JSON: {exactjson.explain(fault)}. {cure}") from None
 
 
-def not_boolean(value: Any) -> Any:
+def _as_number(value: Any) -> Any:
+    """Where a spreadsheet parts its cells with semicolons, it writes 2,5 for two and a half."""
     if isinstance(value, bool):
         raise ValueError("should be a number")
-    return value
+    return value.replace(",", ".") if isinstance(value, str) and re.fullmatch(r"\s*\d+,\d+\s*", value) else value
+
+
+def _as_count(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d*[.,]\d{3}\s*", value):
+        raise ValueError(f"is {shorten(value)}, which may mean thousands or decimals. Write plain digits")
+    return _as_number(value)
+
+
+def _as_seconds(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d*,\d{3}\s*", value):
+        raise ValueError(f"is {shorten(value)}, which may mean thousands or decimals. Write it as 1500 or 1.5")
+    return _as_number(value)
 
 
 def as_type(value: Any, json_type: str | None) -> Any:
@@ -63,9 +76,10 @@ def _from_commas(value: Any) -> Any:
 
 JsonText = BeforeValidator(from_json_text)
 Commas = BeforeValidator(_from_commas)
+WholeNumber = BeforeValidator(_as_count)
 Query = Annotated[str, AfterValidator(queries.check)]
-Seconds = Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT), BeforeValidator(not_boolean)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(not_boolean)]
+Seconds = Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT), BeforeValidator(_as_seconds)]
+Count = Annotated[int, Field(ge=1), WholeNumber]
 
 
 class Keys(BaseModel):

@@ -70,8 +70,10 @@ def _read_keys(entry: Entry, keys: dict[str, Any]) -> tuple[FunctionSpec | None,
 
 def _find_undocumented(entry: Entry, keys: dict[str, Any]) -> None:
     """Reads the keys as written, so that it also speaks of a function that has other faults."""
-    declared = [str(each.get("name")) for each in keys["parameters"] or () if isinstance(each, dict)]
-    texts = _texts_in([keys.get(key) for key in ("endpoint", "headers", "body", "auth")])
+    parameters = [each for each in keys["parameters"] or () if isinstance(each, dict)]
+    declared = [str(each.get("name")) for each in parameters]
+    labels = [each.get(key) for each in parameters for key in ("fileName", "contentType")]
+    texts = _texts_in([*(keys.get(key) for key in ("endpoint", "headers", "body", "auth")), *labels])
     names = dict.fromkeys(each.name for text in texts if "{{" in text for each in Template.parse(text).placeholders)
     entry.undocumented = [name for name in names if name not in declared]
     for name in entry.undocumented:

@@ -10,6 +10,7 @@ from toolrelay.functions.content import Body, Encoding
 from toolrelay.functions.spec import Method, Parameter
 from toolrelay.functions.templates import Placeholder, Template
 from toolrelay.request.forms import Form
+from toolrelay.request.parts import BYTES, Labels
 from toolrelay.request.trees import ABSENT, TreeRenderer, compile_tree
 from toolrelay.request.values import Faults, Unfit, Values, as_text, compile_text, quoted_text
 
@@ -33,7 +34,7 @@ def compile_body(
             tree = when_absent
         if tree is ABSENT or (method is Method.DELETE and tree in ({}, [])):
             return None, None
-        return encode(tree, faults)
+        return encode(tree, values, faults)
 
     return render
 
@@ -46,16 +47,18 @@ def _compile_value(body: Body, parameters: dict[str, Parameter]) -> TreeRenderer
     return lambda values, faults: render_text(values, faults) or body.tree.filled_with("")
 
 
-def _compile_encoding(body: Body, parameters: dict[str, Parameter]) -> Callable[[Any, Faults], Encoded]:
+def _compile_encoding(body: Body, parameters: dict[str, Parameter]) -> Callable[[Any, Values, Faults], Encoded]:
     whole = parameters[body.tree.sole.name] if isinstance(body.tree, Template) and body.tree.sole else None
+    if whole and whole.content_type:
+        labels = Labels(whole, parameters)
+        return lambda value, values, faults: (value, labels.media_type(values, faults) or BYTES)
     if (whole and whole.file) or body.encoding in (Encoding.XML, Encoding.TEXT):
-        implied = None if body.has_content_type else "application/octet-stream"
-        return lambda value, _faults: (value if type(value) is bytes else as_text(value).encode(), implied)
+        implied = None if body.has_content_type else BYTES
+        return lambda value, _values, _faults: (value if type(value) is bytes else as_text(value).encode(), implied)
     if body.encoding is Encoding.JSON:
         implied = None if body.has_content_type else "application/json"
-        return lambda value, _faults: (exactjson.dumps(value), implied)
-    sources = {name: parameters[placeholder.name] for name, placeholder in body.fields.items()}
-    form = Form(sources, whole, [each.name for template in body.templates for each in template.placeholders])
+        return lambda value, _values, _faults: (exactjson.dumps(value), implied)
+    form = Form(body, whole, parameters)
     return form.urlencoded if body.encoding is Encoding.FORM else form.multipart
 
 

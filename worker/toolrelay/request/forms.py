@@ -3,38 +3,43 @@
 from collections.abc import Iterator
 from typing import Any
 
-from toolrelay import exactjson
+from toolrelay.functions.content import Body
 from toolrelay.functions.spec import Parameter, Style
 from toolrelay.request.address import percent_encoded
 from toolrelay.request.fields import claims_a_key, encode_field, spread
-from toolrelay.request.values import Faults, Unfit, as_text
+from toolrelay.request.parts import Labels, as_part
+from toolrelay.request.values import Faults, Unfit, Values
 
 
 class Form:
-    def __init__(self, sources: dict[str, Parameter], whole: Parameter | None, blamed: list[str]) -> None:
-        """`sources` are the parameters that are one field each, and `whole` one that is all of them."""
-        self._sources = sources
+    def __init__(self, body: Body, whole: Parameter | None, parameters: dict[str, Parameter]) -> None:
+        """`whole` is the parameter that is all of the fields, if one is."""
+        self._sources = {name: parameters[placeholder.name] for name, placeholder in body.fields.items()}
+        self._labels = {name: Labels(each, parameters) for name, each in self._sources.items() if each.labels}
         self._whole = whole
-        self._blamed = blamed
+        self._blamed = [each.name for template in body.templates for each in template.placeholders]
 
-    def urlencoded(self, members: Any, faults: Faults) -> tuple[bytes, None]:
+    def urlencoded(self, members: Any, _values: Values, faults: Faults) -> tuple[bytes, None]:
         fields = self._fields(members, faults, Style.DEEP_OBJECT)
         pairs = (f"{percent_encoded(name)}={encode_field(value, style)}" for name, value, style in fields)
         return "&".join(pairs).encode(), None
 
-    def multipart(self, members: Any, faults: Faults) -> tuple[bytes, str]:
+    def multipart(self, members: Any, values: Values, faults: Faults) -> tuple[bytes, str]:
         from urllib3 import encode_multipart_formdata
 
-        return encode_multipart_formdata(
-            [(name, _part(name, value)) for name, value, _ in self._fields(members, faults, None)]
-        )
+        parts: list[Any] = []
+        for name, value, _ in self._fields(members, faults, None):
+            labels = self._labels.get(name)
+            stated = (labels.file_name(values, faults), labels.media_type(values, faults)) if labels else (None, None)
+            parts.append((name, as_part(name, value, *stated)))
+        return encode_multipart_formdata(parts)
 
     def _fields(self, members: Any, faults: Faults, default: Style | None) -> Iterator[tuple[str, Any, Style]]:
         for name, value in members.items() if isinstance(members, dict) else ():
             source = self._sources.get(name, self._whole)
             style = (source and source.style) or default
-            if style is None and type(value) is dict:
-                yield name, value, Style.REPEAT  # A multipart form takes an object as one part of JSON.
+            if style is None and (type(value) is dict or (source and _is_json_part(source))):
+                yield name, value, Style.REPEAT  # A multipart form takes it as one part of JSON.
                 continue
             style = style or Style.REPEAT
             try:
@@ -46,11 +51,5 @@ class Form:
                 faults.update(dict.fromkeys([source.name] if source else self._blamed, str(unfit)))
 
 
-def _part(name: str, value: Any) -> Any:
-    if type(value) is bytes:
-        import filetype  # type: ignore[import-untyped]
-
-        # Many APIs judge an upload by its file name.
-        kind = filetype.guess(value)
-        return (f"{name}.{kind.extension}", value, kind.mime) if kind else (name, value, "application/octet-stream")
-    return (None, exactjson.dumps(value), "application/json") if type(value) in (dict, list) else as_text(value)
+def _is_json_part(parameter: Parameter) -> bool:
+    return not parameter.file and "json" in (parameter.content_type or "")

@@ -75,6 +75,11 @@ async def test_a_functions_log_level_overrides_the_workers(api, in_process, log,
         (("get*",), "getA getB"),
         (("getA", "tag:money"), "getA pay"),
         (("tag:*",), ""),
+        (("*", "!pay"), "getA getB"),
+        (("!getA", "get*"), "getB"),
+        (("!get*",), "pay"),
+        (("!tag:money", "! getB"), "getA"),
+        (("pay", "!tag:money"), ""),
     ],
 )
 async def test_only_limits_what_is_listed_and_what_runs(api, in_process, only, offered):
@@ -90,8 +95,9 @@ async def test_only_limits_what_is_listed_and_what_runs(api, in_process, only, o
 @pytest.fixture
 async def bank(api, in_process):
     parameters = parameter("amount", "number"), parameter("user", context="user", default="me")
+    keys = {"method": "POST", "body": {"amount": "{{amount}}", "user": "{{user}}"}}
     return await in_process(
-        function("pay", api.url + "/pay", *parameters, method="POST", approval={"when": "amount > `100.10`"}),
+        function("pay", api.url + "/pay", *parameters, **keys, approval={"when": "amount > `100.10`"}),
         function("close", api.url + "/close", method="POST", approval=True, onError="Ignore"),
         function("note", api.url + "/note", method="PUT"),
         function("read", api.url + "/read"),

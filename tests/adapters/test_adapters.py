@@ -94,6 +94,7 @@ async def test_a_person_approves_one_call_and_not_the_other(run_agent, relay, mo
     model.will(Say(calls=[("refund", {"n": 7}), ("refund", {"n": 8})]), "Done.")
     await run_agent(relay, approve=approve)
     assert [seen.target for seen in api.requests] == ["/refund?n=7"]
+    assert "the user declined it" in json.dumps(model.requests[-1])
 
 
 @each_framework

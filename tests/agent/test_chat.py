@@ -115,8 +115,8 @@ async def test_a_request_is_not_saved_twice_after_a_run_that_failed(model):
     ("verdict", "sent", "codes"),
     [
         (True, ["/products/7", "/orders", "/refunds", "/products/7"], ["ok", "ok", "ok"]),
-        (False, ["/products/7"], ["approval_required", "approval_required", "ok"]),
-        ("no", ["/products/7"], ["approval_required", "approval_required", "ok"]),
+        (False, ["/products/7"], ["declined", "declined", "ok"]),
+        ("no", ["/products/7"], ["declined", "declined", "ok"]),
         (None, ["/products/7"], ["approval_required", "approval_required", "ok"]),
     ],
 )
@@ -124,6 +124,13 @@ async def test_the_writes_of_a_turn_wait_for_the_approval_of_one(model, shop, ap
     model.will(Say(calls=[ORDER, REFUND, LOOK_UP]), "Done.")
     await chat("Swap it", model=OPENAI, client=shop, approve=None if verdict is None else lambda _: verdict)
     assert (api.paths(), codes_in(model.requests[1])) == (sent, codes)
+
+
+async def test_after_one_yes_and_one_no_a_read_sees_the_approved_write_alone(model, shop, api):
+    model.will(Say(calls=[("refund", {"amount": 500}), REFUND, ORDER, LOOK_UP]), "Done.")
+    await chat("Refund", model=OPENAI, client=shop, approve=lambda result: "500" not in result.arguments)
+    assert codes_in(model.requests[1]) == ["declined", "ok", "declined", "ok"]
+    assert api.paths() == ["/products/7", "/refunds", "/products/7"]
 
 
 async def test_each_call_is_approved_on_its_own_and_thinking_costs_no_time(model, shop, api):

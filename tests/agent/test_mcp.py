@@ -159,7 +159,7 @@ async def test_only_a_ticked_box_approves(shop, era):
             *({"action": "accept", "content": {"approve": value}} for value in (False, "false", 1)),
         ):
             error = error_of(await client.call_tool("refund", {"order": 1}))
-            assert (error["code"], "did not approve" in error["message"]) == ("approval_required", True)
+            assert error["code"] == ("approval_required" if user.answer["action"] == "cancel" else "declined")
     assert shop.api.requests == []
 
 
@@ -183,8 +183,8 @@ async def test_an_approval_fits_only_the_question_that_the_server_asked(shop):
     state = unasked["requestState"]
     assert code_of(await answer(shop.url, state[:-1])) == "outcome_unknown"
     assert code_of(await answer(shop.url, state, '{"order": 2}')) == "approval_required"
-    assert code_of(await answer(shop.url, state, verdict={"action": "decline"})) == "approval_required"
-    assert code_of(await answer(shop.url, state)) == "approval_required"
+    assert code_of(await answer(shop.url, state, verdict={"action": "decline"})) == "declined"
+    assert code_of(await answer(shop.url, state)) == "declined"
     assert shop.api.requests == []
 
 

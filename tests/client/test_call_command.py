@@ -43,11 +43,11 @@ async def test_approval_is_given_by_the_flag_or_at_a_terminal(shop):
         keyboard, terminal = pty.openpty()
         os.write(keyboard, typed)
         command = (sys.executable, "-m", "toolrelay", "call", "refund", arguments, *through(shop))
-        process = await asyncio.create_subprocess_exec(*command, stdin=terminal, env=environment())
-        await process.wait()
+        process = await asyncio.create_subprocess_exec(*command, stdin=terminal, stdout=-1, env=environment())
+        printed, _ = await process.communicate()
         os.close(keyboard)
         os.close(terminal)
-        return process.returncode
+        return process.returncode, b'"code":"declined"' in printed
 
     unasked, flagged, *codes = await asyncio.gather(
         toolrelay("call", "refund", '{"n": 1}', *through(shop), stdin="y\n"),
@@ -55,5 +55,5 @@ async def test_approval_is_given_by_the_flag_or_at_a_terminal(shop):
         at_a_terminal('{"n": 3}', b"y\n"),
         at_a_terminal('{"n": 4}', b"n\n"),
     )
-    assert (unasked.json["error"]["code"], flagged.code, codes) == ("approval_required", 0, [0, 1])
+    assert (unasked.json["error"]["code"], flagged.code, codes) == ("approval_required", 0, [(0, False), (1, True)])
     assert sorted(seen.query["n"] for seen in shop.api.requests) == ["2", "3"]

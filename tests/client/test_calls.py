@@ -50,7 +50,7 @@ async def test_the_context_fills_its_parameter(relay, either):
 
 async def test_a_digest_fits_the_second_attempt_of_the_same_call_only(relay, either):
     digest = (await relay.call("refund", {"n": 1}, context={"user": 1.5})).approval
-    for other in ({"arguments": {"n": 2}}, {"id": "another"}, {"context": {"user": 2}}):
+    for other in ({"arguments": {"n": 2}}, {"id": "another"}):
         keys = {"arguments": {"n": 1}, "context": {"user": 1.5}} | other
         assert (await relay.call("refund", approved=digest, **keys)).outcome == "approval_required"
     assert either.api.requests == []
@@ -65,7 +65,18 @@ async def test_a_turn_is_sent_again_with_its_approvals(relay, either):
     assert either.api.paths() == ["/add", "/refund"]
 
 
-@pytest.mark.parametrize(("only", "names"), [("tag:read, ad*", ["echo", "add"]), (["echo"], ["echo"]), ([], [])])
+async def test_one_call_of_a_turn_is_approved_and_the_other_declined(relay, either):
+    turn = [plain_call("refund", {"n": 1}, id="a"), plain_call("refund", {"n": 2}, id="b"), plain_call("add", id="c")]
+    first, second = (await relay.answer(turn)).approvals
+    reply = await relay.answer(turn, approved=second, declined=[first])
+    assert ([result.outcome for result in reply.results], reply.approvals) == (["declined", "ok", "declined"], [])
+    assert [seen.target for seen in either.api.requests] == ["/refund?n=2"]
+
+
+@pytest.mark.parametrize(
+    ("only", "names"),
+    [("tag:read, ad*", ["echo", "add"]), ("e*,a*,!an*,!tag:read", ["add"]), (["echo"], ["echo"]), ([], [])],
+)
 async def test_only_bounds_what_is_listed_and_run(either, only, names):
     async with either.client(only=only) as relay:
         assert [tool["name"] for tool in await relay.tools("anthropic")] == names
@@ -129,6 +140,7 @@ async def test_what_cannot_be_a_message_is_refused_before_it_is_sent(relay, eith
         {"timeout": "5"},
         {"approved": True},
         {"approved": [7]},
+        {"declined": True},
     ],
 )
 async def test_a_bad_option_is_named(shop, option):

@@ -70,6 +70,15 @@ async def test_an_unreadable_reply_is_an_unknown_outcome(client, agent, body, ou
     assert json.loads((await call)[0]["content"])["error"]["code"] == "outcome_unknown"
 
 
+async def test_a_code_of_a_newer_worker_is_kept_and_touches_no_other_call(client, agent):
+    call = asyncio.create_task(client.answer([plain_call("pay", id="a"), plain_call("pay", id="b")]))
+    error = {"code": "postponed", "message": "Later."}
+    body = [{"role": "tool", "content": content} for content in ("done", json.dumps({"error": error}))]
+    await answer(agent, await take_call(agent), outcome="ok,postponed", body=body)
+    known, new = (await call).results
+    assert (known.ok, known.content, new.ok, new.outcome, new.error) == (True, "done", False, "postponed", error)
+
+
 async def test_silence_is_an_unknown_outcome_that_says_whether_a_worker_is_there(client, agent, queue):
     turn = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "pay", "input": {}}]}
     [message], listing, *results = await asyncio.gather(

@@ -46,23 +46,28 @@ def test_a_client_that_cannot_open_raises_and_leaves_no_thread(tmp_path):
 
 
 FORKING_PROGRAM = """
-import os, sys, warnings
+import gc, os, sys, warnings
 from toolrelay import SyncClient, ToolrelayError
 warnings.filterwarnings("ignore", ".*fork")
-relay = SyncClient(sys.argv[1], queue=sys.argv[2]).open()
+relay = SyncClient.embedded(sys.argv[3]) if sys.argv[3:] else SyncClient(sys.argv[1], queue=sys.argv[2])
+relay.open().call("add")
 if not os.fork():
     try:
         relay.call("add")
     except ToolrelayError as fault:
         print(fault, flush=True)
+    with relay:
+        gc.collect()
+        print(relay.call("add").outcome, flush=True)
     os._exit(0)
 os.wait()
 print(relay.call("add").outcome)
 """
 
 
-def test_a_forked_child_is_told_to_open_its_own_and_an_unclosed_client_lets_the_program_end(shop):
-    assert run_python(FORKING_PROGRAM, shop.url, shop.queue).endswith("after any fork.\nok\n")
+def test_a_forked_child_opens_the_client_again_and_an_unclosed_client_lets_the_program_end(either):
+    folder = [either.folder] if either.is_embedded else []
+    assert run_python(FORKING_PROGRAM, either.url, either.queue, *folder).endswith("after any fork.\nok\nok\n")
 
 
 IMPORTING_PROGRAM = """

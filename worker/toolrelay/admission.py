@@ -1,12 +1,15 @@
 """Decides, before anything is sent, which calls of a turn may go."""
 
+import time
+
 from toolrelay import access, logs
-from toolrelay.calls import Call, Envelope
+from toolrelay.access import Consent
+from toolrelay.calls import LONGEST_WAIT, Call, Envelope
 from toolrelay.credentials.secrets import Secrets
 from toolrelay.functions.catalog import Catalog
 from toolrelay.functions.function import Function
 from toolrelay.jobs import Job
-from toolrelay.outcomes import CallFailed, Outcome
+from toolrelay.outcomes import AFTER_A_DECLINE, DECLINED, CallFailed, Outcome
 from toolrelay.request.plan import Plan, Prepared
 from toolrelay.upstream.progress import Progress
 from toolrelay.wording import shorten, suggestion
@@ -17,30 +20,61 @@ _HELD_BACK = "This call was not sent: another call of the same turn needs the us
 
 
 def admit(calls: list[Call], envelope: Envelope, catalog: Catalog, secrets: Secrets) -> list[Job]:
-    jobs = [_admit(call, position, envelope, catalog, secrets) for position, call in enumerate(calls)]
-    if len(jobs) > 1 and any(_awaits_approval(job) for job in jobs):
-        # The whole turn will come again, and nothing in it may then run a second time.
-        for job in jobs:
-            if job.runs_alone:
-                job.state = CallFailed(Outcome.APPROVAL_REQUIRED, _HELD_BACK)
-    return jobs
+    admitted = [_admit(call, position, envelope, catalog, secrets) for position, call in enumerate(calls)]
+    if len(admitted) > 1:
+        _hold_back_writes(admitted)
+    return [job for job, _ in admitted]
 
 
-def _admit(call: Call, position: int, envelope: Envelope, catalog: Catalog, secrets: Secrets) -> Job:
-    function = None
+def extend_deadline(calls: list[Call], envelope: Envelope, catalog: Catalog, default_timeout: float) -> float | None:
+    """Puts off a deadline that nobody chose, if it would cut the functions' timeouts short. Gives the seconds left."""
+    if not envelope.is_extendable:
+        return None
+    now = time.monotonic()
+    functions = (catalog.active.get(_bare_name(call.name)) for call in calls)
+    needed = max(default_timeout, sum(function.spec.timeout or 0 for function in functions if function))
+    if not 0 < envelope.deadline - now < needed:
+        return None
+    envelope.deadline = min(envelope.deadline + needed, now + LONGEST_WAIT)
+    return envelope.deadline - now
+
+
+def _admit(call: Call, position: int, envelope: Envelope, catalog: Catalog, secrets: Secrets) -> tuple[Job, Consent]:
+    function, consent = None, Consent.NOT_NEEDED
     state: Prepared | CallFailed
     try:
         function = _find_function(call.name, catalog, envelope.only)
         state = _prepare(call, function, envelope, secrets)
+        consent, digest = access.find_consent(call, state, envelope)
+        if consent is Consent.AWAITED:
+            state = CallFailed(Outcome.APPROVAL_REQUIRED, _NEEDS_APPROVAL, approval=digest)
+        elif consent is Consent.DECLINED:
+            state = DECLINED
     except CallFailed as refusal:
         state = refusal
     except Exception as bug:
         state = report_bug(bug)
-    return Job(call, position, envelope, Progress(envelope.is_held, in_doubt=envelope.redelivered), state, function)
+    progress = Progress(envelope.is_held, in_doubt=envelope.redelivered)
+    return Job(call, position, envelope, progress, state, function), consent
+
+
+def _hold_back_writes(admitted: list[tuple[Job, Consent]]) -> None:
+    consents = [consent for _, consent in admitted]
+    is_awaited, has_decline = Consent.AWAITED in consents, Consent.DECLINED in consents
+    for job, consent in admitted:
+        if is_awaited and job.runs_alone:
+            # The whole turn will come again, and nothing in it may then run a second time.
+            job.state = CallFailed(Outcome.APPROVAL_REQUIRED, _HELD_BACK)
+        elif has_decline and job.runs_alone and consent is not Consent.APPROVED:
+            job.state = AFTER_A_DECLINE
+
+
+def _bare_name(name: str) -> str:
+    return name.removeprefix("functions.").removeprefix("default_api.")
 
 
 def _find_function(name: str, catalog: Catalog, only: tuple[str, ...] | None) -> Function:
-    name = name.removeprefix("functions.").removeprefix("default_api.")
+    name = _bare_name(name)
     entry = catalog.by_name.get(name)
     if entry is None or not access.is_offered(name, entry.function, only):
         offered = (each for each, function in catalog.active.items() if access.is_offered(each, function, only))
@@ -56,14 +90,7 @@ def _find_function(name: str, catalog: Catalog, only: tuple[str, ...] | None) ->
 def _prepare(call: Call, function: Function, envelope: Envelope, secrets: Secrets) -> Prepared:
     if call.is_cut_off:
         raise CallFailed(Outcome.INVALID_ARGUMENTS, _CUT_OFF)
-    prepared = function.compiled(Plan).prepare(call.arguments, secrets, envelope.context)
-    if digest := access.missing_approval(call, prepared, envelope):
-        raise CallFailed(Outcome.APPROVAL_REQUIRED, _NEEDS_APPROVAL, approval=digest)
-    return prepared
-
-
-def _awaits_approval(job: Job) -> bool:
-    return isinstance(job.state, CallFailed) and job.state.outcome is Outcome.APPROVAL_REQUIRED
+    return function.compiled(Plan).prepare(call.arguments, secrets, envelope.context)
 
 
 def report_bug(bug: Exception) -> CallFailed:

@@ -9,6 +9,8 @@ LONGEST_WAIT = 15 * 60
 """Seconds from delivery to the last moment of a turn: well inside RabbitMQ's consumer timeout."""
 LONGEST_ID = 255
 """Bytes of a message id or a correlation id: all that AMQP holds."""
+EXTENDED = "extended"
+"""The header of a worker's notice that it has put a deadline off. It holds the seconds that are now left."""
 
 
 @dataclass(slots=True)
@@ -30,9 +32,12 @@ class Envelope:
     redelivered: bool = False
     deadline: float = field(default_factory=lambda: time.monotonic() + LONGEST_WAIT)
     """On the clock of `time.monotonic`."""
+    is_extendable: bool = False
+    """The deadline is only the client's default, and gives way to the functions' own timeouts."""
     context: Mapping[str, Any] = field(default_factory=dict)
     only: tuple[str, ...] | None = None
     approved: tuple[str, ...] = ()
+    declined: tuple[str, ...] = ()
     traceparent: str | None = None
     is_held: Callable[[], bool] = lambda: True
     """False once the broker may have handed this turn to another worker."""

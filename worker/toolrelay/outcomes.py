@@ -61,3 +61,12 @@ class CallFailed(Exception):
         """The API's own answer says that the call may have taken effect."""
         self.details = {key: value for key, value in details.items() if value is not None}
         """Further keys of the error object: `status`, `body`, `location`, `retryAfter`, `approval`."""
+
+
+DECLINED = CallFailed(
+    Outcome.DECLINED, "This call was not sent: the user declined it. Do not make it again unless they ask."
+)
+AFTER_A_DECLINE = CallFailed(
+    Outcome.DECLINED,
+    "This call was not sent: the user declined another call of the same turn, on which it may depend.",
+)

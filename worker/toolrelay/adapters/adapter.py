@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
 
 from toolrelay.client.client import CALL_ID, Client
-from toolrelay.client.results import Result
+from toolrelay.client.results import Result, refused
 from toolrelay.client.sync import SyncClient
 from toolrelay.client.tools import FormatName
 from toolrelay.errors import ToolrelayError
+from toolrelay.outcomes import DECLINED
 
 Tool = TypeVar("Tool")
 Arguments = Mapping[str, Any] | str
@@ -30,26 +31,29 @@ class Choices(TypedDict, total=False):
 class Caller:
     relay: Client | SyncClient
     context: Mapping[str, Any] | Callable[[Any], Mapping[str, Any]] | None = None
-    approve: Callable[[Result, Any], bool | Awaitable[bool]] = lambda _call, _run: False
+    approve: Callable[[Result, Any], bool | Awaitable[bool]] | None = None
     timeout: float | None = None
 
     async def call(self, name: str, arguments: Arguments, call_id: str | None, run: object) -> Result:
         options = self._options(call_id, run)
         result = await self._send(name, arguments, options)
-        if result.approval:
-            verdict = self.approve(result, run)
-            if _is_yes(await verdict if inspect.isawaitable(verdict) else verdict):
-                return await self._send(name, arguments, options | {"approved": result.approval})
-        return result
+        if not (result.approval and self.approve):
+            return result
+        verdict = self.approve(result, run)
+        if _is_yes(await verdict if inspect.isawaitable(verdict) else verdict):
+            return await self._send(name, arguments, options | {"approved": result.approval})
+        return refused(result, DECLINED)
 
     def call_blocking(self, name: str, arguments: Arguments, call_id: str | None, run: object) -> Result:
         if isinstance(self.relay, Client):
             raise ToolrelayError("These tools come from a Client, so await the agent. Or make them from a SyncClient.")
         options = self._options(call_id, run)
         result = self.relay.call(name, arguments, **options)
-        if result.approval and _is_yes(self.approve(result, run)):
+        if not (result.approval and self.approve):
+            return result
+        if _is_yes(self.approve(result, run)):
             return self.relay.call(name, arguments, approved=result.approval, **options)
-        return result
+        return refused(result, DECLINED)
 
     def _options(self, call_id: str | None, run: object) -> dict[str, Any]:
         context = self.context(run) if callable(self.context) else self.context

@@ -1,15 +1,17 @@
 """One message, from its delivery to its ack."""
 
 import asyncio
+import math
 from collections.abc import Callable
 
 from toolrelay import logs, tracing
+from toolrelay.admission import extend_deadline
 from toolrelay.broker.consumer import Delivery
 from toolrelay.broker.envelopes import can_reply_to, printable, read_envelope
 from toolrelay.broker.link import BROKER_FAULTS
 from toolrelay.broker.outbox import Outbox
 from toolrelay.broker.topology import Queues
-from toolrelay.calls import LONGEST_ID
+from toolrelay.calls import EXTENDED, LONGEST_ID, Envelope
 from toolrelay.executor import Executor
 from toolrelay.formats import LIST_TOOLS, InvalidMessage, Turn, read_turn, write_listing, write_refusal, write_reply
 from toolrelay.outcomes import CallFailed, Outcome, Result
@@ -35,6 +37,8 @@ class Answerer:
                 return
             turn = read_turn(delivery.body)
             envelope = read_envelope(delivery, self._queues, self._is_held)
+            if envelope.is_extendable:
+                await self._extend(delivery, turn, envelope)
             with tracing.processing(envelope):
                 results = await self._executor.run_turn(turn.calls, envelope)
                 await self._reply(delivery, turn, results, write_reply(turn, results))
@@ -45,6 +49,12 @@ class Answerer:
         except Exception as bug:  # Handed back, this message would go round the fleet and taint its neighbours.
             logs.logger().error("message.bug", **logs.describe_bug(bug))
             await self._refuse(delivery, None, CallFailed(Outcome.OUTCOME_UNKNOWN, _OWN_FAULT))
+
+    async def _extend(self, delivery: Delivery, turn: Turn, envelope: Envelope) -> None:
+        """The client knows no function's timeout, so it has to be told to wait longer."""
+        executor = self._executor
+        if seconds := extend_deadline(turn.calls, envelope, executor.catalog.current, executor.settings.timeout):
+            await self._reply(delivery, turn, [], b"[]", **{EXTENDED: str(math.ceil(seconds))})
 
     async def _list_tools(self, delivery: Delivery) -> None:
         only = read_envelope(delivery, self._queues, self._is_held).only

@@ -52,11 +52,13 @@ def _read_headers(envelope: Envelope, headers: dict[str, Any]) -> None:
     envelope.redelivered |= _has_been_here(headers, envelope.queue)
     if (deadline := headers.get("deadline")) is not None:
         envelope.deadline = min(envelope.deadline, time.monotonic() + _unix_seconds(deadline) - time.time())
+        envelope.is_extendable = headers.get("extendable") is True
     if (context := headers.get("context")) is not None:
         envelope.context = _read_context(context)
     if "only" in headers:
         envelope.only = _read_list("only", headers["only"])
     envelope.approved = _read_list("approved", headers.get("approved"))
+    envelope.declined = _read_list("declined", headers.get("declined"))
     # W3C trace context asks that a malformed one be ignored.
     if isinstance(traceparent := _text(headers.get("traceparent")), str) and _TRACEPARENT.fullmatch(traceparent):
         envelope.traceparent = traceparent

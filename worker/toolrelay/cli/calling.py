@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from toolrelay.client.options import Options
     from toolrelay.settings import Settings
 
-Only = Annotated[str | None, typer.Option("--only", metavar="LIST", help="Comma-separated names, globs and tag:x")]
+_ONLY = "Comma-separated names, globs and tag:x. A ! before one leaves it out"
+Only = Annotated[str | None, typer.Option("--only", metavar="LIST", help=_ONLY)]
 Context = Annotated[list[str] | None, typer.Option("--context", metavar="KEY=VALUE", help="May be repeated")]
 
 
@@ -31,15 +32,20 @@ def call(
     context: Context = None,
 ) -> None:
     """Make one call and print its result: in this process, or through workers with --amqp-url. Exits 1 unless ok."""
+    from toolrelay.client.results import refused
+    from toolrelay.outcomes import DECLINED
+
     text = sys.stdin.read().removeprefix("\ufeff") if arguments == "-" else arguments
     options = call_options(settings, command, context)
     if dry_run:
         raise typer.Exit(not run_quietly(_show_request(settings, name, text, only, options)))
     client = make_client(settings, command, only, reload=False)
     result = run_quietly(_call(client, name, text, options))
-    if result.approval and (approve or _ask(name, text)):
-        options["approved"] = result.approval
-        result = run_quietly(_call(client, name, text, options))
+    if result.approval and (approve or sys.stdin.isatty()):
+        if approve or typer.confirm(plain(f"{name} {text} needs approval. Send it?"), err=True):
+            result = run_quietly(_call(client, name, text, options | {"approved": result.approval}))
+        else:
+            result = refused(result, DECLINED)
     print_data(result.content)
     raise typer.Exit(not result.ok)
 
@@ -78,10 +84,6 @@ def read_context(pairs: list[str] | None) -> dict[str, str]:
 async def _call(client: "Client", name: str, arguments: str, options: "Options") -> "Result":
     async with client:
         return await client.call(name, arguments, **options)
-
-
-def _ask(name: str, arguments: str) -> bool:
-    return sys.stdin.isatty() and typer.confirm(plain(f"{name} {arguments} needs approval. Send it?"), err=True)
 
 
 async def _show_request(settings: "Settings", name: str, arguments: str, only: str | None, options: "Options") -> bool:

@@ -1,13 +1,15 @@
 """`Client`."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
+from functools import partial
 from os import PathLike
 from typing import Any, Self, Unpack, get_args
 
 from toolrelay.calls import Envelope
 from toolrelay.client import sdk
+from toolrelay.client.forks import ProcessBound
 from toolrelay.client.options import Names, Options, make_envelope, read_names
 from toolrelay.client.replies import failed_reply, read_reply
 from toolrelay.client.results import Reply, Result
@@ -27,10 +29,11 @@ ALREADY_OPEN = "This client is open already. Open it once, and share it."
 FilePath = str | PathLike[str]
 
 
-class Client:
+class Client(ProcessBound):
     """Runs a model's tool calls on workers. One client serves any number of tasks of its event loop.
 
-    What is not given here comes from the `TOOLRELAY_*` variables. `only` takes names, globs and `tag:x`.
+    What is not given here comes from the `TOOLRELAY_*` variables. `only` takes names, globs and `tag:x`,
+    and a `!` before one leaves it out.
     """
 
     def __init__(
@@ -44,7 +47,7 @@ class Client:
         from toolrelay.client.workers import ThroughWorkers  # Each route loads libraries that the other does not need.
 
         settings = load_settings(amqp_url=amqp_url, queue=queue, ca_file=ca_file)
-        self._set_up(ThroughWorkers(settings), settings, only)
+        self._set_up(partial(ThroughWorkers, settings), settings, only)
 
     @classmethod
     def embedded(
@@ -57,17 +60,22 @@ class Client:
             raise TypeError(f"Unknown setting '{min(unknown)}'. The settings are {', '.join(Settings.model_fields)}.")
         loaded = load_settings(functions=functions, **settings)
         client = cls.__new__(cls)
-        client._set_up(InProcess(loaded, reload), loaded, only)
+        client._set_up(partial(InProcess, loaded, reload), loaded, only)
         return client
 
-    def _set_up(self, route: Route, settings: Settings, only: Names | None) -> None:
-        self._route = route
+    def _set_up(self, make_route: Callable[[], Route], settings: Settings, only: Names | None) -> None:
+        self._make_route = make_route
         self._queue = settings.queue
         self._only = read_names(only)
+        self._bind_to_process()
+
+    def _start_afresh(self) -> None:
+        self._route = self._make_route()
         self._resources = AsyncExitStack()
         self._loop: asyncio.AbstractEventLoop | None = None
 
     async def open(self) -> Self:
+        self._bind_to_process()
         if self._loop:
             raise ToolrelayError(ALREADY_OPEN)
         await self._resources.enter_async_context(self._route.opened())
@@ -76,6 +84,7 @@ class Client:
 
     async def close(self) -> None:
         """Calls under way in this process finish first. Those that wait for a worker end as `outcome_unknown`."""
+        self._bind_to_process()
         self._loop = None
         await self._resources.aclose()
 

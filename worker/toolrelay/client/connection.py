@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import secrets
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -26,6 +27,7 @@ _PREFETCH = 1024
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 2.0
 _SECONDS_TO_FIND_QUEUE = 5
+_MAX_IDLE_SECONDS = 2
 _SECONDS_TO_TIDY = 2
 _SECONDS_TO_CLOSE = 3
 _FAULTS = (*BROKER_FAULTS, ToolrelayError)
@@ -40,8 +42,11 @@ class Connection:
         self._settings = settings
         self._on_reply = on_reply
         self.reply_queue = self._new_reply_queue()
-        self.publisher: Publisher | None = None
+        self._publisher: Publisher | None = None
         """None while a message could not leave."""
+        self._publishing: Link | None = None
+        self._used_at = 0.0
+        self._probe: asyncio.Task[None] | None = None
         self.consuming: Link | None = None
         self.obstacle = "the client is not open"
         """Why there is no publisher."""
@@ -63,11 +68,40 @@ class Connection:
             while keeping.cancel():  # aiormq can turn a cancellation into a fault, after which it would reconnect.
                 await asyncio.wait([keeping], timeout=_SECONDS_TO_CLOSE)
 
+    def take_publisher(self) -> Publisher | None:
+        """None unless its link was in use a moment ago.
+
+        The broker drops the link of a process that was paused. A message written to it would be lost, with no way to
+        know that it was.
+        """
+        now = time.time()  # Unlike the monotonic clock, it runs on while a machine sleeps.
+        if not self._publisher or abs(now - self._used_at) > _MAX_IDLE_SECONDS:
+            return None
+        self._used_at = now
+        return self._publisher
+
     async def wait_for_publisher(self) -> Publisher | None:
         """None if the client is closed meanwhile."""
-        while self.is_open and not self.publisher:
+        while self.is_open and not (publisher := self.take_publisher()):
+            if self._publisher and self._publishing and (self._probe is None or self._probe.done()):
+                self._probe = asyncio.create_task(self._check(self._publishing), name="check the link")
             await self._changed.wait()
-        return self.publisher
+        return publisher if self.is_open else None
+
+    def flush(self) -> None:
+        if self._publishing:
+            self._publishing.wire.flush()
+
+    async def _check(self, link: Link) -> None:
+        """Makes one round trip to the broker."""
+        try:
+            if link.is_alive():
+                async with answered_in_time():
+                    await link.channel.basic_qos(prefetch_count=_PREFETCH)
+                self._used_at = time.time()
+                self._change(self._publisher, self.obstacle)
+        except BROKER_FAULTS as error:
+            link.give_up(describe_fault(error))
 
     async def _keep_connected(self) -> None:
         pause, url = _FIRST_PAUSE, without_password(self._settings.amqp_url)
@@ -131,6 +165,7 @@ class Connection:
                 self._change(publisher)
 
         link.on_alarm = on_alarm
+        self._publishing, self._used_at, self._probe = link, time.time(), None
         self._change(publisher)
 
     async def _delete_reply_queue(self, link: Link, consumer: Consumer) -> None:
@@ -144,7 +179,7 @@ class Connection:
         self._change(None, "the client was closed")
 
     def _change(self, publisher: Publisher | None, obstacle: str = "") -> None:
-        self.publisher, self.obstacle = publisher, obstacle
+        self._publisher, self.obstacle = publisher, obstacle
         self._changed.set()
         self._changed.clear()
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from toolrelay.admission import extend_deadline
 from toolrelay.calls import Envelope
 from toolrelay.client.route import RawReply
 from toolrelay.formats import Turn, define_tools, write_reply
@@ -45,6 +46,7 @@ class InProcess:
         try:
             if not self._is_open:
                 raise CallFailed(Outcome.UNREACHABLE, _CLOSED)
+            extend_deadline(turn.calls, envelope, self._executor.catalog.current, self._settings.timeout)
             results = await self._executor.run_turn(turn.calls, envelope)
         finally:
             self._places.release()

@@ -7,6 +7,7 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from toolrelay.client.client import ALREADY_OPEN, Client
+from toolrelay.client.forks import ProcessBound
 from toolrelay.errors import ToolrelayError
 
 T = TypeVar("T")
@@ -14,14 +15,18 @@ T = TypeVar("T")
 _NOT_OPEN = "This client is not open in this process. Use it inside `with`, or call `open` first, and after any fork."
 
 
-class LoopThread:
+class LoopThread(ProcessBound):
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._bind_to_process()
+
+    def _start_afresh(self) -> None:
         self._lock = threading.Lock()
         self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
         self._under_way: set[Future[Any]] = set()
 
     def start(self) -> None:
+        self._bind_to_process()
         with self._lock:
             if self._running:
                 raise ToolrelayError(ALREADY_OPEN)
@@ -37,10 +42,11 @@ class LoopThread:
             raise
 
     def stop(self) -> None:
+        self._bind_to_process()
         with self._lock:
             running, self._running = self._running, None
             under_way = list(self._under_way)
-        if running is None or not running[1].is_alive():
+        if running is None:
             return
         loop, thread = running
         try:
@@ -50,8 +56,9 @@ class LoopThread:
             thread.join()
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
+        self._bind_to_process()
         with self._lock:
-            if self._running is None or not self._running[1].is_alive():  # No thread survives a fork.
+            if self._running is None:
                 work.close()
                 raise ToolrelayError(_NOT_OPEN)
             future = asyncio.run_coroutine_threadsafe(work, self._running[0])

@@ -19,13 +19,15 @@ _LONGEST_TIMEOUT = 24 * 3600
 
 class Options(TypedDict, total=False):
     timeout: float | None
-    """Seconds for the whole turn. Default: 120."""
+    """Seconds for the whole turn. Default: 120, and more where the functions' own timeouts need it."""
     context: Mapping[str, Any] | None
     """Values for the functions' `context` parameters, which no model sees."""
     message_id: str | None
     """The same id makes a second sending the same message, for the ledger and for idempotency keys."""
     approved: Names | None
     """Digests from `Result.approval`."""
+    declined: Names | None
+    """The digests of the calls that a person said no to."""
 
 
 def make_envelope(options: Options, queue: str, only: tuple[str, ...] | None) -> Envelope:
@@ -40,7 +42,17 @@ def make_envelope(options: Options, queue: str, only: tuple[str, ...] | None) ->
     deadline = time.monotonic() + (timeout or _DEFAULT_TIMEOUT)
     context = _read_context(options.get("context"))
     approved = read_names(options.get("approved"), "approved should be digests from `Result.approval`") or ()
-    return Envelope(queue, message_id, deadline=deadline, context=context, only=only, approved=approved)
+    declined = read_names(options.get("declined"), "declined should be digests from `Result.approval`") or ()
+    return Envelope(
+        queue,
+        message_id,
+        deadline=deadline,
+        is_extendable=timeout is None,
+        context=context,
+        only=only,
+        approved=approved,
+        declined=declined,
+    )
 
 
 def read_names(names: Names | None, should_be: str = "only should be names, globs and tag:x") -> tuple[str, ...] | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolrelay import exactjson
 from toolrelay.client import sdk
-from toolrelay.client.results import Reply, Result
+from toolrelay.client.results import Reply, Result, read_outcome
 from toolrelay.client.route import RawReply
 from toolrelay.formats import Turn, write_reply
 from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome
@@ -26,7 +26,7 @@ def read_reply(turn: Turn, raw: RawReply) -> Reply:
             exact = exactjson.loads(raw.body)
             _keep_gemini_numbers(items, [exact] if turn.is_single else exact[key])
         results = [
-            Result(call.id, call.name, call.arguments, Outcome(outcome), content_of(item))
+            Result(call.id, call.name, call.arguments, read_outcome(outcome), content_of(item))
             for call, outcome, item in zip(turn.calls, raw.outcomes, items, strict=True)
         ]
     except (ValueError, LookupError, TypeError, AttributeError):

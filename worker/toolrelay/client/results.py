@@ -1,10 +1,11 @@
 """What became of a call, and of a turn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from toolrelay import exactjson
-from toolrelay.outcomes import Outcome
+from toolrelay.outcomes import CallFailed, Outcome
+from toolrelay.results.truncation import error_result
 
 
 @dataclass(slots=True)
@@ -13,7 +14,8 @@ class Result:
     name: str
     arguments: Any
     """As the model sent them: an object, or its JSON text."""
-    outcome: Outcome
+    outcome: Outcome | str
+    """Plain text for a code that only a newer worker knows."""
     content: str
     """What the model reads."""
 
@@ -36,6 +38,18 @@ class Result:
     def json(self) -> Any:
         """The content's value, with each fraction a `Decimal`. Raises `ValueError` if it is no JSON."""
         return exactjson.loads(self.content)
+
+
+def refused(result: Result, failure: CallFailed) -> Result:
+    """The same call, ended by a failure that no worker had to be asked for."""
+    return replace(result, outcome=failure.outcome, content=error_result(failure).content)
+
+
+def read_outcome(code: str) -> Outcome | str:
+    try:
+        return Outcome(code)
+    except ValueError:
+        return code
 
 
 @dataclass(slots=True)

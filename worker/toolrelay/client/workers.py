@@ -14,8 +14,9 @@ from toolrelay.broker import topology
 from toolrelay.broker.consumer import Delivery
 from toolrelay.broker.link import BROKER_FAULTS, LinkLost
 from toolrelay.broker.wire import Basic
-from toolrelay.calls import Envelope
+from toolrelay.calls import EXTENDED, Envelope
 from toolrelay.client.connection import Connection
+from toolrelay.client.pending import PendingReply
 from toolrelay.client.replies import read_refusal
 from toolrelay.client.route import RawReply
 from toolrelay.errors import ToolrelayError
@@ -24,13 +25,8 @@ from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome
 from toolrelay.settings import Settings
 from toolrelay.wording import comma_separated
 
-# A worker ends a call at the deadline, and what it then says is more exact than "no reply".
-_SECONDS_OF_GRACE = 0.5
 _SECONDS_TO_COUNT_WORKERS = 1
-_TOO_LARGE = "the context, with `only` and `approved`, is larger than the broker takes in headers. Send less."
-
-_Waiter = asyncio.Future[Delivery | None]
-"""None once no reply is awaited any more."""
+_TOO_LARGE = "the context, with `only` and the digests, is larger than the broker takes in headers. Send less."
 
 
 class _NoReply(Exception):
@@ -47,7 +43,7 @@ class ThroughWorkers:
     def __init__(self, settings: Settings) -> None:
         self._queue = settings.queue
         self._connection = Connection(settings, self._take_reply)
-        self._waiting: dict[str, _Waiter] = {}
+        self._waiting: dict[str, PendingReply] = {}
         self._counting: asyncio.Task[int | None] | None = None
 
     @asynccontextmanager
@@ -58,8 +54,8 @@ class ThroughWorkers:
             async with self._connection.opened():
                 yield
         finally:
-            for waiter in self._waiting.values():
-                _settle(waiter, None)
+            for pending in self._waiting.values():
+                pending.settle(None)
 
     async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> RawReply:
         try:
@@ -80,7 +76,7 @@ class ThroughWorkers:
         return reply.body, exactjson.loads(_header(reply, "notes") or "[]")
 
     async def _exchange(self, body: bytes, envelope: Envelope, kind: str | None = None) -> Delivery:
-        loop, correlation_id = asyncio.get_running_loop(), next(self._ids)
+        correlation_id = next(self._ids)
         properties = Basic.Properties(
             content_type="application/json",
             headers=_headers(envelope),
@@ -89,14 +85,14 @@ class ThroughWorkers:
             message_type=kind,
         )
         confirmed = await self._publish(body, properties, envelope.deadline)
-        waiter: _Waiter = loop.create_future()
-        self._waiting[correlation_id] = waiter
-        confirmed.add_done_callback(partial(self._take_confirm, waiter))
-        timer = loop.call_later(envelope.deadline + _SECONDS_OF_GRACE - time.monotonic(), _settle, waiter, None)
+        if not self._waiting:
+            self._connection.flush()  # The program's next step may block the loop for longer than the link lasts.
+        pending = self._waiting[correlation_id] = PendingReply(envelope.deadline)
+        confirmed.add_done_callback(partial(self._take_confirm, pending.future))
         try:
-            reply = await waiter
+            reply = await pending.future
         finally:
-            timer.cancel()
+            pending.stop_timer()
             del self._waiting[correlation_id]
         if reply is None:
             raise _NoReply(await self._explain_silence())
@@ -105,11 +101,12 @@ class ThroughWorkers:
     async def _publish(self, body: bytes, properties: Basic.Properties, deadline: float) -> asyncio.Future[bool]:
         connection = self._connection
         while True:
-            if not connection.publisher:
+            if not (publisher := connection.take_publisher()):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(connection.wait_for_publisher(), deadline - time.monotonic())
-            if not (publisher := connection.publisher):
-                raise _NotPublished(f"{connection.obstacle}.")
+                    async with asyncio.timeout(deadline - time.monotonic()):
+                        publisher = await connection.wait_for_publisher()
+            if not publisher:
+                raise _NotPublished(f"{connection.obstacle or 'the broker did not answer in time'}.")
             properties.reply_to = connection.reply_queue
             try:
                 return publisher.publish(self._queue, body, properties)
@@ -118,14 +115,17 @@ class ThroughWorkers:
             except LinkLost:  # Raised before a byte is written, in the moment before the connection knows.
                 await asyncio.sleep(0)
 
-    def _take_confirm(self, waiter: _Waiter, confirmed: asyncio.Future[bool]) -> None:
+    def _take_confirm(self, waiter: asyncio.Future[Delivery | None], confirmed: asyncio.Future[bool]) -> None:
         """After a lost confirm the message may be in the queue, so its reply is still awaited."""
         if not confirmed.exception() and not confirmed.result() and not waiter.done():
             waiter.set_exception(_NotPublished(f"the queue '{self._queue}' is full, or has been deleted."))
 
     def _take_reply(self, delivery: Delivery) -> None:
-        if waiter := self._waiting.get(delivery.properties.correlation_id or ""):
-            _settle(waiter, delivery)
+        if pending := self._waiting.get(delivery.properties.correlation_id or ""):
+            if (seconds := _header(delivery, EXTENDED)).isdecimal():
+                pending.wait_until(time.monotonic() + int(seconds))
+            else:
+                pending.settle(delivery)
 
     async def _explain_silence(self) -> str:
         if self._counting is None or self._counting.done():  # Thousands of calls may run out of time together.
@@ -145,20 +145,19 @@ class ThroughWorkers:
 
 def _headers(envelope: Envelope) -> dict[str, Any]:
     headers: dict[str, Any] = {"deadline": int((time.time() + envelope.deadline - time.monotonic()) * 1000)}
+    if envelope.is_extendable:
+        headers["extendable"] = True
     if envelope.context:
         headers["context"] = exactjson.text(envelope.context)
     if envelope.only is not None:
         headers["only"] = ",".join(envelope.only)
     if envelope.approved:
         headers["approved"] = ",".join(envelope.approved)
+    if envelope.declined:
+        headers["declined"] = ",".join(envelope.declined)
     if envelope.traceparent:
         headers["traceparent"] = envelope.traceparent
     return headers
-
-
-def _settle(waiter: _Waiter, reply: Delivery | None) -> None:
-    if not waiter.done():
-        waiter.set_result(reply)
 
 
 def _raw(reply: Delivery) -> RawReply:

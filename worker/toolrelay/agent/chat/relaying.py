@@ -9,13 +9,13 @@ from toolrelay import Client, Result
 from toolrelay.agent.deadline import Deadline
 from toolrelay.agent.history import Row
 from toolrelay.calls import LONGEST_WAIT
+from toolrelay.client.results import refused
 from toolrelay.errors import ToolrelayError
-from toolrelay.outcomes import CallFailed, Outcome
+from toolrelay.outcomes import AFTER_A_DECLINE, DECLINED, CallFailed, Outcome
 from toolrelay.results.truncation import error_result
 
 Approver = Callable[[Result], bool | Awaitable[bool]]
 
-_DECLINED = CallFailed(Outcome.APPROVAL_REQUIRED, "This call was not sent: the user declined it. Do not make it again.")
 _NOBODY_TO_ASK = CallFailed(
     Outcome.APPROVAL_REQUIRED, "This call was not sent: it needs the user's approval, and nobody can be asked here."
 )
@@ -34,27 +34,26 @@ class Relay:
 
     async def run(self, calls: list[Row], record: Callable[[list[Result]], None]) -> None:
         """Records what is known even if it is interrupted. A call that is under way then is left without a result."""
-        results = {result.id: result for result in await self._send(calls, [])}
+        results = await self._send(calls, [], [])
         try:
-            again, digests = await self._ask_the_user(calls, results)
-            for call in again:
-                del results[call.tool_call_id]
-            results |= {result.id: result for result in await self._send(again, digests)}
+            approved, declined = await self._ask_the_user(results)
+            if approved:
+                results = [refused(result, DECLINED) for result in results if result.approval in declined]
+                # The whole turn, so that a read sees the write before it.
+                results = await self._send(calls, approved, declined)
+            elif declined:
+                results = [self._unapproved(result) for result in results]
         finally:
-            record([results[call.tool_call_id] for call in calls if call.tool_call_id in results])
+            record(results)
 
-    async def _ask_the_user(self, calls: list[Row], results: dict[Any, Result]) -> tuple[list[Row], list[str]]:
-        """The calls to send again, and their digests. While one call awaits approval, no write of its turn is sent."""
-        asking = [(call, digest) for call in calls if (digest := results[call.tool_call_id].approval)]
-        approved = []
-        for call, digest in asking:
-            if await self._is_approved(results[call.tool_call_id]):
-                approved.append((call, digest))
-            else:
-                results[call.tool_call_id] = failed(call, _DECLINED if self.approve else _NOBODY_TO_ASK)
-        # The whole turn, so that a read sees the write before it. After a no, the other writes may no longer be meant.
-        again = calls if approved and approved == asking else [call for call, _ in approved]
-        return again, [digest for _, digest in approved]
+    async def _ask_the_user(self, results: list[Result]) -> tuple[list[str], list[str]]:
+        """The digests that were approved, and the others."""
+        approved: list[str] = []
+        declined: list[str] = []
+        for result in results:
+            if digest := result.approval:
+                (approved if await self._is_approved(result) else declined).append(digest)
+        return approved, declined
 
     async def _is_approved(self, result: Result) -> bool:
         if not self.approve:
@@ -63,10 +62,20 @@ class Relay:
             verdict = self.approve(result)
             return (await verdict if inspect.isawaitable(verdict) else verdict) is True
 
-    async def _send(self, calls: list[Row], digests: list[str]) -> list[Result]:
+    def _unapproved(self, result: Result) -> Result:
+        """With nothing approved no write would run, so the turn is not sent again."""
+        if result.approval:
+            return refused(result, DECLINED if self.approve else _NOBODY_TO_ASK)
+        is_held_back = result.outcome is Outcome.APPROVAL_REQUIRED
+        return refused(result, AFTER_A_DECLINE) if is_held_back and self.approve else result
+
+    async def _send(self, calls: list[Row], approved: list[str], declined: list[str]) -> list[Result]:
         turn = [{"id": call.tool_call_id, "name": call.name, "arguments": call.content} for call in calls]
         timeout = self.deadline.at_most(LONGEST_WAIT)
         try:
-            return (await self.client.answer(turn, timeout=timeout, context=self.context, approved=digests)).results
+            reply = await self.client.answer(
+                turn, timeout=timeout, context=self.context, approved=approved, declined=declined
+            )
         except ToolrelayError as fault:  # Such as a turn over the limits. Nothing was sent.
             return [failed(call, CallFailed(Outcome.INVALID_MESSAGE, str(fault))) for call in calls]
+        return reply.results

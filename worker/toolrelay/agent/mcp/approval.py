@@ -12,10 +12,10 @@ from pydantic import ValidationError
 
 from toolrelay import exactjson
 from toolrelay.agent.mcp.calls import Calls, Running, ToolCall
-from toolrelay.agent.mcp.question import FORM, can_be_asked, is_yes, word_question
+from toolrelay.agent.mcp.question import FORM, can_be_asked, is_dismissed, is_yes, word_question
 from toolrelay.agent.mcp.stopping import Stopping
 from toolrelay.agent.mcp.tools import ToolList
-from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome
+from toolrelay.outcomes import CHECK_FIRST, DECLINED, CallFailed, Outcome
 
 SECONDS_TO_ANSWER = 600
 MOST_TICKETS = 1000
@@ -23,7 +23,6 @@ MOST_TICKETS = 1000
 _KEY = "approval"
 _CANNOT_ASK = "it needs the user's approval, and this MCP client cannot ask for it: it has no form elicitation."
 _NOT_LISTED = "it needs the user's approval, and no tool is listed under that name. List the tools again."
-_NOT_APPROVED = "the user did not approve it. Do not make it again unless they ask."
 _NO_ANSWER = "it needs the user's approval, and no answer came."
 _ANOTHER_CALL = "it is not the call that the user was asked about."
 _CHANGED = "the function changed while the user was being asked. Make the call again."
@@ -84,11 +83,11 @@ class Approvals:
 
     def _spend(self, ticket: _Ticket, call: ToolCall, answer: object) -> Running:
         """Never awaits, so two requests cannot both find the ticket unspent."""
-        if answer is None or time.monotonic() > ticket.expires:
+        if answer is None or is_dismissed(answer) or time.monotonic() > ticket.expires:
             raise _refusal(_NO_ANSWER)
         if ticket.is_declined or not is_yes(answer):
             ticket.is_declined = True
-            raise _refusal(_NOT_APPROVED)
+            raise CallFailed(DECLINED.outcome, DECLINED.message)
         if ticket.question != exactjson.digest(self._word(call)):
             raise _refusal(_CHANGED)
         ticket.running = self._calls.start(call, ticket.digest)

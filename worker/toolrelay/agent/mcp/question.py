@@ -25,6 +25,11 @@ def can_be_asked(capabilities: types.ClientCapabilities | None) -> bool:
     return modes is not None and (modes.form is not None or modes.url is None)
 
 
+def is_dismissed(answer: object) -> bool:
+    """The form was closed with no choice made."""
+    return isinstance(answer, types.ElicitResult) and answer.action == "cancel"
+
+
 def is_yes(answer: object) -> bool:
     match answer:
         case types.ElicitResult(action="accept", content={"approve": True}):

@@ -23,12 +23,16 @@ _PROPERTIES = (
 class CallHeaders(BaseModel):
     deadline: float | str | None = None
     """Unix milliseconds. No call starts after it. At most, and by default, 15 minutes after delivery."""
+    extendable: bool | None = None
+    """Lets the worker put `deadline` off where the functions' timeouts need it. It then sends a notice first."""
     context: dict[str, Any] | str | None = None
     """The values of `context` parameters: a table, or its JSON text."""
     only: str | list[str] | None = None
-    """Comma-separated names, globs and tag:<label>. No other function is listed or run."""
+    """Comma-separated names, globs and tag:<label>. No other function is listed or run. A leading ! leaves one out."""
     approved: str | list[str] | None = None
     """Comma-separated digests, from `approval_required` errors."""
+    declined: str | list[str] | None = None
+    """Comma-separated digests of the calls that a person said no to."""
     traceparent: str | None = None
     """W3C trace context, which goes into the log and on to the API."""
 
@@ -36,6 +40,8 @@ class CallHeaders(BaseModel):
 class ReplyHeaders(BaseModel):
     outcome: Annotated[str, Field(pattern=f"^(?:{_OUTCOME}(?:,{_OUTCOME})*)?$")]
     """Each call's code, comma-separated and in order."""
+    extended: Annotated[str, Field(pattern="^[0-9]+$")] | None = None
+    """Marks a notice, for an `extendable` message only: the reply itself will come within this many seconds."""
     notes: str | None = None
     """With tool definitions: the JSON text of a list of remarks, such as why a tool is not strict."""
 

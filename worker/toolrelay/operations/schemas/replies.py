@@ -30,7 +30,7 @@ class Error(Closed):
     retryAfter: int | None = None
     """Seconds to wait before calling again."""
     approval: str | None = None
-    """The digest to send in the header `approved`, once a person has agreed."""
+    """The digest to send in the header `approved` or `declined`, once a person has answered."""
 
 
 class Failure(Closed):

@@ -1,0 +1,127 @@
+"""Approving and declining, and what a digest covers."""
+
+import pytest
+
+from tests.support import function, parameter
+
+
+@pytest.fixture
+async def shop(api, in_process):
+    amount = parameter("amount", "integer")
+    return await in_process(
+        function("charge", api.url + "/charge/{{amount}}", amount, method="POST", approval=True),
+        function("receipt", api.url + "/receipt", method="POST"),
+        function("note", api.url + "/note", method="PUT"),
+        function("read", api.url + "/read"),
+        on_error="Ignore",
+    )
+
+
+TURN = [("note", {}), ("charge", {"amount": 1}), ("charge", {"amount": 2}), ("receipt", {}), ("read", {})]
+
+
+async def digests_of(shop):
+    return [answer.error["approval"] for answer in (await shop.turn(*TURN))[1:3]]
+
+
+async def test_after_a_decline_only_the_approved_writes_run_and_no_fallback_hides_it(api, shop):
+    first, second = await digests_of(shop)
+    answers = await shop.turn(*TURN, approved=(second,), declined=(first,))
+    assert [answer.outcome for answer in answers] == ["declined", "declined", "ok", "declined", "ok"]
+    assert "declined it" in answers[1].error["message"]
+    assert "declined another call" in answers[3].error["message"]
+    assert api.paths() == ["/read", "/charge/2", "/read"]
+
+
+@pytest.mark.parametrize(("header", "outcome"), [("approved", "approval_required"), ("declined", "declined")])
+async def test_a_turn_waits_until_each_question_has_an_answer(api, shop, header, outcome):
+    first, second = await digests_of(shop)
+    answers = await shop.turn(*TURN, **{header: (first,)})
+    assert [answer.outcome for answer in answers[:4]] == ["approval_required", outcome] + ["approval_required"] * 2
+    assert [answer.error.get("approval") for answer in answers[:4]] == [None, None, second, None]
+    assert set(api.paths()) == {"/read"}
+
+
+async def test_a_no_beats_a_yes_and_touches_no_other_turn(api, shop):
+    both = tuple(await digests_of(shop))
+    assert [each.outcome for each in await shop.turn(*TURN, approved=both, declined=both)][:4] == ["declined"] * 4
+    assert [each.outcome for each in await shop.turn(("note", {}), ("receipt", {}), declined=both)] == ["ok"] * 2
+
+
+async def test_a_redelivered_write_is_never_said_to_be_unsent(shop):
+    first, second = await digests_of(shop)
+    answers = await shop.turn(*TURN, approved=(second,), declined=(first,), redelivered=True)
+    assert [answer.outcome for answer in answers[1:4]] == ["outcome_unknown"] * 3
+
+
+def payment(url="https://bank.example", currency="EUR", secret="KEY_{{tenant}}", **changes):
+    keys = {
+        "method": "POST",
+        "approval": True,
+        "idempotencyHeader": "Idempotency-Key",
+        "headers": {"Authorization": "Bearer {{token}}", "X-Version": "1"},
+        "body": {"amount": "{{amount}}", "currency": "{{currency}}", "pin": "{{code}}"},
+    }
+    return function(
+        "f",
+        url + "/accounts/{{account}}/pay?k={{key}}",
+        parameter("amount", "integer"),
+        parameter("currency", default=currency),
+        parameter("account", context="account"),
+        parameter("token", context="token"),
+        parameter("code", context="code", sensitive=True),
+        parameter("key", secret=secret),
+        **keys | changes,
+    )
+
+
+CONTEXT = {"account": "a1", "token": "first-token", "code": "1234", "tenant": "A"}
+
+
+@pytest.fixture
+def digest(in_process, monkeypatch):
+    """Each comes from an executor of its own, as from another worker."""
+
+    async def of(keys, key="same-for-all", context=None, **envelope):
+        for name in ("KEY_A", "KEY_B", "LIVE_A"):
+            monkeypatch.setenv(f"TOOLRELAY_SECRET_{name}", key)
+        relay = await in_process(keys)
+        answer = await relay.call("f", {"amount": 500}, context=CONTEXT | (context or {}), **envelope)
+        return answer.error["approval"]
+
+    return of
+
+
+async def test_a_digest_changes_with_the_request_and_the_account(digest):
+    digests = [
+        await digest(payment()),
+        await digest(payment(currency="KWD")),
+        await digest(payment("https://other.example")),
+        await digest(payment(method="PATCH")),
+        await digest(payment(headers={"Authorization": "Bearer {{token}}", "X-Version": "2"})),
+        await digest(payment(secret="LIVE_{{tenant}}")),
+        await digest(payment(), context={"account": "a2"}),
+        await digest(payment(), context={"tenant": "B"}),
+    ]
+    assert len(set(digests)) == len(digests)
+
+
+@pytest.mark.parametrize("kind", ["application/json", "application/x-www-form-urlencoded", "multipart/form-data"])
+async def test_a_digest_depends_on_no_credential_worker_or_sending(digest, kind):
+    keys = payment(headers={"Authorization": "Bearer {{token}}", "Content-Type": kind})
+    digests = {
+        await digest(keys),
+        await digest(keys, key="a-rotated-key"),
+        await digest(keys, context={"token": "refreshed-token", "code": "9999", "unread": 1}),
+        await digest(keys, message_id="m", traceparent=f"00-{'1' * 32}-{'1' * 16}-01"),
+        await digest(keys | {"description": "Pays."}),
+    }
+    assert len(digests) == 1
+    assert await digest(payment(currency="KWD", headers=keys["headers"])) not in digests
+
+
+async def test_a_decline_outlives_a_change_of_the_file(api, digest, in_process):
+    declined = (await digest(payment(api.url)),)
+    relay = await in_process(payment(api.url, currency="KWD", approval=False))
+    assert (await relay.call("f", {"amount": 500}, context=CONTEXT, declined=declined)).outcome == "declined"
+    assert api.requests == []

@@ -16,6 +16,10 @@ class Relay:
         """Bytes. A connection goes mute before the chunk that holds them reaches the server."""
         self.stalled = asyncio.Event()
 
+    def lead_to(self, url):
+        """New connections go there, as after a change in DNS."""
+        self._target = URL(url)
+
     def cut(self, name=b""):
         """Every connection, or those that gave this name in their handshake."""
         for writer in self._writers(name):

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from tests.support import function, parameter
-from tests.support.api import held_until, respond
+from tests.support.api import held_until, raw, respond
 
 SECRET = "client s3cret/+"
 KEY = parameter("key", secret="KEY")
@@ -108,3 +108,20 @@ async def test_a_failed_renewal_does_not_call_a_sent_request_unsent(api, other_a
     api.on("/x", 401)
     other_api.on("/token", {"access_token": "token-number-1"}, 500)
     assert (await relay.call()).error["status"] == 401
+
+
+@pytest.mark.parametrize("blip", [503, 500, respond(429, retry_after="0"), raw()])
+async def test_a_blip_of_the_token_endpoint_fails_no_call(other_api, in_process, oauth, blip):
+    relay = await in_process(oauth() | {"retries": 0})
+    other_api.on("/token", blip, {"access_token": "token-number-1"})
+    assert {answer.outcome for answer in await asyncio.gather(*(relay.call() for _ in range(20)))} == {"ok"}
+    assert len(other_api.requests) == 2
+
+
+@pytest.mark.parametrize("content_type", ["application/x-www-form-urlencoded", "text/plain"])
+async def test_a_token_endpoint_may_answer_with_a_form(api, other_api, in_process, oauth, content_type):
+    relay = await in_process(oauth())
+    forms = b"error=bad_code&error_description=Too+old", b"access_token=token-number-%2B1&expires_in=60\n"
+    other_api.on("/token", *[respond(body=form, content_type=content_type) for form in forms])
+    assert "(bad_code: Too old)" in (await relay.call()).error["message"]
+    assert ((await relay.call()).outcome, tokens_seen(api)) == ("ok", ["+1"])

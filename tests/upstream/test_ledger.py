@@ -1,11 +1,13 @@
 import asyncio
+import time
 import uuid
 
 import pytest
 from valkey import Valkey as ValkeyClient
 
-from tests.support import function, parameter, until
+from tests.support import function, parameter, plain_call, until
 from tests.support.api import held_until, raw, respond
+from tests.support.relay import open_relay
 from toolrelay.local.process import free_port
 from toolrelay.local.valkey import Valkey
 
@@ -87,3 +89,118 @@ async def test_with_the_ledger_down_its_writes_wait_and_everything_else_goes_on(
         assert [(await relay.call(**each)).outcome for each in (message, {"message_id": "before"})] == ["ok", "ok"]
         assert server.url.partition("@")[0].rpartition(":")[2] not in repr(log)
     assert len(api.requests) == 4
+
+
+@pytest.mark.parametrize("method", ["PUT", "DELETE"])
+async def test_a_redelivered_put_or_delete_gets_its_stored_result(api, start, message, method):
+    relay = await start(method=method)
+    assert await relay.call(**message) == await relay.call(redelivered=True, **message)
+    assert len(api.requests) == 1
+
+
+async def test_a_result_goes_only_to_the_credentials_that_it_was_made_with(api, valkey, start, message):
+    api.on("/x", {"balance": 7})
+    relay = await start(parameters=[parameter("token", context="token")], headers={"X-Token": "{{token}}"})
+    first, other, again = [await relay.call(context={"token": user}, **message) for user in ("ada", "bob", "ada")]
+    assert (first.json, again.json, other.outcome) == ({"balance": 7}, {"balance": 7}, "outcome_unknown")
+    assert "other credentials" in other.error["message"]
+    assert ("balance" in other.content, len(api.requests)) == (False, 1)
+
+
+async def test_claims_that_arrive_after_a_stall_do_not_block_the_retry(api, in_process):
+    with Valkey("enable-debug-command yes") as server, ValkeyClient.from_url(server.url) as client:
+        relay = await in_process(function("f", api.url, method="POST"), ledger_url=server.url)
+
+        async def outcomes(prefix):
+            calls = (relay.call(message_id=f"{prefix}{number}") for number in range(50))
+            return {answer.outcome for answer in await asyncio.gather(*calls)}
+
+        assert await outcomes("warm") == {"ok"}
+        stall = client.connection_pool.get_connection("DEBUG")
+        stall.send_command("DEBUG", "SLEEP", 4.5)
+        assert await outcomes("m") == {"unreachable"}
+        await asyncio.to_thread(stall.read_response)
+        assert (await outcomes("m"), len(api.requests)) == ({"ok"}, 100)
+
+
+async def test_a_result_is_stored_once_the_ledger_is_back(api, in_process, message):
+    with Valkey() as server:
+        url = api.on("/x", lambda _: server.kill() or {"number": 1})
+        relay = await in_process(function("f", url, method="POST"), ledger_url=server.url)
+        first = await relay.call(**message)
+        server.start()
+        assert (await relay.call(redelivered=True, **message), len(api.requests)) == (first, 1)
+
+
+async def test_after_a_failover_writes_go_to_the_new_primary(api, valkey, in_process):
+    with Valkey() as old, ValkeyClient.from_url(old.url) as demoted, ValkeyClient.from_url(valkey.url) as promoted:
+        promoted.acl_setuser("failover", enabled=True, nopass=True, keys="*", commands=["+@all"])
+        demoted.acl_setuser("failover", enabled=True, nopass=True, keys="*", commands=["+@all"])
+        async with open_relay(f"redis://failover:x@127.0.0.1:{old.port}/0") as address:
+            limited = function("f", api.url, method="POST", rateLimit={"requests": 1000, "group": uuid.uuid4().hex})
+            relay = await in_process(limited, ledger_url=address.url)
+
+            async def outcomes():
+                calls = (relay.call(message_id=uuid.uuid4().hex) for _ in range(10))
+                return {answer.outcome for answer in await asyncio.gather(*calls)}
+
+            assert await outcomes() == {"ok"}
+            demoted.replicaof("127.0.0.1", free_port())
+            address.lead_to(valkey.url)
+            assert await outcomes() == {"ok"}
+            assert promoted.keys(f"toolrelay:rate*{limited['rateLimit']['group']}*")
+
+
+async def test_writes_that_a_living_worker_never_started_run_once_on_redelivery(api, start, message):
+    release, held = asyncio.Event(), [True]
+    api.on("/x", held_until(release))
+    loser, others = await start(), [await start(), await start()]
+    turn = [("f", {"n": number}) for number in range(4)]
+    lost = asyncio.create_task(loser.turn(*turn, is_held=lambda: held[0], **message))
+    await until(lambda: api.requests)
+    held[0] = False
+    loser.executor.note_lost_messages()
+    redeliveries = asyncio.gather(*(other.turn(*turn, redelivered=True, **message) for other in others))
+    release.set()
+    assert [[answer.outcome for answer in answers] for answers in await redeliveries] == [["ok"] * 4] * 2
+    assert ([answer.outcome for answer in await lost], len(api.requests)) == (["ok", *["interrupted"] * 3], 4)
+
+
+async def test_a_write_that_was_answered_unknown_is_not_run_by_a_later_redelivery(api, start, message):
+    relay = await start()
+    assert (await relay.call(redelivered=True, deadline=time.monotonic(), **message)).outcome == "outcome_unknown"
+    await relay.call(is_held=lambda: False, **message)  # A paused worker wakes up.
+    assert (await relay.call(redelivered=True, deadline=time.monotonic(), **message)).outcome == "outcome_unknown"
+    assert ((await relay.call(**message)).outcome, len(api.requests)) == ("ok", 1)
+
+
+async def test_a_write_that_was_answered_unsent_is_not_run_by_a_redelivery(api, start, message):
+    unreachable = await start(endpoint=f"http://127.0.0.1:{free_port()}", retries=0)
+    assert (await unreachable.call(**message)).outcome == "unreachable"
+    answer = await (await start(timeout=0.3)).call(redelivered=True, **message)
+    assert (answer.outcome, api.requests) == ("outcome_unknown", [])
+
+
+async def test_a_cancelled_write_leaves_no_claim_for_a_retry_to_wait_on(api, start, message):
+    api.on("/x", held_until(asyncio.Event()))
+    relay = await start()
+    call = asyncio.create_task(relay.call(**message))
+    await until(lambda: api.requests)
+    call.cancel()
+    assert "cancelled it" in (await relay.call(**message)).error["message"]
+
+
+async def test_a_cut_connection_leaves_no_write_of_a_backlog_unknown(api, agent, broker, valkey, start_worker):
+    release = asyncio.Event()
+    keys = function("f", api.on("/x", held_until(release)) + "?n={{n}}", parameter("n"), method="POST")
+    async with open_relay(broker.url) as network:
+        worker = await start_worker(keys, AMQP_URL=network.url, LEDGER_URL=valkey.url)
+        for turn in range(40):
+            calls = [plain_call("f", {"n": f"{turn}-{step}"}) for step in range(4)]
+            await agent.publish(calls, message_id=uuid.uuid4().hex)
+        await until(lambda: len(api.requests) == 40)
+        network.cut(b"toolrelay calls")
+        await worker.logged("broker.lost")
+        release.set()
+        assert {(await agent.take()).outcome for _ in range(40)} == {"ok,ok,ok,ok"}
+    assert len({seen.target for seen in api.requests}) == len(api.requests) == 160

@@ -4,10 +4,10 @@ from email.utils import formatdate
 
 import pytest
 
-from tests.support import function, parameter
+from tests.support import function, parameter, until
 from tests.support.api import held_until, raw, respond
 from toolrelay.local.process import free_port
-from toolrelay.upstream.retries import seconds_asked_for
+from toolrelay.upstream.retries import parse_retry_after
 
 OK = {"ok": True}
 KINDS = {
@@ -17,6 +17,7 @@ KINDS = {
     "search": {"method": "POST", "readOnly": True},
     "write": {"method": "POST"},
     "unsafe put": {"method": "PUT", "idempotent": False},
+    "stated": {"method": "PUT", "idempotent": True},
     "keyed": {"method": "POST", "idempotencyHeader": "Idempotency-Key"},
     "retryOn": {"method": "POST", "retryOn": [429, 500]},
 }
@@ -35,16 +36,30 @@ HALF_A_BODY = raw(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nhalf")
         ("read", [404, OK], "http_error", 1),
         ("read", [HANG_UP], "interrupted", 3),
         ("read", [raw(b"no http\r\n\r\n")], "bad_response", 1),
-        *[("write", [status, OK], "outcome_unknown", 1) for status in (500, 502, 504)],
-        *[("write", [status, OK], "http_error", 1) for status in (400, 408, 429, 503)],
+        *[("write", [status, OK], "outcome_unknown", 1) for status in (500, 502, 503, 504, 507, 520, 524, 599)],
+        ("write", [respond(503, retry_after="soon"), OK], "outcome_unknown", 1),
+        ("write", [respond(502, retry_after="0"), OK], "outcome_unknown", 1),
+        ("write", [respond(503, retry_after="0"), OK], "http_error", 1),
+        *[("write", [status, OK], "http_error", 1) for status in (400, 408, 409, 429, 501, 505)],
         ("write", [HANG_UP, OK], "outcome_unknown", 1),
         ("write", [HALF_A_BODY, OK], "outcome_unknown", 1),
         ("write", [raw(b"no http\r\n\r\n")], "outcome_unknown", 1),
         ("unsafe put", [HANG_UP, OK], "outcome_unknown", 1),
         ("keyed", [502, 503, OK], "ok", 3),
-        ("keyed", [503], "http_error", 3),
+        ("keyed", [503], "outcome_unknown", 3),
+        ("keyed", [respond(503, retry_after="0")], "http_error", 3),
+        ("keyed", [409, OK], "ok", 2),
+        ("keyed", [409], "outcome_unknown", 3),
+        ("delete", [404], "http_error", 1),
+        ("delete", [HANG_UP], "interrupted", 3),
+        ("delete", [502], "http_error", 3),
+        ("delete", [HANG_UP, 404], "outcome_unknown", 2),
+        ("put", [504, 412], "outcome_unknown", 2),
+        ("put", [429, 412], "http_error", 2),
+        ("stated", [HANG_UP, 409], "outcome_unknown", 2),
+        ("read", [HANG_UP, 404], "http_error", 2),
         ("keyed", [500, OK], "outcome_unknown", 1),
-        ("keyed", [HANG_UP, 409], "outcome_unknown", 2),
+        ("keyed", [HANG_UP, 400], "outcome_unknown", 2),
         ("retryOn", [429, 500, OK], "ok", 3),
         ("retryOn", [500], "http_error", 3),
         ("retryOn", [429, 502, OK], "outcome_unknown", 2),
@@ -109,12 +124,25 @@ async def test_retry_after_is_honoured_or_ends_the_call_if_it_is_too_long(api, i
     relay = await in_process(soon, function("late", api.on("/late", respond(429, retry_after="3600"), OK)))
     assert (await relay.call("soon")).outcome == "ok"
     assert times[1] - times[0] >= 1
-    assert (await relay.call("late")).error["status"] == 429
+    error = (await relay.call("late")).error
+    assert (error["status"], error["retryAfter"]) == (429, 3600)
 
 
-def test_retry_after_may_be_a_date_or_nonsense():
-    assert 3000 < seconds_asked_for(formatdate(time.time() + 3600, usegmt=True)) <= 3600
-    assert [seconds_asked_for(text) for text in ("", "soon", "-1", "nan", "²")] == [0] * 5
+@pytest.mark.parametrize("zone", ["UTC", "EST5", "JST-9"])
+def test_retry_after_may_be_any_of_the_three_dates_in_any_time_zone(monkeypatch, zone):
+    moment = time.gmtime(time.time() + 3600)
+    dates = [formatdate(time.time() + 3600, usegmt=True), time.strftime("%A, %d-%b-%y %H:%M:%S GMT", moment)]
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", zone)
+        time.tzset()
+        waits = [parse_retry_after(date) for date in (*dates, time.asctime(moment))]
+    time.tzset()
+    assert all(3500 < seconds <= 3600 for seconds in waits), waits
+
+
+def test_retry_after_may_be_nonsense_or_endless():
+    assert [parse_retry_after(text) for text in ("", "soon", "-1", "nan", "²")] == [None] * 5
+    assert parse_retry_after("9" * 400) == parse_retry_after("Fri, 31 Dec 9999 23:59:59 GMT") == 365 * 86400
 
 
 async def test_the_idempotency_key_names_the_call_and_nothing_else(api, in_process):
@@ -143,7 +171,10 @@ async def test_the_idempotency_key_names_the_call_and_nothing_else(api, in_proce
     ("kind", "message_id", "outcome", "requests"),
     [
         ("read", None, "ok", 1),
-        ("put", None, "ok", 1),
+        ("search", None, "ok", 1),
+        ("put", "m", "outcome_unknown", 0),
+        ("delete", "m", "outcome_unknown", 0),
+        ("stated", None, "ok", 1),
         ("write", "m", "outcome_unknown", 0),
         ("keyed", "m", "ok", 1),
         ("keyed", None, "outcome_unknown", 0),
@@ -153,6 +184,26 @@ async def test_a_redelivered_call_runs_again_only_if_that_is_safe(api, in_proces
     relay = await in_process(function("f", api.url) | KINDS[kind])
     answer = await relay.call(redelivered=True, message_id=message_id)
     assert (answer.outcome, len(api.requests)) == (outcome, requests)
+
+
+@pytest.mark.parametrize(
+    ("later", "outcome"),
+    [("read", "ok"), ("search", "ok"), *[(kind, "outcome_unknown") for kind in ("write", "keyed", "stated", "gone")]],
+)
+async def test_an_idempotent_change_is_not_replayed_over_a_later_one(api, in_process, later, outcome):
+    relay = await in_process(*[function(kind, f"{api.url}/{kind}") | KINDS[kind] for kind in KINDS if " " not in kind])
+    answers = await relay.turn(("stated", {}), ("read", {}), (later, {}), redelivered=True, message_id="m")
+    assert (answers[0].outcome, api.paths()[0]) == (outcome, "/stated" if outcome == "ok" else "/read")
+
+
+async def test_a_replayed_change_that_may_have_left_is_never_called_unsent_or_refused(api, in_process):
+    relay = await in_process(
+        function("f", api.on("/x", 404), method="DELETE", idempotent=True),
+        function("down", f"http://127.0.0.1:{free_port()}", retries=0) | KINDS["stated"],
+    )
+    answers = [await relay.call(redelivered=True, deadline=0), await relay.call("f", {"bad": 1}, redelivered=True)]
+    answers += [await relay.call(name, redelivered=True) for name in ("f", "down")]
+    assert [answer.outcome for answer in answers] == ["outcome_unknown"] * 4
 
 
 async def test_a_redelivered_write_never_gets_a_code_that_says_not_sent(api, in_process):
@@ -194,3 +245,39 @@ async def test_what_a_server_says_on_an_idle_connection_is_no_answer_to_the_next
     transports[0].write(b"HTTP/1.1 400 Idle\r\nContent-Length: 0\r\n\r\n")
     await (await in_process(function("f", api.url))).call()  # Long enough for those bytes to arrive.
     assert (await relay.call()).outcome == "ok"
+
+
+@pytest.mark.parametrize("retries", [0, 1])
+async def test_one_stale_connection_retires_its_idle_neighbours(api, in_process, retries):
+    known, all_open = set(), asyncio.Barrier(20)
+
+    async def open_connections(request):
+        known.add(request.transport)
+        await all_open.wait()
+        return OK
+
+    relay = await in_process(function("f", api.on("/x", open_connections), retries=retries))
+    await asyncio.gather(*(relay.call() for _ in range(20)))
+    api.on("/x", lambda request: HANG_UP(request) if request.transport in known else OK)
+    assert [(await relay.call()).outcome for _ in range(3)] == ["ok" if retries else "interrupted", "ok", "ok"]
+
+
+async def test_a_retry_dials_anew_where_every_used_connection_is_stale(api, in_process):
+    used = set()
+    url = api.on("/x", lambda req: HANG_UP(req) if req.transport in used else used.add(req.transport) or OK)
+    relay = await in_process(function("f", url, retries=1))
+
+    async def keep_calling():
+        return [(await relay.call()).outcome for _ in range(4)]
+
+    assert await asyncio.gather(*(keep_calling() for _ in range(10))) == [["ok"] * 4] * 10
+
+
+@pytest.mark.parametrize(("kind", "outcome"), [("write", "outcome_unknown"), ("read", "interrupted")])
+async def test_a_cancelled_call_is_logged(api, in_process, log, kind, outcome):
+    relay = await in_process(function("f", api.on("/x", held_until(asyncio.Event()))) | KINDS[kind])
+    call = asyncio.create_task(relay.call())
+    await until(lambda: api.requests)
+    call.cancel()
+    await asyncio.wait([call])
+    assert (call.cancelled(), log[-1]["event"], log[-1]["outcome"]) == (True, "call.finished", outcome)

@@ -1,105 +1,119 @@
-"""The optional ledger of writes, on Valkey or Redis: one claim for each write, and then its result."""
+"""The optional ledger of writes, on Valkey or Redis: one claim for each write, and then its result.
 
-import asyncio
+A write's record holds its claim or its result. Workers of every release read it, so all else has keys of its own.
+"""
+
 import base64
 import secrets
-import time
-from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import Any
 
-from toolrelay import exactjson, logs
-from toolrelay.errors import ToolrelayError
-from toolrelay.outcomes import CallFailed, Media, Outcome, Result
-from toolrelay.settings import Settings, without_password
-from toolrelay.tls import ledger_options
-from toolrelay.upstream.progress import Progress
+from toolrelay import exactjson
+from toolrelay.outcomes import Media, Outcome, Result
+from toolrelay.valkey_connection import ValkeyConnection
 
-KEPT_SECONDS = 24 * 3600
+RECORD_TTL = 24 * 3600
 
 _PREFIX = "toolrelay:write:"
 _CLAIMED = b"claimed:"
-_RELEASE_IF_MINE = "if redis.call('get', KEYS[1]) == ARGV[1] then redis.call('del', KEYS[1]) end"
-_SECONDS_TO_ANSWER = 2.0
-_SECONDS_BETWEEN_LOOKS = 0.05
+# Short, since a ledger that is restored from an old snapshot would bring back a note that was already taken.
+_UNSTARTED_TTL = 15 * 60
+_RELEASED_TTL = 3600
+
+_CLAIM = f"""
+local record = redis.call('get', KEYS[1])
+if record or redis.call('exists', KEYS[3]) == 1 then return record end
+if redis.call('get', KEYS[2]) == 'unstarted' then
+  redis.call('del', KEYS[2])
+elseif ARGV[2] == '1' then
+  return false
+end
+redis.call('set', KEYS[1], ARGV[1], 'EX', {RECORD_TTL})
+return ARGV[1]
+"""
+# The third key makes a release happen once, and turns away a stalled claim that arrives after it.
+_RELEASE = f"""
+if not redis.call('set', KEYS[3], 1, 'NX', 'EX', {_RELEASED_TTL}) then return end
+if redis.call('get', KEYS[1]) == ARGV[1] then redis.call('del', KEYS[1]) end
+if ARGV[2] == 'doubted' then
+  redis.call('set', KEYS[2], ARGV[2], 'EX', {RECORD_TTL})
+elseif ARGV[2] == 'unstarted' and redis.call('exists', KEYS[1]) == 0 then
+  redis.call('set', KEYS[2], ARGV[2], 'NX', 'EX', {_UNSTARTED_TTL})
+end
+"""
 
 
-class Claim(NamedTuple):
-    name: str
-    token: bytes
+class Note(StrEnum):
+    """What a worker that did not send a write leaves for its next delivery."""
+
+    NONE = ""
+    UNSTARTED = "unstarted"
+    """It was neither sent nor answered, so one redelivery may send it."""
+    DOUBTED = "doubted"
+    """The agent was told to check, and may have made the change itself. No redelivery may send it."""
 
 
-class Ledger:
-    def __init__(self, url: str, settings: Settings) -> None:
-        try:
-            from valkey.asyncio import Valkey
-            from valkey.exceptions import ValkeyError
-        except ImportError:
-            raise ToolrelayError("The ledger needs its extra. Install toolrelay with it: toolrelay[ledger].") from None
-        self._client: Any = Valkey.from_url(url, **ledger_options(url, settings.ca_file))
-        self._faults = (ValkeyError, OSError)
-        self._where = without_password(url)
-
-    async def close(self) -> None:
-        await self._client.aclose()
-
-    async def claim(self, key: str, progress: Progress, *, only_look: bool) -> Claim | Result | None:
-        """The right to send this write, or the result of whoever had it. None only with `only_look`.
-
-        A claim is never taken over: its holder may be slow, or paused, and still send.
-        """
-        claim = Claim(_PREFIX + key, _CLAIMED + secrets.token_hex().encode())
-        while (record := await self._try_claim(claim, only_look)) and record.startswith(_CLAIMED):
-            progress.in_doubt = True
-            if time.monotonic() + _SECONDS_BETWEEN_LOOKS >= progress.deadline or not progress.is_held():
-                raise CallFailed(Outcome.OUTCOME_UNKNOWN, "Another worker began this same call, and left no result.")
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-        if record:
-            return _read_result(record)
-        progress.in_doubt = only_look
-        return None if only_look else claim
-
-    async def store(self, claim: Claim, result: Result) -> None:
-        await self._best_effort("SET", claim.name, _write_result(result), "EX", KEPT_SECONDS)
-
-    async def release(self, claim: Claim) -> None:
-        await self._best_effort("EVAL", _RELEASE_IF_MINE, 1, claim.name, claim.token)
-
-    async def _try_claim(self, claim: Claim, only_look: bool) -> bytes | None:
-        """What stands under the claim's name, unless that is the claim itself."""
-        try:
-            if not only_look and await self._ask("SET", claim.name, claim.token, "NX", "EX", KEPT_SECONDS):
-                return None
-            record = await self._ask("GET", claim.name)
-        except self._faults:
-            await self.release(claim)  # The claim may have arrived, and only its answer been lost.
-            raise CallFailed(
-                Outcome.UNREACHABLE, "The ledger of writes is unreachable, so this one was not sent."
-            ) from None
-        if record is None and not only_look:
-            return _CLAIMED  # Released between the two questions: try again.
-        return None if record == claim.token else record
-
-    async def _best_effort(self, *command: Any) -> None:
-        """A claim that stays only ever makes a twin answer `outcome_unknown`."""
-        with suppress(*self._faults):
-            await self._ask(*command)
-
-    async def _ask(self, *command: Any) -> Any:
-        try:
-            async with asyncio.timeout(_SECONDS_TO_ANSWER):
-                return await self._client.execute_command(*command)
-        except self._faults as fault:
-            logs.logger().warning("ledger.unreachable", url=self._where, cause=str(fault) or "no answer in time")
-            raise
+class ClaimState(Enum):
+    GRANTED = auto()
+    HELD_BY_ANOTHER = auto()
+    NO_RECORD = auto()
 
 
-def _write_result(result: Result) -> bytes:
+@dataclass(frozen=True, slots=True)
+class Record:
+    """The stored result of a write."""
+
+    result: Result
+    credentials: str | None
+    """A digest of the caller's own credentials, if the write was sent with any."""
+
+
+class Claim:
+    """One delivery's bid for the right to send a write. It is never taken over: a paused holder may still send."""
+
+    def __init__(self, connection: ValkeyConnection, key: str) -> None:
+        self._connection = connection
+        self._name = _PREFIX + key
+        self._id = secrets.token_hex()
+        self._token = _CLAIMED + self._id.encode()
+
+    async def acquire(self, *, only_if_unstarted: bool) -> ClaimState | Record:
+        """Raises `Unavailable`. The claim may then stand all the same, and has to be released."""
+        record = await self._connection.execute(*self._script(_CLAIM, int(only_if_unstarted)))
+        if record is None:
+            return ClaimState.NO_RECORD
+        if record.startswith(_CLAIMED):
+            return ClaimState.GRANTED if record == self._token else ClaimState.HELD_BY_ANOTHER
+        return _decode(record)
+
+    async def store(self, record: Record) -> None:
+        await self._connection.deliver("SET", self._name, _encode(record), "EX", RECORD_TTL)
+
+    def store_later(self, record: Record) -> None:
+        self._connection.deliver_later("SET", self._name, _encode(record), "EX", RECORD_TTL)
+
+    async def release(self, note: Note) -> None:
+        await self._connection.deliver(*self._script(_RELEASE, note.value))
+
+    def release_later(self, note: Note) -> None:
+        self._connection.deliver_later(*self._script(_RELEASE, note.value))
+
+    def _script(self, script: str, argument: str | int) -> tuple[Any, ...]:
+        # The braces put all three keys into the record's slot, where a server runs in cluster mode.
+        keys = self._name, f"toolrelay:note:{{{self._name}}}", f"toolrelay:released:{{{self._name}}}:{self._id}"
+        return "EVAL", script, len(keys), *keys, self._token, argument
+
+
+def _encode(record: Record) -> bytes:
+    result = record.result
     media = result.media and [result.media.mime_type, base64.b64encode(result.media.data).decode()]
-    return exactjson.dumps({"outcome": result.outcome, "content": result.content, "media": media})
+    fields = {"outcome": result.outcome, "content": result.content, "media": media, "credentials": record.credentials}
+    return exactjson.dumps(fields)
 
 
-def _read_result(record: bytes) -> Result:
-    stored = exactjson.loads(record)
+def _decode(data: bytes) -> Record:
+    stored = exactjson.loads(data)
     outcome = Outcome(stored["outcome"])
     media = stored["media"] and Media(stored["media"][0], base64.b64decode(stored["media"][1]))
-    return Result(outcome, stored["content"], outcome is not Outcome.OK, media)
+    return Record(Result(outcome, stored["content"], outcome is not Outcome.OK, media), stored.get("credentials"))

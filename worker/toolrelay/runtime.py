@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from toolrelay import logs, tracing
+from toolrelay.claims import Claims
 from toolrelay.credentials.secrets import SecretStore
 from toolrelay.errors import ToolrelayError
 from toolrelay.executor import Executor
 from toolrelay.functions.catalog import CatalogFolder
-from toolrelay.ledger import Ledger
 from toolrelay.settings import Settings
 from toolrelay.upstream.caller import Caller
+from toolrelay.valkey_connection import ValkeyConnection
 
 _MANY_FUNCTIONS = 500
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -27,9 +28,9 @@ async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
     async with AsyncExitStack() as stack:
         caller = Caller(settings)
         stack.push_async_callback(caller.close)
-        if ledger := Ledger(settings.ledger_url, settings) if settings.ledger_url else None:
+        if ledger := ValkeyConnection(settings.ledger_url, settings.ca_file) if settings.ledger_url else None:
             stack.push_async_callback(ledger.close)
-        yield Executor(settings, catalog, secrets, caller, ledger)
+        yield Executor(settings, catalog, secrets, caller, Claims(ledger) if ledger else None)
 
 
 async def keep_fresh(executor: Executor) -> None:

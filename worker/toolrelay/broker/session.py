@@ -36,6 +36,7 @@ class Session:
         self._is_subscribed = False
         self.was_ready = False
         consuming.on_cancel = self._cancelled
+        consuming.lost.add_done_callback(lambda _lost: executor.note_lost_messages())
         for link in (consuming, publishing):
             link.lost.add_done_callback(lambda lost: self._give_up(lost.result()))
 

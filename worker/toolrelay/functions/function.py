@@ -70,6 +70,10 @@ class Function:
         return not (self.is_read_only or self.spec.method in (Method.PUT, Method.DELETE))
 
     @cached_property
+    def changes_something(self) -> bool:
+        return self.is_write or not self.is_read_only
+
+    @cached_property
     def is_safe_to_repeat(self) -> bool:
         return not self.is_write or self.spec.idempotency_header is not None
 

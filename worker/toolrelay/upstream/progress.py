@@ -22,10 +22,13 @@ class Progress:
     status: int | None = None
     upstream_seconds: float = 0.0
 
-    def before_first_byte(self) -> None:
-        """The one gate between "not sent" and "perhaps sent"."""
+    def require_held(self) -> None:
         if not self.is_held():
             raise CallFailed(Outcome.INTERRUPTED, "The worker lost the broker, so another worker answers this call.")
+
+    def before_first_byte(self) -> None:
+        """The one gate between "not sent" and "perhaps sent"."""
+        self.require_held()
         if time.monotonic() >= self.deadline:
             raise TimeoutError  # Nobody would wait for its answer.
         self.requests_sent += 1

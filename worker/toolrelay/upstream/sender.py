@@ -1,6 +1,7 @@
 """Takes one request to a successful response, through as many attempts as are safe."""
 
 import asyncio
+import math
 import time
 
 from toolrelay.outcomes import CallFailed
@@ -34,7 +35,8 @@ class Sender:
                 if response.status < 300:
                     return response
                 failure = await read_error(response, function.spec.response.options, errand.guard)
-                retry_after = response.headers.get("Retry-After")
+                if (retry_after := retries.parse_retry_after(response.headers.get("Retry-After"))) is not None:
+                    failure.details["retryAfter"] = math.ceil(retry_after)
             except CallFailed as fault:
                 failure = fault
             if progress.requests_sent > sent_before:
@@ -44,16 +46,15 @@ class Sender:
                 raise news or failure  # "Not sent" never replaces the news of an attempt that was.
 
     async def _pause_for_retry(
-        self, errand: Errand, failure: CallFailed, attempt: int, retry_after: str | None
+        self, errand: Errand, failure: CallFailed, attempt: int, retry_after: float | None
     ) -> bool:
         function, progress = errand.function, errand.progress
         if attempt > function.spec.retries or not retries.may_retry(function, failure, in_doubt=progress.in_doubt):
             return False
-        asked_for = retries.seconds_asked_for(retry_after or "")
-        pause = asked_for + retries.backoff(attempt)
+        pause = (retry_after or 0) + retries.backoff(attempt)
         if time.monotonic() + pause >= progress.deadline or not progress.is_held():
             return False
-        if asked_for:
+        if retry_after:
             return await self._throttle.wait_as_asked(function.name, pause)
         await asyncio.sleep(pause)
         return True

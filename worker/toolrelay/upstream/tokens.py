@@ -7,12 +7,16 @@ import time
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import parse_qsl
 
 from toolrelay import exactjson
 from toolrelay.credentials.redaction import Redactor
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.request.request import Request
 from toolrelay.results.decoding import decoded
+from toolrelay.results.response import Response
+from toolrelay.upstream import retries
 from toolrelay.upstream.attempts import Attempts
 from toolrelay.upstream.errand import Errand
 from toolrelay.upstream.progress import Progress
@@ -20,6 +24,7 @@ from toolrelay.upstream.progress import Progress
 _MOST_TOKENS = 10_000
 _MOST_SHARED = 64
 _SECONDS_TO_FETCH = 30
+_MAX_ATTEMPTS = 4
 _LONGEST_MARGIN = 60
 
 
@@ -64,13 +69,12 @@ class Tokens:
         progress = Progress(lambda: True, deadline=asked_at + _SECONDS_TO_FETCH)
         try:
             # Never observed: the response holds a token that nothing can redact yet.
-            response = await self._attempts.make(
+            response = await self._ask(
                 request, replace(errand, endpoint=sign_in.token_endpoint, progress=progress, observe=None)
             )
         except CallFailed as fault:
             return _failure(fault.message.replace("The API", "The token endpoint").replace("the API", "it"))
-        answer = exactjson.value_or_text(decoded(response))
-        fields = answer if isinstance(answer, dict) else {}
+        fields = _fields_of(response)
         text = fields.get("access_token")
         if response.status < 300 and isinstance(text, str) and re.fullmatch(r"[ -~]+", text):
             self._newest.append(text)
@@ -78,6 +82,30 @@ class Tokens:
             return _Token(text, asked_at + _useful_life(fields.get("expires_in")))
         told = ": ".join(str(fields[key]) for key in ("error", "error_description") if key in fields) or "no token"
         return _failure(f"The token endpoint answered {response.status} ({errand.guard.in_api_text(told)[:300]}).")
+
+    async def _ask(self, request: Request, errand: Errand) -> Response:
+        """Every waiting call fails with this request, so it is retried whatever their functions allow."""
+        for attempt in range(1, _MAX_ATTEMPTS):
+            pause = retries.backoff(attempt)
+            try:
+                response = await self._attempts.make(request, errand)
+            except CallFailed as failure:
+                if failure.outcome not in (Outcome.UNREACHABLE, Outcome.INTERRUPTED):
+                    raise
+            else:
+                pause += retries.parse_retry_after(response.headers.get("Retry-After")) or 0
+                is_transient = response.status in (408, 429) or response.status >= 500
+                if not is_transient or time.monotonic() + pause >= errand.progress.deadline:
+                    return response
+            await asyncio.sleep(pause)
+        return await self._attempts.make(request, errand)
+
+
+def _fields_of(response: Response) -> dict[str, Any]:
+    """Some providers answer with a form, under any content type."""
+    text = decoded(response)
+    answer = exactjson.value_or_text(text)
+    return answer if isinstance(answer, dict) else dict(parse_qsl(text.strip()))
 
 
 def _is_usable(fetch: asyncio.Task[_Token | CallFailed], refused: str | None) -> bool:

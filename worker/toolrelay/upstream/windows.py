@@ -9,7 +9,7 @@ from typing import Any
 
 from toolrelay.functions.options import RateLimit
 from toolrelay.settings import Settings
-from toolrelay.tls import ledger_options
+from toolrelay.valkey_connection import client_options
 
 _SECONDS_TO_ANSWER = 1.0
 _SECONDS_WITHOUT_LEDGER = 5.0
@@ -46,7 +46,7 @@ class Windows:
         from limits.aio.storage import RedisStorage
 
         url = self._settings.ledger_url or ""
-        options = ledger_options(url, self._settings.ca_file)
+        options = client_options(url, self._settings.ca_file)
         return RedisStorage(url, implementation="valkey", key_prefix="toolrelay:rate", **options)
 
 

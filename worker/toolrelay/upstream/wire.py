@@ -45,6 +45,8 @@ class Wire:
 
     async def exchange(self, pool: TCPConnector, request: Request, progress: Progress) -> Response:
         route = self._route_to(request.origin)
+        if progress.requests_sent and progress.status is None:  # Its last request got no answer.
+            _close_idle_connections(pool, route)
         connection = await pool.connect(route, [], _NO_TIMEOUT)
         # What a server said on an idle connection, such as a parting 408, must not pass for this request's response.
         while (protocol := connection.protocol) is None or protocol.should_close:
@@ -67,6 +69,8 @@ class Wire:
             response = Response(head.code, head.headers, await _read_body(content))
         except BaseException:
             connection.close()
+            if progress.status is None:
+                _close_idle_connections(pool, route)
             raise
         if protocol.transport and protocol.transport.get_write_buffer_size():
             protocol.abort()  # The API answered without reading the whole request.
@@ -95,6 +99,12 @@ class Wire:
                     protocol.transport.write(data)
                 except (CallFailed, OSError, MemoryError) as fault:
                     protocol.set_exception(fault)
+
+
+def _close_idle_connections(pool: TCPConnector, route: _Route) -> None:
+    """What silently dropped one connection, such as a NAT or a restarted proxy, has dropped its neighbours too."""
+    for protocol, _idle_since in pool._conns.pop(route.connection_key, ()):
+        protocol.abort()
 
 
 async def _read_body(content: StreamReader) -> bytes:

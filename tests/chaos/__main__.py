@@ -68,10 +68,11 @@ def _figures(verdict):
         "Lost": str(len(verdict.lost)),
         "Writes sent twice": str(len(verdict.sent_twice)),
         "Untrue outcomes": str(len(verdict.untrue)),
+        "Wrong final states": str(len(verdict.wrong_state)),
         "Reads not ok": str(len(verdict.reads_not_ok)),
         "Writes ok": f"{verdict.writes_ok:.1%}",
         "outcome_unknown": f"{verdict.unknown:,}",
-        "Plain writes in flight at faults": f"{verdict.in_flight_at_faults:,}",
+        "Changes at risk at faults": f"{verdict.in_flight_at_faults:,}",
         "Calls answered twice": f"{verdict.answered_twice:,}",
     }
 

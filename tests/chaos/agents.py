@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import aiormq
 
-from tests.chaos.history import Answer, Kind
+from tests.chaos.history import Answer
 from tests.support import plain_call
 
 AGENTS = 64
@@ -32,8 +32,8 @@ class Agents:
     async def finished(self):
         await self._unpublished.join()
 
-    def plain_writes_in_flight(self):
-        return sum(call.kind is Kind.PLAIN for message, _ in self._in_flight.values() for call in message.calls)
+    def changes_at_risk(self):
+        return sum(len(message.at_risk) for message, _ in self._in_flight.values())
 
     async def run(self):
         async with asyncio.TaskGroup() as tasks:
@@ -68,7 +68,7 @@ class Agents:
             message, answered = await self._unpublished.get(), asyncio.Event()
             is_confirmed = await self._publish(message, answered)
             # A lost confirm says nothing: the broker may have the message, and a second copy would be a second write.
-            while not is_confirmed and all(call.kind.is_safe_to_repeat for call in message.calls):
+            while not is_confirmed and not message.changes:
                 await asyncio.sleep(0.1)
                 is_confirmed = await self._publish(message, answered)
             if is_confirmed:
@@ -82,7 +82,7 @@ class Agents:
             await asyncio.sleep(0.05)
         self.published += message.id not in self._in_flight
         self._in_flight[message.id] = message, answered
-        calls = [plain_call(call.kind, {"id": call.id}, call.id) for call in message.calls]
+        calls = [plain_call(call.kind, {"id": call.id, "document": call.document}, call.id) for call in message.calls]
         body = json.dumps(calls if len(calls) > 1 else calls[0]).encode()
         properties = aiormq.spec.Basic.Properties(delivery_mode=2, message_id=message.id, correlation_id=message.id)
         try:

@@ -7,7 +7,7 @@ from functools import partial
 
 from tests.chaos.agents import Agents
 from tests.chaos.fleet import WORKERS, Fleet, open_fleet
-from tests.chaos.history import History, Kind, Request, workload
+from tests.chaos.history import FIRST_VERSION, History, Kind, Request, workload
 from tests.support import function, parameter, until
 from tests.support.api import open_api
 from tests.support.catalog import write_functions
@@ -34,6 +34,7 @@ def schedule(seed, count):
 async def run(nodes, folder, *, seed, size, faults, **variables):
     """Gives the history, and whatever else went wrong: a worker that crashed, or a run that got stuck."""
     history, chance = History(workload(seed, size)), random.Random(seed)
+    history.documents = {message.calls[0].document: FIRST_VERSION for message in history.messages}
     variables = {"QUEUE": "tool_calls", **variables}
     async with open_api() as api:
         functions = write_functions(folder, _functions(api.on("/", partial(_serve, history, random.Random(seed)))))
@@ -61,7 +62,7 @@ async def _strike(fault, messages, fleet, agents, history, chance):
     agents.release(messages)
     await until(lambda: agents.published >= moment)
     if fault not in _HARMLESS:
-        history.in_flight_at_faults += agents.plain_writes_in_flight()
+        history.in_flight_at_faults += agents.changes_at_risk()
     await fault(fleet, chance.randrange(WORKERS))
     await agents.finished()
     await fleet.recovered()
@@ -75,8 +76,15 @@ async def _until_quiet(history):
 
 
 async def _serve(history, chance, request):
+    """A store of documents, which honours idempotency keys."""
     seen = history.requests.setdefault(call_id := request.query["id"], [])
-    seen.append(noted := Request(f"{call_id}/{len(seen)}", request.headers.get("Idempotency-Key")))
+    key = request.headers.get("Idempotency-Key")
+    is_repeat = key is not None and any(earlier.key == key for earlier in seen)
+    seen.append(noted := Request(f"{call_id}/{len(seen)}", key))
+    if request.method == "DELETE":
+        history.documents.pop(request.query["document"], None)
+    elif request.method != "GET" and not is_repeat:
+        history.documents[request.query["document"]] = call_id
     await asyncio.sleep(chance.uniform(0, 0.05))
     return {"receipt": noted.receipt}
 
@@ -86,6 +94,9 @@ def _functions(url):
         Kind.READ: {"method": "GET"},
         Kind.PLAIN: {"method": "POST"},
         Kind.KEYED: {"method": "POST", "idempotencyHeader": "Idempotency-Key"},
-        Kind.IDEMPOTENT: {"method": "PUT"},
+        Kind.PUT: {"method": "PUT"},
+        Kind.DELETE: {"method": "DELETE"},
+        Kind.IDEMPOTENT: {"method": "PUT", "idempotent": True},
     }
-    return [function(kind.value, url + "?id={{id}}", parameter("id", required=True), **keys[kind]) for kind in Kind]
+    parameters = parameter("id", required=True), parameter("document", required=True)
+    return [function(kind.value, url + "?id={{id}}&document={{document}}", *parameters, **keys[kind]) for kind in Kind]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.chaos.checker import check
-from tests.chaos.history import Answer, History, Kind, Request, workload
+from tests.chaos.history import FIRST_VERSION, Answer, Call, History, Kind, Message, Request, workload
 
 
 @pytest.fixture
@@ -16,6 +16,10 @@ def history():
         confirmed={message.id for message in messages},
         requests={call.id: [Request(call.id, "key" if call.kind is Kind.KEYED else None)] for call in calls},
         answers={call.id: [Answer("ok", call.id)] for call in calls},
+        documents={
+            message.calls[0].document: message.changes[-1].leaves if message.changes else FIRST_VERSION
+            for message in messages
+        },
     )
 
 
@@ -57,6 +61,8 @@ def test_an_unconfirmed_write_is_owed_no_reply_but_may_not_be_sent_twice(history
         (Kind.KEYED, "another", True),
         (Kind.KEYED, None, True),
         (Kind.KEYED, "key", False),
+        (Kind.PUT, None, True),
+        (Kind.DELETE, None, True),
         (Kind.IDEMPOTENT, None, False),
         (Kind.READ, None, False),
     ],
@@ -84,9 +90,28 @@ def test_an_untrue_outcome_is_found_in_a_second_reply_too(history, kind, answer,
     if not was_sent:
         del history.requests[call]
         history.answers[call] = [Answer("unreachable")]
-        assert check(history).breaches() == []
+        assert check(history).untrue == []
     history.answers[call].append(answer)
-    assert check(history).breaches() == [f"untrue outcome: {call}"]
+    assert f"untrue outcome: {call}" in check(history).breaches()
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "state", "fits"),
+    [
+        (["ok", "ok"], "post", True),
+        (["ok", "ok"], None, False),
+        (["ok", "outcome_unknown"], None, True),
+        (["ok", "outcome_unknown"], "post", True),
+        (["ok", "outcome_unknown"], FIRST_VERSION, False),
+        (["ok", "expired"], "post", False),
+        (["outcome_unknown", "outcome_unknown"], FIRST_VERSION, True),
+    ],
+)
+def test_the_apis_final_state_has_to_fit_the_replies(outcomes, state, fits):
+    message = Message("m", (Call("delete", Kind.DELETE, "d"), Call("post", Kind.PLAIN, "d")))
+    answers = {call.id: [Answer(outcome)] for call, outcome in zip(message.calls, outcomes, strict=True)}
+    breaches = check(History([message], answers=answers, documents={"d": state})).breaches()
+    assert ("wrong final state: d" not in breaches) is fits
 
 
 def test_a_read_must_be_ok(history):
@@ -104,7 +129,7 @@ def test_an_unknown_outcome_needs_a_fault_that_excuses_it(history):
 
 def test_doubting_every_write_does_not_pass(history):
     history.in_flight_at_faults = 200
-    for call in (call for message in history.messages for call in message.calls if call.kind is Kind.PLAIN):
+    for call in (call for message in history.messages for call in message.at_risk):
         history.answers[call.id] = [Answer("outcome_unknown")]
     assert [breach.partition(":")[0] for breach in check(history).breaches()] == ["too few writes ok"]
 

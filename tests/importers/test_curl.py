@@ -233,3 +233,82 @@ def test_blanks_in_the_path_and_in_headers_are_not_sent_as_they_stand(curl, monk
     imported = curl(f"curl {URL}/YOUR_DOMAIN/PHONE_ID/BTC_USD -H 'X-Account: <ACCOUNT>'")
     request = imported.request({"your_domain": "a", "phone_id": "b"})
     assert (request.target, request.headers) == ("/v1/things/a/b/BTC_USD", {"X-Account": "7"})
+
+
+@pytest.mark.parametrize("option", ["--aws-sigv4 aws:amz", "--digest", "--ntlm", "--negotiate", "--anyauth"])
+@pytest.mark.parametrize("target", [f"-u me:{KEY} {URL}", URL.replace("//", f"//me:{KEY}@")])
+def test_another_way_to_sign_in_never_becomes_basic(option, target):
+    with pytest.raises(ToolrelayError, match=f"{option.split()[0]} signs in with") as error:
+        draft_from_curl(f"curl {target} {option}")
+    assert KEY not in str(error.value)
+
+
+def test_a_copied_signature_is_named(curl):
+    assert "signs one request only" in curl(f"curl {URL} -H 'Authorization: Digest response={KEY}'").printed
+
+
+@pytest.mark.parametrize(
+    ("field", "arguments", "head"),
+    [
+        ("@a.csv;type=text/csv;filename=report.csv", {}, '; filename="report.csv"\r\nContent-Type: text/csv'),
+        ('@"a;b";filename="r;1.txt"; type=text/x;a=b', {}, '; filename="r;1.txt"\r\nContent-Type: text/x;a=b'),
+        ("@/home/ada/a.csv", {}, '; filename="a.csv"\r\nContent-Type: text/csv'),
+        ("@a.csv", {"f_name": "b.html"}, '; filename="b.html"\r\nContent-Type: text/html'),
+        ('{"a": 1};type=application/json', {}, "\r\nContent-Type: application/json"),
+        ("<notes.txt", {}, ""),
+    ],
+)
+def test_a_form_field_keeps_its_file_name_and_type(curl, field, arguments, head):
+    imported = curl(f"curl {URL} -F 'f={field}'")
+    assert f'name="f"{head}\r\n\r\n' in imported.request({"f": "aGk=", **arguments}).body.decode()
+    assert "ada" not in imported.written
+
+
+@pytest.mark.parametrize("fields", ["-F 'f=@a;type=a/b' -F 'f=@b;type=c/d'", "-F 'f=@a;encoder=base64'"])
+def test_what_a_form_field_cannot_keep_is_named(curl, fields):
+    assert "of its field 'f' are left out" in curl(f"curl {URL} {fields}").printed
+
+
+@pytest.mark.parametrize(
+    ("stated", "data", "sent"),
+    [
+        ("application/json; version=2", '{"a": "x"}', None),
+        ("application/vnd.shop+json;v=2", '{"a": "x"}', None),
+        ("application/x-www-form-urlencoded; charset=UTF-8", "a=x", None),
+        ('application/soap+xml; action="urn:Get"', "<a>x</a>", None),
+        ("text/xml; charset=ISO-8859-1", "<a>x</a>", "text/xml; charset=utf-8"),
+    ],
+)
+def test_content_type_keeps_its_parameters(curl, stated, data, sent):
+    imported = curl(f"curl {URL} -H 'Content-Type: {stated}' -d '{data}'")
+    assert imported.request({"a": "y"}).headers == {"Content-Type": sent or stated}
+    assert ("sent as UTF-8" in imported.printed) == bool(sent)
+
+
+@pytest.mark.parametrize(
+    ("written", "word"),
+    [
+        ('"{""a"":""x y""}"', '{"a":"x y"}'),
+        (r'"{""$ref"": """", ""b"": [""C:\\n""]}"', r'{"$ref": "", "b": ["C:\\n"]}'),
+        ('"{"""a""":"""x"""}"', '{"a":"x"}'),
+        ('"q=""a b"""', 'q="a b"'),
+        ('"a""b"', "ab"),
+        (r'"{\"a\":\"\"}"', '{"a":""}'),
+        ("""'"a ""b"" c"'""", '"a ""b"" c"'),
+    ],
+)
+def test_doubled_quotes_of_cmd(written, word):
+    assert list(commands(f'curl -d {written} -H ""')) == [["curl", "-d", word, "-H", ""]]
+
+
+@pytest.mark.parametrize(
+    ("address", "variable", "arguments", "url"),
+    [
+        ("SHOP_URL/indexes/INDEX_NAME", "SHOP_URL=https://a.example", {"index_name": "b"}, "indexes/b"),
+        ("https://YOUR_SHOP.example/OWNER/FILE_ID.json", "YOUR_SHOP=a", {"owner": "b", "file_id": "c"}, "b/c.json"),
+        ("https://API_HOST/rates/BTC_USD/$RATE_ID", "API_HOST=a.example", {"rate_id": "b"}, "rates/BTC_USD/b"),
+    ],
+)
+def test_blanks_in_capitals(curl, monkeypatch, address, variable, arguments, url):
+    monkeypatch.setenv(*f"TOOLRELAY_VAR_{variable}".split("="))
+    assert curl(f"curl {address}").url(arguments) == f"https://a.example/{url}"

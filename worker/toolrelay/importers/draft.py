@@ -1,5 +1,6 @@
 """A function while it is being put together."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,8 @@ MULTIPART = "multipart/form-data"
 
 MOST_PARAMETERS = 1000
 LONGEST_DESCRIPTION = 1000
+
+_OTHER_CHARSET = re.compile(r'(?i)charset="?+(?!utf-?8)[\w-]+"?')
 
 
 class Skipped(Exception):
@@ -38,6 +41,10 @@ class Draft:
     parameters: dict[str, Keys] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What the person who imports should know, such as what was left out."""
+    stand_ins: tuple[str, ...] = ()
+    """Keys that its source says nothing of, and that are only made up."""
+    examples: list[Keys] = field(default_factory=list)
+    """Arguments that its source gives as right. One that an example lacks though it is required is None."""
 
     def add(self, name: str, keys: Keys, place: str = "") -> str:
         """Declares a parameter and gives its placeholder. A name that is taken gets its place in front."""
@@ -56,8 +63,20 @@ class Draft:
                 return f"{{{{{known['name']}}}}}"
         return self.add(name, {"type": "string", **keys, source: key}, source)
 
+    def keys_of(self, placeholder: str) -> Keys:
+        """The parameter that `add` or `supplied` gave this placeholder for."""
+        return self.parameters[placeholder[2:-2]]
+
     def header(self, name: str) -> str | None:
         return next((value for key, value in self.headers.items() if key.lower() == name.lower()), None)
+
+    def set_content_type(self, template: str, *, is_bytes: bool = False) -> None:
+        """Keeps its parameters, such as a version. A body that the worker encodes is always UTF-8."""
+        if not is_bytes and _OTHER_CHARSET.search(template):
+            template = _OTHER_CHARSET.sub("charset=utf-8", template)
+            self.notes.append("its body is sent as UTF-8, in place of the charset that was stated")
+        if template.lower() != JSON or is_bytes:
+            self.headers["Content-Type"] = template
 
     def add_cookie(self, name: str, value: str) -> None:
         key = next((key for key in self.headers if key.lower() == "cookie"), "Cookie")

@@ -1,14 +1,14 @@
 """A command's URL, as an endpoint."""
 
 import re
+from collections import defaultdict
 from urllib.parse import quote, unquote, unquote_plus
 
 from toolrelay.credentials.detection import is_opaque
 from toolrelay.errors import ToolrelayError
-from toolrelay.importers.curl.bodies import grouped
 from toolrelay.importers.curl.command import Command
 from toolrelay.importers.curl.shell import VARIABLE
-from toolrelay.importers.curl.values import Values, blanks_as_variables
+from toolrelay.importers.curl.values import Values, address_blanks_as_variables
 
 _URL = re.compile(
     r"(?s)(?:(?P<scheme>[\w+]+)://)?(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?.*"
@@ -20,13 +20,13 @@ class Address:
         parts = _URL.fullmatch(command.url)
         if not parts or not parts["host"] or (parts["scheme"] or "http").lower() not in ("http", "https"):
             raise ToolrelayError("The command's URL should look like https://api.x.example/path.")
-        self.host = blanks_as_variables(parts["host"])
+        self.host = address_blanks_as_variables(parts["host"])
         self.user = command.user or (parts["user"] and unquote(parts["user"]))
         # curl would take http, and send the credentials in the clear.
         implied = "http://" if re.match(r"localhost\b|127\.", self.host) else "https://"
         is_base_url = not parts["scheme"] and VARIABLE.match(self.host)
         self._scheme = "" if is_base_url else f"{parts['scheme'].lower()}://" if parts["scheme"] else implied
-        self._segments = [blanks_as_variables(each) for each in parts["path"].split("/")[1:]]
+        self._segments = [address_blanks_as_variables(each) for each in parts["path"].split("/")[1:]]
         self._pairs = [pair for text in (parts["query"] or "", *command.query) for pair in text.split("&") if pair]
         self._is_webhook = "hook" in parts["host"] + parts["path"]
 
@@ -37,8 +37,11 @@ class Address:
         values.draft.address = self._scheme + values.fixed(self.host, by_model=False) + path
         flags = [pair for pair in self._pairs if "=" not in pair]
         values.draft.query += [self._segment(values, "", flag) for flag in flags]
-        pairs = (pair.partition("=") for pair in self._pairs if "=" in pair)
-        for name, value in grouped((unquote_plus(key), unquote_plus(text)) for key, _, text in pairs).items():
+        by_name = defaultdict(list)
+        for written, _, text in (pair.partition("=") for pair in self._pairs if "=" in pair):
+            by_name[unquote_plus(written)].append(unquote_plus(text))
+        for name, items in by_name.items():
+            value = items if len(items) > 1 or name.endswith("[]") else items[0]
             key = values.key(name) if values.label(name) != name else values.fixed(name, by_model=True, write=_in_key)
             filled = values.field("query", values.label(name), value, keeps_value=True)
             values.draft.query += [f"{key}={_encoded(each)}" for each in (filled if type(filled) is list else [filled])]

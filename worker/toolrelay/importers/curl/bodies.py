@@ -1,10 +1,6 @@
 """A command's body, with a parameter for each field."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
-from email.parser import BytesParser
-from email.policy import HTTP
 from html import escape, unescape
 from typing import Any
 from urllib.parse import parse_qsl
@@ -14,15 +10,16 @@ from toolrelay.credentials.detection import is_opaque
 from toolrelay.errors import ToolrelayError
 from toolrelay.functions.content import Encoding
 from toolrelay.importers.curl.command import Command
+from toolrelay.importers.curl.forms import FILE, form_body
+from toolrelay.importers.curl.parts import Part, read_multipart
 from toolrelay.importers.curl.shell import VARIABLE
 from toolrelay.importers.curl.values import Values
-from toolrelay.importers.draft import FORM, JSON, MULTIPART, literal
+from toolrelay.importers.draft import FORM, JSON, MULTIPART
 
 _BARE_VARIABLE = re.compile(rf'"(?>(?:[^"\\]|\\.)*)"?|({VARIABLE.pattern})')
 _IN_XML = re.compile(r"""<(?:[\w.-]+:)?(?P<tag>[\w.-]+)(?:\s[^<>]*)?(?<!/)>(?=(?P<text>[^<]++)<)""")
 _ATTRIBUTE = re.compile(r"""(?<![\w.:-])([\w.:-]+)\s*=\s*(?:"([^"<]*)"|'([^'<]*)')""")
 _GRAPHQL = re.compile(r"\s*(?:query\b|mutation\b|\{)")
-_FILE = {"type": "string", "description": "The file's bytes, in base64", "required": True, "file": True}
 
 
 def add_body(values: Values, command: Command) -> None:
@@ -35,30 +32,25 @@ def add_body(values: Values, command: Command) -> None:
     media_type = MULTIPART if command.parts else media_type or ("application/octet-stream" if not data else FORM)
     encoding = next(each for each in Encoding if re.fullmatch(each.value, media_type))
     if not (data or command.parts or command.sends_file):
-        draft.headers |= {"Content-Type": literal(stated)} if stated else {}
+        draft.headers |= {"Content-Type": values.content_type(stated)} if stated else {}
         return
-    if media_type != JSON:
-        draft.headers["Content-Type"] = literal(media_type)
-    if command.sends_file or VARIABLE.fullmatch(data):
+    is_whole = command.sends_file or VARIABLE.fullmatch(data)
+    # A multipart form gets a new boundary for each request.
+    content_type = stated if stated and encoding is not Encoding.MULTIPART else media_type
+    is_bytes = bool(is_whole) and _whole(encoding, media_type) is FILE
+    draft.set_content_type(values.content_type(content_type), is_bytes=is_bytes)
+    if is_whole:
         draft.body = draft.add("body", _whole(encoding, media_type), "request")
     elif encoding is Encoding.JSON:
         draft.body = _json(values, data)
     elif encoding is Encoding.FORM:
-        draft.body = _form(values, parse_qsl(data, keep_blank_values=True))
+        draft.body = form_body(values, [Part(*pair) for pair in parse_qsl(data, keep_blank_values=True)])
     elif encoding is Encoding.MULTIPART:
-        draft.body = _form(values, command.parts or _parts(stated, data))
+        draft.body = form_body(values, command.parts or read_multipart(stated, data))
     elif encoding is Encoding.XML:
         draft.body = _xml(values, data)
     else:
         draft.body = values.field("request", "body", data)
-
-
-def grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """A name that is repeated, or that ends in [], has a list."""
-    groups = defaultdict(list)
-    for name, value in pairs:
-        groups[name].append(value)
-    return {name: items if len(items) > 1 or name.endswith("[]") else items[0] for name, items in groups.items()}
 
 
 def _whole(encoding: Encoding, media_type: str) -> dict[str, Any]:
@@ -66,7 +58,7 @@ def _whole(encoding: Encoding, media_type: str) -> dict[str, Any]:
         return {"type": "object", "description": "The request's body", "required": True}
     if encoding is Encoding.XML or media_type.startswith("text/"):
         return {"type": "string", "description": f"The request's body, as {media_type}", "required": True}
-    return _FILE
+    return FILE
 
 
 def _json(values: Values, data: str) -> Any:
@@ -87,36 +79,6 @@ def _json(values: Values, data: str) -> Any:
     operation = {key: values.key(body[key]) for key in ("query", "operationName") if isinstance(body.get(key), str)}
     rest = {key: value for key, value in body.items() if key not in ("query", "operationName", "variables")}
     return operation | {"variables": values.members("body", body["variables"])} | values.members("body", rest)
-
-
-def _form(values: Values, pairs: Iterable[tuple[str, str | None]]) -> dict[str, Any]:
-    body = {}
-    for name, value in grouped(pairs).items():
-        label = values.label(name)
-        if value is None or (isinstance(value, list) and None in value):
-            many = {"type": "array", "schema": {"items": {"type": "string"}}} if value else {}
-            body[values.key(name)] = values.draft.add(label, _FILE | many, "body")
-        elif isinstance(value, list) and values.has_private(label, value):
-            body[values.key(name)] = values.field("body", label, value[0])
-            values.draft.notes.append(f"only the first of its '{label}' fields is sent")
-        else:
-            style: dict[str, Any] = {"style": "repeat"} if isinstance(value, list) else {}
-            body[values.key(name)] = values.field("body", label, value, **style)
-    return body
-
-
-def _parts(content_type: str, data: str) -> list[tuple[str, str | None]]:
-    """Browsers copy a multipart form as it was sent."""
-    message = BytesParser(policy=HTTP).parsebytes(f"Content-Type: {content_type}\r\n\r\n{data}".encode())
-    parts = [
-        (str(name), None if part.get_filename() is not None else payload.decode(errors="replace"))
-        for part in message.walk()
-        if (name := part.get_param("name", header="Content-Disposition"))
-        and isinstance(payload := part.get_payload(decode=True), bytes)
-    ]
-    if not parts:
-        raise ToolrelayError("The command's multipart body has no fields. Write them as -F name=value.")
-    return parts
 
 
 def _xml(values: Values, data: str) -> str:

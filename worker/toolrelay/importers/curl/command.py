@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from toolrelay.errors import ToolrelayError
+from toolrelay.importers.curl.parts import Part, read_form_option
 from toolrelay.importers.curl.shell import VARIABLE, commands
 from toolrelay.importers.draft import JSON
 
@@ -27,12 +28,20 @@ _LETTERS = {
 }
 _DATA = ("data", "data-ascii", "data-binary", "data-raw", "data-urlencode", "json")
 _HEADERS = {"user-agent": "User-Agent", "referer": "Referer", "cookie": "Cookie"}
-_UNSUPPORTED = ("digest", "ntlm", "negotiate", "aws-sigv4=", "cert=", "key=", "unix-socket=", "netrc", "insecure")
+_OTHER_SIGN_INS = {
+    "aws-sigv4": "AWS Signature Version 4",
+    "digest": "Digest authentication",
+    "ntlm": "NTLM",
+    "ntlm-wb": "NTLM",
+    "negotiate": "Kerberos",
+    "anyauth": "whichever scheme the server offers",
+}
+_UNSUPPORTED = ("cert=", "key=", "unix-socket=", "netrc", "insecure")
 _UNSUPPORTED_LETTERS = {"-E": "cert", "-k": "insecure", "-n": "netrc"}
 _ABOUT_CURL_ITSELF = """
     silent show-error verbose include show-headers location location-trusted compressed fail fail-with-body globoff
     no-buffer no-progress-meter progress-bar remote-name remote-name-all remote-header-name create-dirs path-as-is basic
-    anyauth http1.0 http1.1 http2 http2-prior-knowledge http3 ipv4 ipv6 tlsv1 tlsv1.2 tlsv1.3 ssl-no-revoke raw disable
+    http1.0 http1.1 http2 http2-prior-knowledge http3 ipv4 ipv6 tlsv1 tlsv1.2 tlsv1.3 ssl-no-revoke raw disable
     tlsv1.0 tlsv1.1 http3-only fail-early ssl ssl-reqd
     no-keepalive tcp-nodelay retry-all-errors retry-connrefused post301 post302 post303 output= output-dir= write-out=
     max-time= connect-timeout= max-redirs= retry= retry-delay= retry-max-time= limit-rate= cookie-jar= dump-header=
@@ -43,6 +52,7 @@ _SHORT = "X:H:d:F:u:b:GIA:e:T:r:E:knsSviLfgNOJq#046o:w:m:c:D:x:U:C:"
 _LONG = [
     *(f"{name}=" for name in (*_DATA, *_HEADERS, "request", "header", "form", "form-string", "user", "range")),
     *("get", "head", "url=", "url-query=", "oauth2-bearer=", "upload-file="),
+    *(f"{name}=" if name == "aws-sigv4" else name for name in _OTHER_SIGN_INS),
     *_UNSUPPORTED,
     *_ABOUT_CURL_ITSELF.split(),
 ]
@@ -56,8 +66,7 @@ class Command:
     user: str | None = None
     query: list[str] = field(default_factory=list)
     data: list[str] = field(default_factory=list)
-    parts: list[tuple[str, str | None]] = field(default_factory=list)
-    """The fields of a multipart form. A file has no value."""
+    parts: list[Part] = field(default_factory=list)
     sends_file: bool = False
     unsupported: list[str] = field(default_factory=list)
 
@@ -77,6 +86,7 @@ class Command:
 def read_command(text: str) -> Command:
     options, urls = _options(text)
     given = {name for name, _ in options}
+    _refuse_other_sign_ins(given)
     urls += [value for name, value in options if name == "url"]
     if len(urls) != 1:
         cure = "Put each value in plain quotes, and keep one URL." if urls else "Add one."
@@ -93,6 +103,17 @@ def read_command(text: str) -> Command:
     implied = "HEAD" if "head" in given else "PUT" if "upload-file" in given else "POST" if has_body else "GET"
     command.method = command.method or implied
     return command
+
+
+def _refuse_other_sign_ins(given: set[str]) -> None:
+    """Basic in their place would send the key itself, which these schemes never do."""
+    for option, scheme in _OTHER_SIGN_INS.items():
+        if option in given:
+            raise ToolrelayError(
+                f"--{option} signs in with {scheme}, which a function cannot do. "
+                "Use a token or a key that the API takes in a header, or a gateway that signs."
+                + (" If the API takes Basic authentication, write --basic." if option == "anyauth" else "")
+            )
 
 
 def _options(text: str) -> tuple[list[tuple[str, str]], list[str]]:
@@ -120,11 +141,11 @@ def _options(text: str) -> tuple[list[tuple[str, str]], list[str]]:
 def _apply(command: Command, option: str, value: str) -> None:
     if option in _DATA:
         _add_data(command, option, value)
-    elif option in ("form", "form-string"):
+    elif option == "form":
+        command.parts.append(read_form_option(value))
+    elif option == "form-string":
         name, _, content = value.partition("=")
-        if option == "form":
-            content = re.sub(r'(?s)^"(.*)"$', r"\1", re.sub(r";(?:type|filename)=.*", "", content))
-        command.parts.append((name, None if option == "form" and content.startswith(("@", "<")) else content))
+        command.parts.append(Part(name, content))
     elif option == "url-query":
         command.query.append(_url_encoded(value))
     elif option == "request":

@@ -41,6 +41,7 @@ def _convert(command: Command, prefix: str | None, known: frozenset[str]) -> Val
     add_body(values, command)
     draft.name = function_name(route_name(command.method, _SAYS_NOTHING.sub("", path)))
     draft.description = plain_text(f"{command.method} {path or '/'}", 200)
+    draft.stand_ins = ("description",)
     draft.notes.append(
         "its description only names the request. Say what it does, so that a model knows when to call it"
     )

@@ -17,6 +17,7 @@ _LEFT_OUT = re.compile(
 _FIRST_WORD = re.compile(
     r"(?i)(bearer|basic|token|bot|key|api-?key|oauth|jwt|ssws|client-id|[a-z]+-(?:key|token)) +(.+)"
 )
+_SIGNED = re.compile(r"(?i)(?:AWS4-[\w-]+|Digest|NTLM|Negotiate|Hawk|Signature) |OAuth .*oauth_signature")
 
 
 def add_headers(values: Values, headers: dict[str, str]) -> None:
@@ -30,6 +31,8 @@ def add_headers(values: Values, headers: dict[str, str]) -> None:
             draft.headers[name] = values.fixed(_origin_of(value), by_model=False)
         elif values.is_private(name, value) or (is_opaque(value) and name.lower() not in ("user-agent", "origin")):
             draft.headers[name] = _hidden(values, name, value)
+            if _SIGNED.match(value):
+                draft.notes.append(f"its {name} header signs one request only, and a function cannot sign others")
         else:
             is_blank = BLANK.fullmatch(value) and not value.startswith("{{")
             draft.headers[name] = values.fixed(blanks_as_variables(value) if is_blank else value, by_model=False)

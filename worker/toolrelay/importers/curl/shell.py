@@ -14,12 +14,17 @@ VARIABLE = re.compile("\ufdd2(\\w+)\ufdd3")
 UNNAMED = "VALUE_"
 
 _DOLLAR = r"\$(?:(?P<name>(?:env:)?[A-Za-z_]\w*)|\{(?P<braced>\w++)[^{}]*\}|\((?>(?:[^()]|\([^()]*\))*)\))|`[^`]*`"
+_DOUBLED = re.compile(r'"((?:\\.|[^"\\]|"")*+)"')
+"""In Windows' cmd, "" between quotes is a quote. A POSIX shell would join the texts, which nobody writes twice over."""
+_IN_DOUBLED = re.compile(r'["\\](?P<escaped>")|\\(?P<marked>[$`])|%(?P<name>[A-Za-z_]\w{2,})%|\$\{(?P<braced>\w+)\}')
 _TOKEN = re.compile(
     rf"""  (?P<joined> \\[ \t]*\n | `[ \t]*\n )
         | (?P<end> (?<!\S)\#.* | [\n;|&] | (?<!\S)(?:\d?>|<<|<\s).* )
         | (?P<space> [^\S\n]+ )
         | \$' (?P<ansi> (?>(?:[^'\\]|\\[\s\S])*) ) '
         | ' (?P<single> [^']* ) '
+        | (?= "[^"\\$]*+ ""+ (?: (?<=\{{"") | (?!\$) ) [^"]*+ "" )
+          (?P<doubled> (?: {_DOUBLED.pattern} [^\s'"|&]*+ )++ )
         | " (?P<double> (?>(?:\$\((?>(?:[^()]|\([^()]*\))*)\)|[^"\\]|\\[\s\S])*) ) "
         | (?P<dollar> {_DOLLAR} )
         | \\ (?P<escaped> . )
@@ -90,10 +95,16 @@ def _piece(token: re.Match[str]) -> str:
             return _ANSI_ESCAPE.sub(_unescaped, token["ansi"].encode()).decode(errors="replace")
         case "double":
             return _expanded(token["double"], _IN_DOUBLE_QUOTES)
+        case "doubled":
+            return _DOUBLED.sub(lambda quoted: _IN_DOUBLED.sub(_from_doubled, quoted[1]), token["doubled"])
         case "dollar":
             return _variable(token)
         case kind:
             return token[kind or 0]
+
+
+def _from_doubled(part: re.Match[str]) -> str:
+    return part["escaped"] or part["marked"] or _variable(part)
 
 
 def _variable(match: re.Match[str]) -> str:

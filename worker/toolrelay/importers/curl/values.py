@@ -15,12 +15,29 @@ from toolrelay.wording import shorten
 BLANK = re.compile(r"\{{1,2}([\w-]++)\}{1,2}|<([\w-]++)>|^:(\w+)$|^(YOUR_[A-Z_]+|[A-Z_]+_ID)$")
 """How API documentation marks what is to be filled in."""
 
+_NAMED_IN_CAPITALS = re.compile(
+    r"""(?<![\w%-]) ( (?:YOUR|MY)(?:_[A-Z\d]+)+ | OWNER | REPO | ORG | HOST | HOSTNAME | DOMAIN | SUBDOMAIN | REGION
+        | (?:[A-Z][A-Z\d]*_)* (?: ID | U?UID | SID | NAME | USERNAME | SLUG | NUMBER | KEY | TOKEN | URL | ENDPOINT )
+        | (?:[A-Z][A-Z\d]*_)+ (?: HOST | DOMAIN | SUBDOMAIN | REGION | ADDR | ADDRESS | PORT | PATH | VERSION )
+    ) (?![\w-])""",
+    re.VERBOSE,
+)
+"""A blank in a host or a path. Elsewhere, INDEX_NAME may be one of the API's constants."""
+
 _SHORTEST_SEARCHED = 6
 """A shorter credential is found in other text by chance."""
 
 
 def blanks_as_variables(text: str) -> str:
     return BLANK.sub(lambda blank: as_variable(blank[blank.lastindex or 0].replace("-", "_")), text)
+
+
+def address_blanks_as_variables(text: str) -> str:
+    pieces = VARIABLE.split(blanks_as_variables(text))
+    return "".join(
+        as_variable(piece) if at % 2 else _NAMED_IN_CAPITALS.sub(as_variable(r"\1"), piece)
+        for at, piece in enumerate(pieces)
+    )
 
 
 class Values:
@@ -71,6 +88,11 @@ class Values:
             return self.draft.add(name, _typed(value) | {"default": value} | keys, place)
         example = {"description": f"For example: {shorten(exactjson.text(value), 200)}", "required": True}
         return self.draft.add(name, _typed(value) | (example if value not in ("", None) else {}) | keys, place)
+
+    def content_type(self, stated: str) -> str:
+        if self.is_private("", stated):
+            return self.hide("Content-Type", stated, "The command's Content-Type")
+        return self.fixed(stated, by_model=False)
 
     def members(self, place: str, members: dict[str, Any]) -> Keys:
         return {self.key(name): self.field(place, self.label(name), value) for name, value in members.items()}

@@ -53,7 +53,7 @@ def test_tags_come_from_the_document_or_the_path_and_pick_operations(import_path
 
 def test_functions_are_inactive_unless_activated(import_paths):
     assert not import_paths(get()).function.spec.is_active
-    assert import_paths(get(), "--activate", "--overwrite").function.spec.is_active
+    assert import_paths(get(path="/new"), "--activate").functions["get_new"].spec.is_active
 
 
 def test_nothing_is_overwritten_unasked(import_paths, tmp_path):

@@ -112,7 +112,7 @@ def test_an_upload_is_a_file_part(import_paths, paths):
         ("*/*", {"type": "object"}, {"a": 1}, "application/json", b'{"a":1}'),
         ("application/merge-patch+json", {}, {"a": None}, "application/merge-patch+json", b'{"a":null}'),
         (FORM, {"additionalProperties": STRING}, {"a": "b"}, FORM, b"a=b"),
-        ("text/csv; charset=latin-1", STRING, "a,b", "text/csv", b"a,b"),
+        ("text/csv; charset=latin-1", STRING, "a,b", "text/csv; charset=utf-8", b"a,b"),
         ("application/xml", fields(a=STRING), "<a>1</a>", "application/xml", b"<a>1</a>"),
         ("image/*", BINARY, PAYLOAD, "application/octet-stream", b"\x00bytes"),
     ],

@@ -46,7 +46,8 @@ def draft(
     from toolrelay.importers.summary import Summary
     from toolrelay.importers.writing import Folder
 
-    folder, secrets = Folder(out, overwrite=overwrite), SecretStore(settings.secrets_dir).current.values
+    folder = Folder(out, overwrite=overwrite, keeps_switches=False)
+    secrets = SecretStore(settings.secrets_dir).current.values
     description, author = _read_description(source), find_model(model, Tuning(temperature, max_tokens))
     keys = run_quietly(draft_function(description, author, name=name, secrets=secrets.values(), timeout=timeout))
     try:
@@ -55,6 +56,7 @@ def draft(
         raise ToolrelayError(f"{keys['name']} was not written: {cause} Or give it another --name.") from None
     print(plain(f"Wrote {folder.file_of(function.name)}"))
     summary = Summary([function], notes={note: [function.name] for note in cautions.warnings(function)})
+    summary.note_merge(function, folder)
     for heading, lines in summary.sections(secrets):
         typer.echo("\n  ".join([f"\n{typer.style(heading, bold=True)}", *map(plain, lines)]))
     enable = shlex.join(["toolrelay", "enable", function.name, str(out)])

@@ -21,8 +21,8 @@ app = typer.Typer(
 )
 
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to")]
-Activate = Annotated[bool, typer.Option("--activate", help="Switch the functions on")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist and differ")]
+Activate = Annotated[bool, typer.Option("--activate", help="Switch new functions on")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Update files that exist, keeping what was added there")]
 Prefix = Annotated[str | None, typer.Option(metavar="NAME", help="How the names of secrets and variables start")]
 
 
@@ -109,6 +109,7 @@ def _show(summary: "Summary", folder: "Folder", settings: "Settings") -> None:
         typer.echo("\n  ".join([f"\n{typer.style(heading, bold=True)}", *map(plain, lines)]))
     if not summary.functions:
         raise typer.Exit(1)
-    if not (first := summary.functions[0]).spec.is_active:
-        enable = shlex.join(["toolrelay", "enable", first.name, str(folder.path)])
-        print(plain(f"\nImported functions are off. Read one, then switch it on: {enable}"))
+    if inactive := [each.name for each in summary.functions if not each.spec.is_active]:
+        enable = shlex.join(["toolrelay", "enable", inactive[0], str(folder.path)])
+        which = "Imported" if len(inactive) == len(summary.functions) else "Some"
+        print(plain(f"\n{which} functions are off. Read one, then switch it on: {enable}"))

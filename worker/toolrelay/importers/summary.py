@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from toolrelay.credentials.secrets import PREFIX
 from toolrelay.functions import cautions
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
-from toolrelay.importers.draft import Draft
+from toolrelay.importers.draft import Draft, Keys
 from toolrelay.importers.writing import Folder
+from toolrelay.outcomes import CallFailed
+from toolrelay.request.arguments import Checker
 from toolrelay.wording import shorten
 
 _MOST_NAMED = 10
@@ -20,17 +23,32 @@ class Summary:
     skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """What was skipped, by cause."""
     notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    changed: list[str] = field(default_factory=list)
+    kept: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def write(self, draft: Draft, folder: Folder) -> None:
         """Raises `Skipped`."""
-        self.functions.append(function := folder.write(draft.as_function()))
-        for note in (*(f"{note}." for note in draft.notes), *cautions.warnings(function)):
+        self.functions.append(function := folder.write(draft.as_function(), draft.stand_ins))
+        self.note_merge(function, folder)
+        notes = [*(f"{note}." for note in draft.notes), *_refused_examples(function, draft.examples)]
+        for note in dict.fromkeys((*notes, *cautions.warnings(function))):
             self.notes[note].append(function.name)
+
+    def note_merge(self, function: Function, folder: Folder) -> None:
+        if merged := folder.merges.get(function.name):
+            if merged.changes:
+                self.changed.append(f"{function.name}: {', '.join(merged.changes)}.")
+            parts = [f"{', '.join(merged.kept)}."] if merged.kept else []
+            parts += [] if function.spec.is_active else ["It stays off."]
+            if parts:
+                self.kept[" ".join(parts)].append(function.name)
 
     def sections(self, secrets: Container[str]) -> Iterator[tuple[str, list[str]]]:
         """Each heading with its lines. A document's text stays on its line."""
         for heading, lines in (
             ("Skipped", list(_grouped(self.skipped))),
+            ("Changed", self.changed),
+            ("Kept as in the file", list(_grouped(self.kept))),
             ("Worth a look", list(_grouped(self.notes))),
             ("Requests go to", sorted(self._origins())),
             ("Secrets to set", self._secrets(secrets)),
@@ -63,6 +81,18 @@ class Summary:
             + (each.description and f": {each.description}")
             for name, each in sorted(found.items())
         ]
+
+
+def _refused_examples(function: Function, examples: list[Keys]) -> Iterator[str]:
+    """Where a document's own example fails its schema, real calls are likely to fail it too."""
+    if not examples:
+        return
+    checker = Checker(function.schema)
+    for example in examples:
+        with suppress(CallFailed):
+            errors = checker.check(example)[1]
+            for name in filter(errors.__contains__, example):
+                yield f"the document's own example fails its schema, so check that: {errors[name]}"
 
 
 def _grouped(holders_by_cause: dict[str, list[str]]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Writes functions into a folder: only valid ones, one a file, and over nothing unasked."""
 
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
@@ -7,53 +8,89 @@ from toolrelay import exactjson
 from toolrelay.atomic import replace_file
 from toolrelay.errors import ToolrelayError
 from toolrelay.functions.catalog import load_catalog
+from toolrelay.functions.files import read_entries
 from toolrelay.functions.function import Function
 from toolrelay.functions.validation import check_function
 from toolrelay.importers.draft import Keys, Skipped
 from toolrelay.importers.layout import laid_out
+from toolrelay.importers.merging import Merged, merge
 
 
 class Folder:
-    def __init__(self, path: Path, *, activate: bool = False, overwrite: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, activate: bool = False, overwrite: bool = False, keeps_switches: bool = True
+    ) -> None:
+        """`activate` is for new files. A function that is there stays on or off, unless `keeps_switches` is false."""
         if path.exists() and not path.is_dir():
             raise ToolrelayError(f"{path} is a file. --out takes a folder.")
         self.path = path
+        self.merges: dict[str, Merged] = {}
+        """By name, for the functions whose files were there already."""
         self._activate = activate
         self._overwrite = overwrite
+        self._keeps_switches = keeps_switches
 
     def file_of(self, name: str) -> Path:
         return self.path / f"{name}.json"
 
-    def write(self, keys: Keys) -> Function:
-        """Raises `Skipped`. A file that already says the same is left alone."""
+    def write(self, keys: Keys, stand_ins: Collection[str] = ()) -> Function:
+        """Raises `Skipped`. `stand_ins` are keys that the source only made up, so that a file's own are better."""
         heading = {key: keys[key] for key in ("name", "description") if key in keys} | {"isActive": self._activate}
         keys = heading | keys | heading
-        entry = check_function(keys)
-        if entry.errors or not entry.function:
-            raise Skipped(" ".join(entry.errors))
-        if exactjson.nests_too_deep(keys):
-            raise Skipped(f"it nests deeper than the limit of {exactjson.DEEPEST} levels.")
-        name = entry.function.name
-        file = self.file_of(name)
+        function = _valid(keys)
+        name, file = function.name, self.file_of(function.name)
         if self._files_by_name.get(name, file) != file:
             raise Skipped(
                 f"{self._files_by_name[name]} already has a function named {name}. Rename or remove that one."
             )
         try:
-            self._store(file, laid_out(keys).encode())
+            if file.exists() or file.is_symlink():
+                return self._update(file, keys, stand_ins)
+            self._store(file, keys)
         except OSError as error:
             raise ToolrelayError(f"{file} cannot be written: {error.strerror}. Give another --out.") from None
-        return entry.function
+        return function
 
     @cached_property
     def _files_by_name(self) -> dict[str | None, Path]:
         """A second function of one name would switch off the first."""
         return {entry.name: entry.file for entry in load_catalog(self.path).entries} if self.path.exists() else {}
 
-    def _store(self, file: Path, data: bytes) -> None:
-        if file.is_file() and file.read_bytes() == data:
-            return
-        if not self._overwrite and (file.exists() or file.is_symlink()):
-            raise Skipped("its file exists and differs. Add --overwrite to replace it.")
+    def _update(self, file: Path, keys: Keys, stand_ins: Collection[str]) -> Function:
+        """A file to which the source adds nothing is left alone."""
+        old, was = _read(file, keys["name"])
+        keys = keys | {key: was.source[key] for key in stand_ins if key in was.source}
+        merged = merge(old, keys | {"isActive": was.spec.is_active and self._keeps_switches})
+        if merged.changes or merged.keys["isActive"] != was.spec.is_active:
+            if not self._overwrite:
+                raise Skipped("its file exists and differs. Add --overwrite to update it.")
+            was = _valid(merged.keys, "its file is left as it is, since what was added there no longer fits: ")
+            self._store(file, merged.keys)
+        self.merges[was.name] = merged
+        return was
+
+    def _store(self, file: Path, keys: Keys) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        replace_file(file, data, sync=False)  # An import can be run again, and may write thousands.
+        # An import can be run again, and may write thousands.
+        replace_file(file, laid_out(keys).encode(), sync=False)
+
+
+def _valid(keys: Keys, preface: str = "") -> Function:
+    entry = check_function(keys)
+    if entry.errors or not entry.function:
+        raise Skipped(preface + " ".join(entry.errors))
+    if exactjson.nests_too_deep(keys):
+        raise Skipped(f"it nests deeper than the limit of {exactjson.DEEPEST} levels.")
+    return entry.function
+
+
+def _read(file: Path, name: str) -> tuple[Keys, Function]:
+    """What cannot be read cannot be kept, and it may be an approval or another function."""
+    try:
+        entries = read_entries(file, ())
+    except ToolrelayError:
+        entries = []
+    function = check_function(entries[0]).function if len(entries) == 1 else None
+    if not function or function.name != name:
+        raise Skipped("its file exists, and has errors or holds another function. Fix or remove it.")
+    return entries[0], function

@@ -6,6 +6,8 @@ from typing import Any
 from toolrelay.functions.schema import Schema, walk
 from toolrelay.importers.credentials import secret
 from toolrelay.importers.draft import JSON, Draft, Keys, Skipped
+from toolrelay.importers.openapi.document import Document
+from toolrelay.importers.openapi.examples import examples_of
 from toolrelay.importers.openapi.inlining import Inliner
 from toolrelay.importers.openapi.nodes import Node
 from toolrelay.importers.openapi.schemas import Schemas
@@ -17,7 +19,10 @@ _STYLES = {"spaceDelimited": "space", "pipeDelimited": "pipe"}
 
 
 class Arguments:
-    def __init__(self, draft: Draft, schemas: Schemas, security: Security, requirement: dict[str, Node]) -> None:
+    def __init__(
+        self, document: Document, draft: Draft, schemas: Schemas, security: Security, requirement: dict[str, Node]
+    ) -> None:
+        self.document = document
         self.draft = draft
         self.schemas = schemas
         self.requirement = requirement
@@ -29,6 +34,11 @@ class Arguments:
             schema = schema | {"description": sentences(name, self.schemas.opened(schema).get("description", ""))}
         stated = {key: value for key, value in {"required": required, **keys}.items() if value}
         return self.draft.add(name, {**stated, "schema": schema}, place)
+
+    def add_examples(self, placeholder: str, node: Node) -> None:
+        """Of a parameter or a media type that became one argument."""
+        name = self.draft.keys_of(placeholder)["name"]
+        self.draft.examples += [{name: value} for value in examples_of(self.document, node)]
 
     def secret_for(self, place: str, name: str, schema: Schema, siblings: Iterable[str] = ()) -> str | None:
         """The secret's name, if this input is a credential."""

@@ -1,9 +1,11 @@
 """`allOf`, `oneOf` and `anyOf`, in the plainest form that says the same."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from toolrelay import exactjson
 from toolrelay.functions.schema import Schema
+
+T = TypeVar("T")
 
 LABELS = "x-labels"
 """What an enum's values mean, by their JSON text."""
@@ -17,14 +19,28 @@ def both(first: Schema, second: Schema) -> Schema:
     merged = first | second
     for keyword in first.keys() & second.keys():
         merged[keyword] = _reconciled(keyword, first[keyword], second[keyword])
+    if len(all_choices := _distinct([*choices(first), *choices(second)])) > 1:
+        merged = with_choices(merged, all_choices)
     if "$ref" in first and second.keys() & {"properties", "items", "anyOf"}:
         del merged["$ref"]
     return merged
 
 
+def choices(schema: Schema) -> list[list[Schema]]:
+    """The lists of branches of which a value must fit one each. The first is `anyOf`, and any others are in `allOf`."""
+    return [part["anyOf"] for part in (schema, *schema.get("allOf", ())) if "anyOf" in part]
+
+
+def with_choices(schema: Schema, branch_lists: list[list[Schema]]) -> Schema:
+    """The schema with these choices in the place of its own."""
+    first, *others = [{"anyOf": branches} for branches in branch_lists] or [{}]
+    rest = {keyword: schema[keyword] for keyword in schema if keyword not in ("anyOf", "allOf")}
+    return rest | first | ({"allOf": others} if others else {})
+
+
 def either(branches: list[Schema]) -> Schema:
     """Also for `oneOf`: its branches so often overlap that "exactly one" would refuse what the API takes."""
-    others = list({exactjson.text(each): each for each in branches if each.get("type") != "null"}.values())
+    others = _distinct([each for each in branches if each.get("type") != "null"])
     if not others:
         return {"type": "null"} if branches else {}
     is_nullable = any(each.get("type") == "null" or each.get("nullable") for each in branches)
@@ -37,6 +53,10 @@ def either(branches: list[Schema]) -> Schema:
         shared = {"type": others[0]["type"]} if "type" in others[0] else {}
         return shared | {"enum": list(values.values()), LABELS: labels} | nullable
     return {"anyOf": [{key: each[key] for key in each if key != "nullable"} for each in others]} | nullable
+
+
+def _distinct(values: list[T]) -> list[T]:
+    return list({exactjson.text(each): each for each in values}.values())
 
 
 def _reconciled(keyword: str, first: Any, second: Any) -> Any:

@@ -5,14 +5,15 @@ from urllib.parse import urlsplit
 
 from toolrelay.functions.spec import Method
 from toolrelay.importers.credentials import prefix_for_host
-from toolrelay.importers.draft import JSON, LONGEST_DESCRIPTION, Draft, Skipped
+from toolrelay.importers.draft import LONGEST_DESCRIPTION, Draft, Skipped, literal
 from toolrelay.importers.names import constant_name
 from toolrelay.importers.openapi import swagger
+from toolrelay.importers.openapi.accept import accepted_types
 from toolrelay.importers.openapi.arguments import Arguments
 from toolrelay.importers.openapi.bodies import add_body
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.inputs import add_inputs
-from toolrelay.importers.openapi.nodes import is_true, listed, mapping, text
+from toolrelay.importers.openapi.nodes import is_true, mapping, text
 from toolrelay.importers.openapi.operations import Operation, find_operations
 from toolrelay.importers.openapi.schemas import Schemas
 from toolrelay.importers.openapi.security import Security
@@ -59,23 +60,16 @@ class Conversion:
         base_url = self._base_url or base_template(draft, find_server(document, operation), self._prefix)
         draft.address = base_url
         parameters = operation.parameters(document)
-        arguments = Arguments(draft, self._schemas, self._security, self._security.requirement(operation))
+        arguments = Arguments(document, draft, self._schemas, self._security, self._security.requirement(operation))
         add_inputs(arguments, operation.path, parameters)
         consumes = operation.node.get("consumes") or document.root.get("consumes")
         body = document.resolve(operation.node.get("requestBody")) or swagger.request_body(parameters, consumes)
         add_body(arguments, body)
         self._security.apply(draft, arguments.requirement, base_url)
-        if self._answers_in_json_among_others(operation) and not draft.header("Accept"):
-            draft.headers["Accept"] = JSON
+        if (accepted := accepted_types(document, operation, parameters)) and not draft.header("Accept"):
+            draft.headers["Accept"] = literal(accepted)
         arguments.finish()
         return draft
-
-    def _answers_in_json_among_others(self, operation: Operation) -> bool:
-        responses = mapping(operation.node.get("responses"))
-        success = next((mapping(responses[status]) for status in responses if status.startswith("2")), {})
-        produces = operation.node.get("produces") or self._document.root.get("produces")
-        offered = list(mapping(success.get("content"))) or listed(produces)
-        return JSON in offered and any("xml" in text(each) for each in offered)
 
     def _prefix_from_document(self) -> str:
         """The title "Slack Web API" gives SLACK."""

@@ -6,17 +6,19 @@ from string import punctuation
 from urllib.parse import quote
 
 from toolrelay.functions.schema import Schema
-from toolrelay.importers.draft import Skipped
+from toolrelay.importers.draft import FORM, Skipped
 from toolrelay.importers.openapi.arguments import Arguments, json_text, stated_style
-from toolrelay.importers.openapi.nodes import Node, is_true, mapping, text
+from toolrelay.importers.openapi.fields import fixed_fields, is_sent_as_json
+from toolrelay.importers.openapi.nodes import Node, essence, is_true, mapping, text
 from toolrelay.importers.prose import sentences
 from toolrelay.wording import words
 
+_PLACES = ("path", "query", "header", "cookie", "body", "formData")
 _IN_PATH = re.compile(r"\{+([^{}]+)\}+|(?<=/):(\w+)")
 _SAFE_IN_URL = re.sub(r"[{}\\]", "", punctuation)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _NOT_THE_MODELS = re.compile(
-    r"(?i)content-(?:type|length)|host|transfer-encoding|accept-encoding|connection|upgrade|expect"
+    r"(?i)content-(?:type|length)|accept|host|transfer-encoding|accept-encoding|connection|upgrade|expect"
 )
 _COOKIE_VALUE = r'^[^\s",;\\]*$'
 
@@ -31,11 +33,40 @@ def add_inputs(arguments: Arguments, path: str, parameters: list[Node]) -> None:
     draft.address += _template(arguments, "/" + path.removeprefix("/"), declared, filled)
     pairs = (pair for pair in fixed_query.split("&") if pair and pair.partition("=")[0] not in in_query)
     draft.query += [_template(arguments, pair, declared, filled) for pair in pairs]
+    for parameter in parameters:
+        if parameter["in"] == "querystring":
+            _add_whole_query(arguments, parameter)
+        elif parameter["in"] not in _PLACES:
+            what = f"the parameter '{parameter['name']}'"
+            arguments.leave_out(what, is_true(parameter.get("required")), "is in no known place of a request")
     for place in ("query", "header", "cookie"):
         here = {each["name"]: each for each in parameters if each["in"] == place}
         for parameter in here.values():
             if not _is_taken_care_of(arguments, parameter):
-                _add(arguments, parameter, here)
+                _add(arguments, parameter, _schema(arguments, parameter), here)
+
+
+def _add_whole_query(arguments: Arguments, parameter: Node) -> None:
+    """OpenAPI 3.2 may describe the query as one value: a form's fields, or a text such as JSON."""
+    name, required = parameter["name"] or "query", is_true(parameter.get("required"))
+    media_type, media = _content(arguments, parameter)
+    schema = arguments.schemas.writable(arguments.schemas.opened(arguments.schemas.convert(media.get("schema"))))
+    if essence(media_type) != FORM:
+        whole = _schema(arguments, parameter)
+        whole = whole if arguments.types_of(whole) == {"string"} else {"type": "string"}
+        arguments.draft.query.append(arguments.add("query", name, whole, required))
+    elif (fields := fixed_fields(arguments, schema)) is None:
+        whole = arguments.never_null(schema) | {"type": "object"}
+        arguments.draft.query.append(f"{quote(name)}={arguments.add('query', name, whole, required)}")
+    else:
+        for key, member in fields.items():
+            encoding = mapping(mapping(media.get("encoding")).get(key))
+            field = arguments.never_null(member)
+            if is_sent_as_json(encoding):
+                field = json_text(field, arguments.schemas.opened(field).get("description", ""))
+            own = encoding | {"in": "query", "name": key, "required": key in schema.get("required", ())}
+            if not _is_taken_care_of(arguments, own):
+                _add(arguments, own, field, fields)
 
 
 def _template(arguments: Arguments, path: str, declared: dict[str, Node], filled: dict[str, str]) -> str:
@@ -60,11 +91,22 @@ def _in_path(arguments: Arguments, written: str, declared: dict[str, Node]) -> s
     types, style = arguments.types_of(schema), parameter.get("style")
     if types == {"object"} or ("array" in types and style in ("label", "matrix") and parameter.get("explode")):
         raise Skipped(f"the path parameter '{name}' is an object or an exploded list, which a path cannot hold.")
-    has_slashes = bool(re.search(r"^[+*]|[+*]$|:path$", written)) or any(
-        is_true(parameter.get(key)) for key in ("allowReserved", "x-ms-skip-url-encoding", "x-multi-segment")
+    has_slashes = (
+        bool(re.search(r"^[+*]|[+*]$|:path$|=.*/", written))
+        or any(is_true(parameter.get(key)) for key in ("allowReserved", "x-ms-skip-url-encoding", "x-multi-segment"))
+        or _spans_segments(arguments.schemas.opened(schema).get("pattern", ""))
     )
     lead = "." if style == "label" else f";{quote(name)}=" if style == "matrix" else ""
-    return lead + arguments.add("path", name, schema, required=True, allowSlash=has_slashes)
+    value = arguments.add("path", name, schema, required=True, allowSlash=has_slashes)
+    if "content" not in parameter and "array" not in types:
+        arguments.add_examples(value, parameter)
+    return lead + value
+
+
+def _spans_segments(pattern: str) -> bool:
+    """Whether it asks for slashes, as projects/[^/]+ does. Those of a URL or an ARN are sent encoded."""
+    asked_for = re.sub(r"\[(?:\\.|[^\]\\])*+\]|\(\?<?![^()]*\)", "x", pattern).replace("\\/", "/")
+    return "/" in asked_for and not re.search(r"://|arn:|^[\^(?:]*/", asked_for)
 
 
 def _is_taken_care_of(arguments: Arguments, parameter: Node) -> bool:
@@ -81,9 +123,9 @@ def _is_taken_care_of(arguments: Arguments, parameter: Node) -> bool:
     return bool(_NOT_THE_MODELS.fullmatch(name)) or (name == "authorization" and signs_in)
 
 
-def _add(arguments: Arguments, parameter: Node, siblings: Collection[str]) -> None:
+def _add(arguments: Arguments, parameter: Node, schema: Schema, siblings: Collection[str]) -> None:
     draft, place, name = arguments.draft, parameter["in"], parameter["name"]
-    schema, required = _schema(arguments, parameter), is_true(parameter.get("required"))
+    required = is_true(parameter.get("required"))
     types, what = arguments.types_of(schema), f"the {place} parameter '{name}'"
     if place != "query" and not _HEADER_NAME.fullmatch(name):
         return arguments.leave_out(what, required, "has a name that HTTP does not allow")
@@ -98,6 +140,8 @@ def _add(arguments: Arguments, parameter: Node, siblings: Collection[str]) -> No
         if place == "cookie" and types <= {"string"}:
             schema = {"pattern": _COOKIE_VALUE} | schema  # A semicolon would start another cookie.
         value = arguments.add(place, name, schema, required, style=None if style == "repeat" else style)
+        if "content" not in parameter and not types & {"array", "object"}:  # Lists are often shown as they are sent.
+            arguments.add_examples(value, parameter)
     if value and place == "query":
         draft.query.append(f"{quote(name, safe='[]$:@,/')}={value}")
     elif value and place == "cookie":
@@ -108,8 +152,8 @@ def _add(arguments: Arguments, parameter: Node, siblings: Collection[str]) -> No
 
 
 def _schema(arguments: Arguments, parameter: Node) -> Schema:
-    media_type, media = next(iter(mapping(parameter.get("content")).items()), ("", parameter))
-    schema = arguments.never_null(arguments.schemas.convert(mapping(media).get("schema")))
+    media_type, media = _content(arguments, parameter)
+    schema = arguments.never_null(arguments.schemas.convert(media.get("schema")))
     opened = arguments.schemas.opened(schema)
     description = text(parameter.get("description")) or opened.get("description", "")
     if "json" in media_type:
@@ -118,3 +162,10 @@ def _schema(arguments: Arguments, parameter: Node) -> Schema:
         schema, description = {"type": "string"}, sentences("Items with a tab between them", description)
     extra = {"description": description, "deprecated": is_true(parameter.get("deprecated"))}
     return (schema or {"type": "string"}) | {key: value for key, value in extra.items() if value}
+
+
+def _content(arguments: Arguments, parameter: Node) -> tuple[str, Node]:
+    """Its media type, if it has one, and what holds its schema."""
+    for media_type, media in mapping(parameter.get("content")).items():
+        return media_type, arguments.document.resolve(media)
+    return "", parameter

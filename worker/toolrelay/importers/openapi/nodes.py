@@ -24,3 +24,8 @@ def text(value: Any) -> str:
 
 def is_true(value: Any) -> bool:
     return text(value).lower() in ("true", "yes")
+
+
+def essence(media_type: str) -> str:
+    """A media type without its parameters, or the first of several."""
+    return media_type.partition(";")[0].partition(",")[0].strip().lower()

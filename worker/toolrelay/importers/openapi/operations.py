@@ -9,10 +9,10 @@ from toolrelay.importers.draft import Skipped
 from toolrelay.importers.names import function_name, route_name, unused
 from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, listed, text
+from toolrelay.importers.openapi.nodes import Node, listed, mapping, text
 from toolrelay.importers.prose import plain_text
 
-_METHODS = ("get", "post", "put", "patch", "delete", "head", "options", "trace", "query")
+_METHODS = ("get", "post", "put", "patch", "delete", "head", "options", "trace", "connect", "query")
 _SAYS_NOTHING = re.compile(r"(?i)api|rest|v?\d[\w.-]*|.*\{.*|")
 
 
@@ -42,7 +42,7 @@ class Operation:
         for node in (*listed(self.path_item.get("parameters")), *listed(self.node.get("parameters"))):
             parameter = swagger.parameter(document.resolve(node))
             place, name = text(parameter.get("in")), text(parameter.get("name"))
-            if name or place == "body":
+            if name or place in ("body", "querystring"):
                 found[place, name.lower() if place == "header" else name] = parameter | {"in": place, "name": name}
         return list(found.values())
 
@@ -72,10 +72,10 @@ def _in_paths(document: Document) -> Iterator[Operation]:
         item, fault = _resolved(document, item)
         if fault:
             yield Operation("", path, {}, {}, fault=fault)
-        for method in item:
-            if method.lower() in _METHODS:
-                node, fault = _resolved(document, item[method])
-                yield Operation(method.upper(), path, node, item, fault=fault)
+        nodes = {method: item[method] for method in item if method.lower() in _METHODS}
+        for method, stated in (*nodes.items(), *mapping(item.get("additionalOperations")).items()):
+            node, fault = _resolved(document, stated)
+            yield Operation(method.upper(), path, node, item, fault=fault)
 
 
 def _resolved(document: Document, node: object) -> tuple[Node, str]:

@@ -5,10 +5,11 @@ from typing import Any
 
 from toolrelay import exactjson
 from toolrelay.functions.schema import Schema
-from toolrelay.importers.openapi.combining import ANNOTATIONS, LABELS, both, either
+from toolrelay.importers.openapi.combining import ANNOTATIONS, LABELS, both, choices, either, with_choices
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.keywords import own_keywords, typed_values
 from toolrelay.importers.openapi.nodes import Node, is_true, listed, mapping, text
+from toolrelay.importers.openapi.subtypes import Subtypes, marking_property
 
 UNNAMED = "\0"
 """In a reference to a schema that extends a named one, this follows that name."""
@@ -17,11 +18,14 @@ UNNAMED = "\0"
 class Schemas:
     def __init__(self, document: Document) -> None:
         self._document = document
+        self._subtypes = Subtypes(document)
         self._named: dict[str, Schema] = {}
         self._unmerged: dict[str, list[Schema]] = {}
+        self._marked: set[str | None] = set()
         self._under_way: list[str] = []
 
-    def convert(self, node: Any) -> Schema:
+    def convert(self, node: Any, reference: str = "") -> Schema:
+        """`reference` is the node's own, if it has one: that is what its subtypes refer to."""
         node = mapping(node)
         schema = own_keywords(node) | self._members(node) | self._items(node)
         if schema.get("type") == "array" and "enum" not in schema and (values := listed(node.get("enum"))):
@@ -33,8 +37,11 @@ class Schemas:
         parts = [self.convert(part) for part in listed(node.get("allOf"))]
         if isinstance(node.get("$ref"), str):
             parts.append({"$ref": node["$ref"]})
-        if branches := listed(node.get("oneOf") or node.get("anyOf")):
-            parts.append(self._union(branches, schema))
+        unions = [branches for keyword in ("oneOf", "anyOf") if (branches := listed(node.get(keyword)))]
+        parts += [self._union(branches, node, schema) for branches in unions]
+        if marking_property(node) and not unions and (subtypes := self._subtype_branches(node, reference)):
+            parts.append({"anyOf": subtypes})
+            schema.pop("additionalProperties", None)  # It would refuse what the subtypes add.
         return self._combined(parts, schema)
 
     def named(self, reference: str) -> Schema:
@@ -43,7 +50,7 @@ class Schemas:
         if reference not in self._named:
             self._under_way.append(reference)
             try:
-                parts = self._unmerged.get(reference) or [self.convert(self._document.target(reference))]
+                parts = self._unmerged.get(reference) or [self.convert(self._document.target(reference), reference)]
                 self._named[reference] = reduce(both, map(self._as_base, parts))
             finally:
                 self._under_way.pop()
@@ -80,12 +87,35 @@ class Schemas:
     def _as_base(self, part: Schema) -> Schema:
         """A base often lists its subtypes, and a subtype must not inherit that choice."""
         base = self.opened(part)
-        if "$ref" in part and any(branch.get("$ref") in self._under_way for branch in base.get("anyOf", ())):
-            return {key: base[key] for key in base if key != "anyOf"}
-        return base
+        if "$ref" not in part or "anyOf" not in base:
+            return base
+        return with_choices(base, [choice for choice in choices(base) if not any(map(self._is_under_way, choice))])
 
-    def _union(self, nodes: list[Any], outer: Schema) -> Schema:
-        union = either([self.convert(node) for node in nodes])
+    def _is_under_way(self, branch: Schema) -> bool:
+        reference = branch.get("$ref", "")
+        parts = self._unmerged.get(reference, ()) if reference in self._marked else ()
+        return any(each in self._under_way for each in (reference, *(part.get("$ref") for part in parts)))
+
+    def _subtype_branches(self, base: Node, reference: str) -> list[Schema]:
+        subtypes, own_values = self._subtypes.of(base, reference)
+        branches = [self._marked_as({"$ref": each}, base, values) for each, values in subtypes.items()]
+        return [*branches, self._marked_as({}, base, own_values)] if branches and own_values else branches
+
+    def _marked_as(self, branch: Schema, base: Node, values: list[str]) -> Schema:
+        """The branch, with the values that its discriminator has there."""
+        if not values:
+            return branch
+        name = marking_property(base)
+        marked = self._combined([branch], {"properties": {name: {"enum": values}}, "required": [name]})
+        self._marked.add(marked.get("$ref"))
+        return marked
+
+    def _union(self, nodes: list[Any], holder: Node, outer: Schema) -> Schema:
+        mapped = self._subtypes.mapped(holder) if marking_property(holder) else {}
+        values = (mapped.get(text(mapping(node).get("$ref")), []) for node in nodes)
+        union = either(
+            [self._marked_as(self.convert(node), holder, own) for node, own in zip(nodes, values, strict=True)]
+        )
         if "enum" in union and "type" in outer:
             union = union | {"enum": typed_values(union["enum"], listed(outer["type"])) or union["enum"]}
         return union

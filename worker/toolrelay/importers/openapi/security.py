@@ -17,6 +17,7 @@ _ALWAYS_A_KEY = re.compile(r"x?(?:api(?:key|token|secret)|(?:access|o?auth|beare
 _SOMETIMES_A_KEY = re.compile(r"token|key|secret|auth|authorization|appid")
 _SAYS_KEY = re.compile(r"(?i)\bo?auth(?:\b|enti|ori[sz])|\b(?:api|access|app|application) (?:key|token|secret)")
 _URL = re.compile(r"://\S*")
+_SIGNS_EACH_REQUEST = ("digest", "negotiate", "ntlm", "oauth", "signature", "hawk", "hoba", "mutual", "dpop")
 _EASIEST_FIRST = ("bearer", "apiKey", "client", "basic", "token", "unknown")
 
 
@@ -136,9 +137,11 @@ class Security:
 
 def _kind(scheme: Node) -> str:
     kind, word = (text(scheme.get(key)).strip().lower() for key in ("type", "scheme"))
+    if text(scheme.get("x-amazon-apigateway-authtype")).lower() == "awssigv4":
+        return "unknown"  # AWS describes its signatures as an API key.
     if kind == "apikey" and scheme.get("name"):
         return "apiKey"
-    if kind == "http" and word.isalpha() and word not in ("digest", "negotiate", "ntlm", "oauth"):
+    if kind == "http" and word.isalpha() and word not in _SIGNS_EACH_REQUEST:
         return "basic" if word == "basic" else "bearer"
     if kind in ("oauth2", "openidconnect"):
         # In every other flow a person signs in, so the token has to come from outside.

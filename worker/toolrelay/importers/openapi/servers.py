@@ -10,10 +10,13 @@ from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.nodes import Node, listed, mapping, text
 from toolrelay.importers.openapi.operations import Operation
-from toolrelay.importers.prose import plain_text
+from toolrelay.importers.prose import plain_text, sentences
 from toolrelay.request.address import split_url
 
 _VARIABLE = re.compile(r"\{+([^{}]+)\}+")
+_BLANK = re.compile(r"(?i)[{}<>]|\byour[-_]")
+"""A default that is itself to be filled in. Somebody else may own the host that it spells."""
+_BLANK_IN_URL = re.compile(r"(?i)<([\w -]+)>|(?<=//)(your[-_][\w-]+)(?=\.[\w-]+\.|[:/]|$)")
 _STARTS_WITH_HOST = re.compile(r"[\w{}-]+(?:\.[\w{}-]+)+(?::[\w{}]+)?(?:/|$)|localhost\b")
 
 
@@ -45,16 +48,19 @@ def base_template(draft: Draft, server: Node, prefix: str) -> str:
         if "default" in stated and not default and match.start() and match.string[match.start() - 1] != "/":
             return ""
         keys = {"description": plain_text(text(stated.get("description")), 200), "default": default}
+        if _BLANK.search(default):
+            keys = {"description": sentences(keys["description"], f"In the place of {plain_text(default, 200)}")}
         name = constant_name(prefix, match[1])
         return draft.supplied(match[1], "env", name, **{key: value for key, value in keys.items() if value})
 
     url, host = re.sub(r"(?<=//)[^/]*@|[?#].*", "", server["url"]).rstrip("/"), ""
+    url = _BLANK_IN_URL.sub(lambda blank: f"{{{blank[1] or blank[2]}}}", url)
     first = (leading := _VARIABLE.match(url)) and mapping(mapping(server.get("variables")).get(leading[1]))
     default = text(first.get("default")) if first else ""
     if "://" not in url + default:
-        if _STARTS_WITH_HOST.match(default):
+        if _STARTS_WITH_HOST.match(default.replace("<", "{").replace(">", "}")):
             host = "https://"
-        elif not leading or default:
+        elif not leading or (default and not _BLANK.match(default)):
             name = constant_name(prefix, "server url")
             host = draft.supplied("serverUrl", "env", name, description="The scheme and host, as in https://x.example")
     return host + _VARIABLE.sub(variable, url)

@@ -1,0 +1,102 @@
+"""Importing over files that a person has worked on."""
+
+import json
+
+import pytest
+
+from tests.importers.documents import INTEGER, STRING, fields, given, post
+from toolrelay.importers.writing import Folder
+
+BEARER = {"security": [{"main": []}], "components": {"securitySchemes": {"main": {"type": "http", "scheme": "bearer"}}}}
+
+
+def refunds(**more):
+    body = fields(amount=INTEGER | {"maximum": 900}, shop=STRING, speed=STRING, **more)
+    return post(body, operationId="refund", parameters=[given("notify")])
+
+
+def edit(imported, change):
+    (file,) = imported.out.iterdir()
+    keys = json.loads(file.read_text())
+    change(keys, {each["name"]: each for each in keys["parameters"]})
+    file.write_text(json.dumps(keys))
+    return file
+
+
+@pytest.mark.parametrize("is_active", [True, False])
+@pytest.mark.parametrize("options", [(), ("--activate",)])
+def test_the_switch_and_added_keys_stay(import_paths, is_active, options):
+    added = {"isActive": is_active, "approval": {"when": "amount > `9`"}, "timeout": 5, "tags": ["things", "money"]}
+    edit(import_paths(refunds(old=STRING)), lambda keys, _: keys.update(added))
+    again = import_paths(refunds(reason=STRING), "--overwrite", *options)
+    assert added.items() <= again.function.source.items()
+    assert list(again.arguments) == ["notify", "amount", "shop", "speed", "reason"]
+    assert "refund: changed 'body', added parameter 'reason', removed parameter 'old'." in again.printed
+    assert "refund: 'tags', 'approval', 'timeout'." in again.printed
+    assert ("It stays off" in again.printed) == (not is_active)
+
+
+def test_what_was_taken_from_the_model_is_not_given_back(import_paths):
+    def narrow(keys, parameters):
+        keys["headers"]["X-Version"] = "2"
+        keys["body"]["speed"] = "slow"
+        keys["endpoint"] = keys["endpoint"].replace("{{notify}}", "no")
+        keys["parameters"] = [each for each in keys["parameters"] if each["name"] not in ("speed", "notify")]
+        parameters["amount"]["maximum"] = 50
+        parameters["shop"]["context"] = "shop"
+        parameters["token"].update(name="mine", context=parameters["token"].pop("secret"))
+        keys["headers"]["Authorization"] = "Bearer {{mine}}"
+
+    edit(import_paths(refunds(), **BEARER), narrow)
+    again = import_paths(refunds(reason=STRING), "--overwrite", **BEARER)
+    assert again.arguments == {"amount": INTEGER | {"maximum": 50}, "reason": STRING}
+    source = again.function.source
+    assert source["headers"] == {"Authorization": "Bearer {{mine}}", "X-Version": "2"}
+    assert (source["endpoint"], source["body"]["speed"]) == ("https://shop.example/things?notify=no", "slow")
+    assert again.function.parameters["mine"].context == "SHOP_TOKEN"
+    assert "Secrets to set" not in again.printed
+
+
+def test_a_new_way_to_sign_in_replaces_the_old(import_paths):
+    key = {"securitySchemes": {"main": {"type": "apiKey", "in": "header", "name": "X-Key"}}}
+    import_paths(refunds(), components=key)
+    assert import_paths(refunds(), "--overwrite", **BEARER).request().headers.keys() == {
+        "Authorization",
+        "Content-Type",
+    }
+
+
+@pytest.mark.parametrize("options", [(), ("--overwrite",)])
+def test_a_file_to_which_the_source_adds_nothing_is_left_as_typed(import_paths, options):
+    file = edit(import_paths(refunds()), lambda keys, _: keys.update(approval=True))
+    typed = file.read_text()
+    assert (import_paths(refunds(), *options).code, file.read_text()) == (0, typed)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text, "'approval.when' reads 'old'"),
+        (lambda text: text[:-1], "has errors"),
+        (lambda text: f"[{text}, {text.replace('refund', 'other')}]", "holds another function"),
+    ],
+)
+def test_a_file_is_left_alone_where_an_update_would_lose_something(import_paths, damage, cause):
+    file = edit(import_paths(refunds(old=STRING)), lambda keys, _: keys.update(approval={"when": "old"}))
+    file.write_text(typed := damage(file.read_text()))
+    again = import_paths(refunds(), "--overwrite")
+    assert (again.code, file.read_text()) == (1, typed)
+    assert cause in again.printed
+
+
+def test_a_command_keeps_the_description_that_a_person_wrote(run_import):
+    edit(run_import("curl", "curl https://x.example/a?b=1"), lambda keys, _: keys.update(description="Finds an a"))
+    again = run_import("curl", "curl https://x.example/a?b=1&c=2", "--overwrite")
+    assert (again.function.spec.description, list(again.arguments)) == ("Finds an a", ["b", "c"])
+
+
+def test_a_new_draft_is_off_and_keeps_the_approval(tmp_path):
+    keys = {"name": "f", "method": "POST", "endpoint": "https://x.example/a"}
+    Folder(tmp_path, activate=True).write(keys | {"approval": True})
+    again = Folder(tmp_path, overwrite=True, keeps_switches=False).write(keys | {"approval": False, "method": "PUT"})
+    assert (again.spec.is_active, again.source["approval"], again.spec.method) == (False, True, "PUT")

@@ -1,0 +1,164 @@
+"""A new import of a function, joined with what a person added to its file or switched there.
+
+The source decides what it speaks of. The file keeps the rest, and whatever it took out of the model's hands.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from toolrelay import exactjson
+from toolrelay.functions import exports
+from toolrelay.functions.schema import walk
+from toolrelay.functions.templates import Template
+from toolrelay.functions.typed import from_json_text
+from toolrelay.importers.draft import Keys
+from toolrelay.wording import comma_separated
+
+_REQUEST = ("method", "endpoint", "headers", "body", "parameters", "auth")
+_SOURCES = ("secret", "env", "context")
+# A source also decides these by not stating them.
+_SHAPE = ("required", "nullable", "schema", "file")
+
+
+@dataclass(frozen=True)
+class Merged:
+    keys: Keys
+    changes: list[str]
+    """Such as "added parameter 'note'", against the file."""
+    kept: list[str]
+    """What only the file has, or has otherwise than the source."""
+
+
+def merge(file: Keys, imported: Keys) -> Merged:
+    """`file` holds a function whose keys are of the right types."""
+    old = _usual_form(file)
+    keys = imported | {key: value for key, value in old.items() if key not in (*_REQUEST, *imported)}
+    if tags := list(dict.fromkeys([*old.get("tags", ()), *imported.get("tags", ())])):
+        keys["tags"] = tags
+    keys |= {"approval": old["approval"]} if old.get("approval") else {}
+    keys |= _Requests(old, imported).merged()
+    keys = {key: value for key, value in keys.items() if key not in ("headers", "auth") or value}
+    changes = [f"{verb} {part}" for verb, part in _differences(old, keys)]
+    return Merged(keys, changes, [part for _, part in _differences(imported, keys)])
+
+
+class _Requests:
+    def __init__(self, old: Keys, new: Keys) -> None:
+        self._old, self._new = old, new
+        self._old_parameters, self._new_parameters = _by_name(old), _by_name(new)
+        # Another way to sign in replaces the old one. Keeping both would send a key that is no longer meant to go.
+        self._signs_in_anew = any(
+            "secret" in each and name not in self._old_parameters for name, each in self._new_parameters.items()
+        )
+
+    def merged(self) -> Keys:
+        old, new = self._old, self._new
+        keys: Keys = {"endpoint": self._endpoint(), "headers": self._headers()}
+        if isinstance(old.get("body"), dict) and isinstance(new.get("body"), dict):
+            keys["body"] = self._members(old["body"], new["body"])
+        if "auth" in old and not self._signs_in_anew and "authorization" not in map(str.lower, keys["headers"]):
+            keys["auth"] = self._members(old["auth"], new["auth"]) if "auth" in new else old["auth"]
+        return keys | {"parameters": self._parameters(new | keys)}
+
+    def _endpoint(self) -> str:
+        (_, old), (address, new) = _split(self._old.get("endpoint", "")), _split(self._new["endpoint"])
+        query = "&".join(pair for pairs in self._members(old, new).values() for pair in pairs)
+        return f"{address}?{query}" if query else address
+
+    def _headers(self) -> Keys:
+        new = self._new.get("headers", {})
+        spelling = {name.lower(): name for name in new}
+        old = {spelling.get(name.lower(), name): value for name, value in self._old.get("headers", {}).items()}
+        return self._members({name: old[name] for name in old if name.lower() != "content-type"}, new)
+
+    def _members(self, old: Keys, new: Keys) -> Keys:
+        return new | {name: value for name, value in old.items() if self._stays(value, new.get(name))}
+
+    def _stays(self, old: Any, new: Any) -> bool:
+        """The file's member stays if it is not the model's, and the source lacks it or leaves it to the model.
+
+        So does one from the context: no source knows of that, and a user's token must not give way to a shared key.
+        """
+        sources = {key for name in _names(old) for key in self._old_parameters.get(name, ())}
+        if _is_the_models(old, self._old_parameters) or (self._signs_in_anew and "secret" in sources):
+            return False
+        return new is None or "context" in sources or _is_the_models(new, self._new_parameters)
+
+    def _parameters(self, request: Keys) -> list[Keys]:
+        old, new = self._old_parameters, self._new_parameters
+        joined = {name: _parameter(old.get(name, {}), each) for name, each in new.items()}
+        joined |= {name: each for name, each in old.items() if name not in new}
+        used = set(_names([request.get(key) for key in _REQUEST if key != "parameters"]))
+        used |= set(_names([joined[name] for name in used & joined.keys()]))
+        if paging := self._old.get("pagination"):
+            used.add(paging.get("parameter"))
+        return [each for name, each in joined.items() if name in used]
+
+
+def _parameter(old: Keys, new: Keys) -> Keys:
+    old_source, new_source = (next((key for key in _SOURCES if key in each), None) for each in (old, new))
+    if old_source and (old_source != new_source or "{{" in str(old[old_source])):
+        return old
+    if old_source != new_source or old.get("type") != new.get("type"):
+        return new
+    keys = new | {key: value for key, value in old.items() if key not in (*_SHAPE, *new)}
+    # Definitions are shared between parameters, so a schema that refers to them cannot stay on its own.
+    if "schema" in old and "schema" not in new and not any("$ref" in each for each in walk(old["schema"])):
+        keys["schema"] = old["schema"]
+    for limit, tighter in (("minimum", max), ("maximum", min)):
+        if limit in new and not isinstance(old.get(limit, ""), str):
+            keys[limit] = tighter(old[limit], new[limit])
+    return keys
+
+
+def _usual_form(file: Keys) -> Keys:
+    keys = {key: value for key, value in exports.unwrap(file).items() if value is not None or key == "fallback"}
+    for key in keys.keys() & {"headers", "auth", "pagination"}:
+        keys[key] = from_json_text(keys[key] or {})
+    if isinstance(keys.get("tags"), str):
+        keys["tags"] = comma_separated(keys["tags"])
+    keys["parameters"] = exports.read_parameters(keys.get("parameters"))[0] or []
+    return keys | ({"$schema": file["$schema"]} if "$schema" in file else {})
+
+
+def _by_name(keys: Keys) -> dict[str, Keys]:
+    return {each["name"]: each for each in keys.get("parameters", ())}
+
+
+def _split(endpoint: str) -> tuple[str, dict[str, list[str]]]:
+    """The address, and the query's pairs by their keys."""
+    address, _, query = endpoint.partition("?")
+    pairs: dict[str, list[str]] = {}
+    for pair in filter(None, query.split("&")):
+        pairs.setdefault(pair.partition("=")[0], []).append(pair)
+    return address, pairs
+
+
+def _names(value: Any) -> Iterator[str]:
+    """Of the placeholders at any depth."""
+    if isinstance(value, str):
+        yield from (each.name for each in Template.parse(value).placeholders)
+    elif isinstance(value, dict | list):
+        for member in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _names(member)
+
+
+def _is_the_models(value: Any, parameters: dict[str, Keys]) -> bool:
+    return any(parameters.get(name, {}).keys().isdisjoint(_SOURCES) for name in _names(value))
+
+
+def _differences(before: Keys, after: Keys) -> Iterator[tuple[str, str]]:
+    """Each part by its name only, since a value that a person typed may be a key."""
+    old, new = _parts(before), _parts(after)
+    for part in new | old:
+        if part not in old or part not in new:
+            yield "added" if part in new else "removed", part
+        elif exactjson.digest(old[part]) != exactjson.digest(new[part]):
+            yield "changed", part
+
+
+def _parts(keys: Keys) -> Keys:
+    parts = {f"'{key}'": value for key, value in keys.items() if key not in ("headers", "parameters", "isActive")}
+    parts |= {f"header '{name}'": value for name, value in keys.get("headers", {}).items()}
+    return parts | {f"parameter '{name}'": each for name, each in _by_name(keys).items()}

@@ -154,7 +154,7 @@ async def test_a_misspelt_name_is_refused(relay):
         await relay.call("add", aproved="x")
     with pytest.raises(TypeError, match="'secret_dir'"):
         Client.embedded(secret_dir=".")
-    with pytest.raises(ToolrelayError, match="The formats are plain, openai"):
+    with pytest.raises(ToolrelayError, match="The formats are openai, responses"):
         await relay.tools("claude")
 
 

@@ -45,13 +45,20 @@ def gemini():
     return response, response.candidates[0].content, response.parts[1]
 
 
+def interactions():
+    from google.genai.interactions import Interaction
+
+    interaction = Interaction.model_validate(wire.interaction(SAID, CALLS))
+    return interaction, interaction.steps, interaction.steps[1]
+
+
 def bedrock():
     uses = [{"toolUse": {"toolUseId": id, "name": name, "input": arguments}} for id, name, arguments in CALLS]
     message = {"role": "assistant", "content": [{"reasoningContent": {"redactedContent": b"\xff"}}, *uses]}
     return {"output": {"message": message}, "stopReason": "tool_use"}, message, uses[0]
 
 
-@pytest.mark.parametrize("objects", [openai, responses, anthropic, gemini, bedrock])
+@pytest.mark.parametrize("objects", [openai, responses, anthropic, gemini, interactions, bedrock])
 async def test_every_format_gives_a_list_for_a_turn_and_a_result_for_each_call(relay, objects):
     whole, turn, one_call = objects()
     reply = await relay.answer(whole)

@@ -33,8 +33,15 @@ def model(kind, value):
     return parsed
 
 
+def _interactions_model(kind, value):
+    """These types keep the keys that they do not know."""
+    parsed = model(kind, value)
+    blocks = parsed.result if isinstance(value.get("result"), list) else []
+    assert not any(each.model_extra for each in (parsed, *blocks))
+
+
 @cache
-def _bedrock():
+def bedrock_model():
     import botocore.session
 
     return botocore.session.Session().get_service_model("bedrock-runtime")
@@ -43,8 +50,8 @@ def _bedrock():
 def shape(name, value):
     from botocore.validate import validate_parameters
 
-    validate_parameters(value, _bedrock().shape_for(name))
-    _check_texts(value, _bedrock().shape_for(name))
+    validate_parameters(value, bedrock_model().shape_for(name))
+    _check_texts(value, bedrock_model().shape_for(name))
 
 
 def _check_texts(value, shape):
@@ -74,6 +81,11 @@ def judge_reply(format, reply, *, is_single):
         from anthropic.types import MessageParam, ToolResultBlockParam
 
         typed_dict(ToolResultBlockParam if is_single else MessageParam, reply)
+    elif format == "interactions":
+        from google.genai.interactions import FunctionResultStep
+
+        for step in [reply] if is_single else reply:
+            _interactions_model(FunctionResultStep, step)
     elif format == "gemini":
         from google.genai import types
 
@@ -95,6 +107,11 @@ def judge_tools(format, tools):
         from anthropic.types import ToolParam
 
         typed_dict(list[ToolParam], tools)
+    elif format == "interactions":
+        from google.genai.interactions import Function
+
+        for tool in tools:
+            _interactions_model(Function, tool)
     elif format == "bedrock":
         shape("ToolConfiguration", {"tools": tools})
     elif format == "plain":
@@ -115,6 +132,7 @@ _FURTHER_KEYWORDS = {
     "responses": _OPENAI,
     "anthropic": {"pattern"},
     "bedrock": set(),
+    "interactions": {"minimum", "maximum", "maxItems"},
     "gemini": {"minimum", "maximum", "maxItems"},
 }
 
@@ -131,7 +149,7 @@ def judge_strict(format, schema):
         converted = copy.deepcopy(schema)
         assert _ensure_strict_json_schema(converted, path=(), root=converted) == schema
         assert all(each.keys() & {"type", "anyOf", "$ref"} and each.get("format") != "uri" for each in walk(schema))
-    elif format != "gemini":
+    elif format not in ("gemini", "interactions"):
         from anthropic import transform_schema
 
         bare = _as_anthropic_writes(schema)

@@ -22,6 +22,12 @@ CALLS = {
         "arguments": json.dumps(arguments),
     },
     "anthropic": lambda id, name, arguments: {"type": "tool_use", "id": id, "name": name, "input": arguments},
+    "interactions": lambda id, name, arguments: {
+        "type": "function_call",
+        "id": id,
+        "name": name,
+        "arguments": arguments,
+    },
     "gemini": lambda id, name, arguments: {"functionCall": {"id": id, "name": name, "args": arguments}},
     "bedrock": lambda id, name, arguments: {"toolUse": {"toolUseId": id, "name": name, "input": arguments}},
 }
@@ -30,6 +36,7 @@ TURNS = {
     "openai": lambda calls: {"role": "assistant", "content": "Let me see.", "tool_calls": calls},
     "responses": lambda calls: [{"type": "reasoning", "id": "rs_1", "summary": []}, *calls],
     "anthropic": lambda calls: {"role": "assistant", "content": [{"type": "text", "text": "Let me see."}, *calls]},
+    "interactions": lambda calls: [{"type": "thought", "signature": "c2ln"}, *calls],
     "gemini": lambda calls: {"role": "model", "parts": [{"text": "Let me see."}, *calls]},
     "bedrock": lambda calls: {"role": "assistant", "content": [{"text": "Let me see."}, *calls]},
 }
@@ -61,6 +68,7 @@ RESPONSES = {
         "stop_reason": "max_tokens" if cut else "tool_use",
         **turn,
     },
+    "interactions": lambda turn, cut: {"id": "i", "status": "incomplete" if cut else "requires_action", "steps": turn},
     "gemini": lambda turn, cut: {"candidates": [{"content": turn, "finishReason": "MAX_TOKENS" if cut else "STOP"}]},
     "bedrock": lambda turn, cut: {
         "usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2},
@@ -69,7 +77,7 @@ RESPONSES = {
         "output": {"message": turn},
     },
 }
-STRICT_FORMATS = ("openai", "responses", "anthropic", "gemini", "bedrock")
+STRICT_FORMATS = ("openai", "responses", "anthropic", "interactions", "gemini", "bedrock")
 TOOL_FORMATS = (*CALLS, "mcp")
 
 

@@ -31,7 +31,7 @@ def test_a_definition_passes_its_sdk_and_shows_only_what_a_model_gives(format, s
     )
     tools, _ = define(format, keys, function("bare", URL), strict=strict)
     judge_tools(format, tools)
-    is_marked = strict and format not in ("gemini", "plain", "mcp")
+    is_marked = strict and format not in ("gemini", "interactions", "plain", "mcp")
     assert list(schemas_and_flags(tools)) == [
         (an_object(["q"], q=TEXT) | {"additionalProperties": False}, is_marked),
         (an_object() | {"additionalProperties": False}, is_marked),
@@ -71,7 +71,7 @@ def test_no_functions_are_an_empty_list(format):
 
 
 def test_an_unknown_format_is_refused_with_the_known_ones():
-    known = "openai, responses, anthropic, gemini, bedrock, plain, mcp. Did you mean 'anthropic'"
+    known = "openai, responses, anthropic, interactions, gemini, bedrock, plain, mcp. Did you mean 'anthropic'"
     with pytest.raises(InvalidMessage, match=known):
         define_tools([], "antropic")
 

@@ -56,27 +56,14 @@ def test_the_other_ways_to_say_that_a_call_is_unfinished(message):
 @pytest.mark.parametrize(
     "message",
     [
-        whole_turn("anthropic", "a") | {"stop_reason": "schema_enforcement_failed"},
-        whole_turn("anthropic", "a") | {"stop_reason": "refusal"},
-        {"choices": [{"message": whole_turn("openai", "a"), "finish_reason": "content_filter"}]},
-        {"output": [one_call("responses")], "status": "incomplete", "incomplete_details": {"reason": "content_filter"}},
-        {"candidates": [{"content": whole_turn("gemini", "a"), "finishReason": "UNEXPECTED_TOOL_CALL"}]},
-        {"output": {"message": whole_turn("bedrock", "a")}, "stopReason": "malformed_tool_use"},
-    ],
-)
-def test_no_call_runs_from_a_response_that_its_provider_disowns(message):
-    with pytest.raises(InvalidMessage, match="its calls must not run"):
-        read(message)
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
         *(whole_turn(format) for format in TURNS),
         *(RESPONSES[format](whole_turn(format), True) for format in RESPONSES),
         {"role": "assistant", "content": None, "tool_calls": None, "function_call": None},
         {"role": "assistant", "name": "bot", "content": [{"type": "refusal", "refusal": "No."}]},
         {"object": "response", "output": []},
+        {"object": "interaction", "status": "failed"},
+        [{"type": "model_output", "content": [{"type": "text", "text": "Done."}]}],
+        {"toolUse": {"toolUseId": "s", "name": "f", "input": {}, "type": "server_tool_use"}},
         [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}],
         [{"type": "text", "text": "Done."}],
         [{"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}],
@@ -100,6 +87,7 @@ def test_a_turn_with_no_calls_gets_an_empty_list(message):
         ("anthropic", {"type": "thinking", "thinking": "Hm.", "signature": "s"}),
         ("anthropic", {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {"query": "x"}}),
         ("anthropic", {"type": "mcp_tool_use", "id": "s", "name": "g", "input": {}, "server_name": "s"}),
+        ("interactions", {"type": "mcp_server_tool_call", "id": "s", "name": "f", "arguments": {}}),
         ("gemini", {"executableCode": {"language": "PYTHON", "code": "1"}}),
         ("gemini", {"toolCall": {"id": "s", "toolType": "GOOGLE_SEARCH_WEB"}}),
         ("bedrock", {"reasoningContent": {"reasoningText": {"text": "Hm."}}}),
@@ -128,7 +116,7 @@ def test_no_call_is_overlooked_in_the_turn_of_another_provider(outer, inner, own
     ("message", "said"),
     [
         *((message, "is no tool call or turn") for message in (None, 7, "text", {}, [1], [{"type": "call"}])),
-        ({"role": "user", "content": "Hello"}, "openai, responses, anthropic, gemini, bedrock, plain"),
+        ({"role": "user", "content": "Hello"}, "openai, responses, anthropic, interactions, gemini, bedrock, plain"),
         ({"role": "assistant", "function_call": {"name": "f", "arguments": "{}"}}, "is no tool call"),
         ({"role": "assistant", "content": "", "toolCalls": [one_call("openai")]}, "is no tool call"),
         ({"role": "assistant", "parts": [one_call("gemini")]}, "is no tool call"),
@@ -166,6 +154,7 @@ def test_what_is_no_call_is_refused_with_the_reason(message, said):
         ({"tool_call_id": "a", "tool_name": "f", "args": {"n": 1}}, ("a", "f", {"n": 1})),
         ({"id": "a", "name": "f", "args": {"n": 1}, "type": "tool_call"}, ("a", "f", {"n": 1})),
         ({"id": 7, "name": "f", "arguments": '{"n": 1}', "note": "x"}, (7, "f", {"n": 1})),
+        ({"id": "a", "name": "f", "args": {}, "steps": []}, ("a", "f", {})),
         ({"name": "f"}, (None, "f", {})),
         ({"function": {"index": 0, "name": "f", "arguments": {"n": 1}}}, (None, "f", {"n": 1})),
         ({"id": "a", "function": {"name": "f", "arguments": ""}}, ("a", "f", {})),

@@ -40,6 +40,11 @@ def sdk_objects(format, raw):
 
         response = Message.model_validate(raw)
         return response, response.content, response.content[-1]
+    if format == "interactions":
+        from google.genai.interactions import Interaction
+
+        response = Interaction.model_validate(raw)
+        return response, response.steps, response.steps[-1]
     from google.genai.types import GenerateContentResponse
 
     response = GenerateContentResponse.model_validate(raw)
@@ -90,6 +95,8 @@ FAULTS = (AssertionError, ValueError, ParamValidationError)
         ("responses", "input_image", "image"),
         ("anthropic", "image/png", "image/bmp"),
         ("anthropic", "is_error", "isError"),
+        ("interactions", "is_error", "isError"),
+        ("interactions", "mime_type", "mime"),
         ("gemini", "mimeType", "mime"),
         ("bedrock", '"png"', '"bmp"'),
         ("bedrock", "call_0", "call 0"),

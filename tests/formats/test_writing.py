@@ -21,6 +21,9 @@ WRITTEN = {
     "anthropic": lambda id, text, failed: (
         {"type": "tool_result", "tool_use_id": id, "content": text} | ({"is_error": True} if failed else {})
     ),
+    "interactions": lambda id, text, failed: (
+        {"type": "function_result", "call_id": id, "name": "f", "result": text} | ({"is_error": True} if failed else {})
+    ),
     "gemini": lambda id, text, failed: {
         "functionResponse": {"id": id, "name": "f", "response": ERROR if failed else {"output": text}}
     },

@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks OpenAI's chat and Responses APIs, Anthropic's messages, and Gemini."""
+"""A scripted model on loopback. It speaks OpenAI's chat and Responses APIs, Anthropic's messages, and Gemini's two."""
 
 import itertools
 import json
@@ -140,9 +140,17 @@ def gemini_response(said, calls):
     return {"candidates": [{"content": content, "finishReason": "MAX_TOKENS" if said.is_cut_off else "STOP"}]}
 
 
+def interaction(said, calls):
+    text = [{"type": "model_output", "content": [{"type": "text", "text": said.text}]}] if said.text else []
+    asked = [{"type": "function_call", "id": id, "name": name, "arguments": arguments} for id, name, arguments in calls]
+    status = "incomplete" if said.is_cut_off else "requires_action" if calls else "completed"
+    return {"id": _new_id("interaction"), "status": status, "steps": text + asked}
+
+
 _WRITERS = {
     "/v1/chat/completions": chat_completion,
     "/v1/responses": response,
     "/v1/messages": anthropic_message,
     "/v1/models/gemini-flash-latest:generateContent": gemini_response,
+    "/v1beta/interactions": interaction,
 }

@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from toolrelay.client.client import Client
     from toolrelay.client.results import Reply, Result
     from toolrelay.client.sync import SyncClient
-    from toolrelay.client.tools import Definitions, FormatName, ToolrelayWarning
+    from toolrelay.client.tools import Definitions, ToolrelayWarning
     from toolrelay.errors import ToolrelayError
+    from toolrelay.format_names import FormatName
     from toolrelay.outcomes import Outcome
 
 __all__ = [
@@ -26,7 +27,7 @@ __all__ = [
 _MODULES = {
     "Client": "client.client",
     "Definitions": "client.tools",
-    "FormatName": "client.tools",
+    "FormatName": "format_names",
     "Outcome": "outcomes",
     "Reply": "client.results",
     "Result": "client.results",

@@ -21,6 +21,8 @@ class Call:
     """As the model sent them: an object, its JSON text, or anything else that has yet to be refused."""
     is_cut_off: bool = False
     """The model ran out of tokens in this call."""
+    origin: dict[str, str] | None = None
+    """Where its format says that it came from, if the result has to say so too."""
 
 
 @dataclass(slots=True)

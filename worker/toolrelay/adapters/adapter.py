@@ -10,8 +10,8 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
 from toolrelay.client.client import CALL_ID, Client
 from toolrelay.client.results import Result, refused
 from toolrelay.client.sync import SyncClient
-from toolrelay.client.tools import FormatName
 from toolrelay.errors import ToolrelayError
+from toolrelay.format_names import FormatName
 from toolrelay.outcomes import DECLINED
 
 Tool = TypeVar("Tool")

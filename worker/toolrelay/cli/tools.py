@@ -9,6 +9,7 @@ from toolrelay.cli.options import with_settings
 from toolrelay.cli.serving import CatalogPath, at_path
 from toolrelay.cli.terminal import counted, plain, print_json
 from toolrelay.errors import ToolrelayError
+from toolrelay.format_names import FORMAT_NAMES
 from toolrelay.wording import comma_separated
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
-_FORMATS = "openai, responses, anthropic, gemini, bedrock, plain or mcp"
+_FORMATS = ", ".join(FORMAT_NAMES)
 _ONLY = "Comma-separated names, globs and tag:x. May be repeated"
 
 

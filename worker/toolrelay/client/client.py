@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from os import PathLike
-from typing import Any, Self, Unpack, get_args
+from typing import Any, Self, Unpack
 
 from toolrelay.calls import Envelope
 from toolrelay.client import sdk
@@ -14,9 +14,11 @@ from toolrelay.client.options import Names, Options, make_envelope, read_names
 from toolrelay.client.replies import failed_reply, read_reply
 from toolrelay.client.results import Reply, Result
 from toolrelay.client.route import Route
-from toolrelay.client.tools import Definitions, FormatName, warn_and_unwrap
+from toolrelay.client.tools import Definitions, warn_and_unwrap
 from toolrelay.errors import ToolrelayError
+from toolrelay.format_names import FORMAT_NAMES, FormatName
 from toolrelay.formats import InvalidMessage, Turn, read_turn
+from toolrelay.formats.base import sdk_values
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.results.truncation import error_result
 from toolrelay.settings import Settings, load_settings
@@ -102,10 +104,10 @@ class Client(ProcessBound):
         self, format: FormatName, *, strict: bool = False, timeout: float = SECONDS_TO_LIST
     ) -> Definitions:
         """As `tools`, with the notes as a list."""
-        if format not in get_args(FormatName):
-            raise ToolrelayError(f"There is no format '{format}'. The formats are {', '.join(get_args(FormatName))}.")
+        if format not in FORMAT_NAMES:
+            raise ToolrelayError(f"There is no format '{format}'. The formats are {', '.join(FORMAT_NAMES)}.")
         body, notes = await self._route.list_tools(format, bool(strict), self._envelope({"timeout": timeout}))
-        return Definitions(sdk.from_json(body), notes)
+        return Definitions(sdk_values(body), notes)
 
     async def run(self, message: object, **options: Unpack[Options]) -> Any:
         """Runs what the model returned. A turn gives a list to add to the messages, and one call gives one dict."""

@@ -1,10 +1,8 @@
-"""From the objects of providers' SDKs to JSON, and from JSON to what those SDKs take. Imports none of them."""
+"""From the objects of providers' SDKs to JSON. Imports none of them."""
 
 import base64
 from collections.abc import Mapping
 from typing import Any
-
-import jiter
 
 from toolrelay import exactjson
 from toolrelay.formats import InvalidMessage
@@ -18,11 +16,6 @@ def to_json(value: Any, what: str) -> bytes:
     except (TypeError, ValueError, RecursionError) as fault:
         cause = str(fault)
     raise InvalidMessage(f"{what} cannot be written as JSON: {cause}.")
-
-
-def from_json(body: bytes) -> Any:
-    """With floats, since no SDK can send a `Decimal`. A result's own numbers are safe inside its text."""
-    return jiter.from_json(body, cache_mode="keys")
 
 
 def _simplify(value: Any) -> Any:

@@ -7,7 +7,8 @@ from toolrelay.client.client import CALL_ID, SECONDS_TO_LIST, Client, FilePath
 from toolrelay.client.loop_thread import LoopThread
 from toolrelay.client.options import Names, Options
 from toolrelay.client.results import Reply, Result
-from toolrelay.client.tools import Definitions, FormatName, warn_and_unwrap
+from toolrelay.client.tools import Definitions, warn_and_unwrap
+from toolrelay.format_names import FormatName
 
 
 class SyncClient:

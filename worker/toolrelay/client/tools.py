@@ -1,9 +1,7 @@
 """Tool definitions, as a client hands them out."""
 
 import warnings
-from typing import Any, Literal, NamedTuple
-
-FormatName = Literal["plain", "openai", "responses", "anthropic", "gemini", "bedrock", "mcp"]
+from typing import Any, NamedTuple
 
 
 class ToolrelayWarning(UserWarning):

@@ -1,60 +1,128 @@
 """Anthropic's Messages API."""
 
-from typing import Any
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from toolrelay.calls import Call
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, heading
-from toolrelay.formats.media import PDF, encoded, encoded_size
-from toolrelay.formats.reading import Block, arguments_under, as_stopped, calls_among, holds_calls, make_call
+from toolrelay.formats.media import PDF, encoded, encoded_size, text_of
+from toolrelay.formats.reading import (
+    Block,
+    arguments_under,
+    calls_among,
+    holds_calls,
+    last_of_type,
+    make_call,
+    qualified,
+)
+from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped
+from toolrelay.formats.stops import StopReasons
 from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
 from toolrelay.outcomes import Result
 
-OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
+STOP_REASONS = StopReasons(
+    finished=("end_turn", "tool_use", "stop_sequence"),
+    cut_off=("max_tokens", "model_context_window_exceeded"),
+    unfinished=("pause_turn", "compaction", "server_timeout"),
+    refused=("refusal",),
+    failed=("schema_enforcement_failed",),
+)
 
-_OWN_TYPES = ("tool_use", "server_tool_use", "text", "thinking", "redacted_thinking")
+_OWN_TYPES = ("tool_use", "server_tool_use", "text", "thinking", "redacted_thinking", "fallback")
 _LARGEST_IMAGE = 5 * 2**20
+
+
+class AnthropicCall(TypedDict):
+    """Anthropic: a `tool_use` block."""
+
+    type: Literal["tool_use"]
+    id: NotRequired[Id]
+    name: str
+    input: NotRequired[Arguments]
+    toolset_name: NotRequired[str | None]
+    """A call to a toolset's member is not to one of the worker's functions."""
+
+
+class AnthropicMessage(TypedDict):
+    """Anthropic: the assistant's message."""
+
+    role: Literal["assistant"]
+    content: list[AnthropicCall | Skipped]
+
+
+class AnthropicResult(TypedDict):
+    """Anthropic: a `tool_result` block."""
+
+    type: Literal["tool_result"]
+    tool_use_id: Id
+    content: Content | Blocks
+    is_error: NotRequired[Literal[True]]
+    toolset_name: NotRequired[str]
+
+
+class AnthropicResults(TypedDict):
+    role: Literal["user"]
+    content: list[AnthropicResult]
 
 
 class Anthropic(Format):
     name = "anthropic"
     subset = subsets.ANTHROPIC
     parameter_names = "[a-zA-Z0-9_.-]{1,64}"
+    call_shape = AnthropicCall
+    turn_shapes = (AnthropicMessage,)
+    result_shape = AnthropicResult
+    reply_shape = AnthropicResults
+    results_key = "content"
 
     def read(self, message: Any) -> Turn | None:
         if isinstance(message, list):
-            calls = calls_among(message, _read_block)
+            calls = _read_blocks(message)
             is_own = calls is not None and any(block.get("type") in _OWN_TYPES for block in message)
             return Turn(self, calls or []) if is_own else None
         if not isinstance(message, dict):
             return None
-        if call := _read_block(message):
+        if call := read_call(message):
             return Turn(self, [call], is_single=True)
         if message.get("role") != "assistant" or holds_calls(message):
             return None
-        calls = calls_among(message.get("content"), _read_block)
-        return None if calls is None else Turn(self, as_stopped(calls, message.get("stop_reason"), OUT_OF_TOKENS))
+        calls = _read_blocks(message.get("content"))
+        return None if calls is None else Turn(self, STOP_REASONS.classify(message.get("stop_reason")).apply(calls))
 
-    def write(self, turn: Turn, results: list[Result]) -> Any:
-        blocks = list(map(_write_result, turn.calls, results))
-        return blocks[0] if turn.is_single else {"role": "user", "content": blocks}
+    def write_result(self, call: Call, result: Result, position: int) -> AnthropicResult:
+        block: AnthropicResult = {"type": "tool_result", "tool_use_id": call.id, "content": result.content}
+        if call.origin:
+            block["toolset_name"] = call.origin["toolset_name"]
+        if result.is_error:
+            block["is_error"] = True
+        elif (media := result.media) and (media.mime_type == PDF or encoded_size(media) <= _LARGEST_IMAGE):
+            source = {"type": "base64", "media_type": media.mime_type, "data": encoded(media)}
+            block["content"] = [{"type": "document" if media.mime_type == PDF else "image", "source": source}]
+        return block
+
+    def content_of(self, result: AnthropicResult) -> str:
+        return text_of(result["content"])
 
     def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
         return {**heading(function), "input_schema": schema, **({"strict": True} if strict else {})}
 
 
-def _read_block(block: Block) -> Call | None:
+FORMAT = Anthropic()
+
+
+def read_call(block: Block) -> Call | None:
     if block.get("type") != "tool_use":
         return None
-    return make_call(block.get("id"), block.get("name"), arguments_under("input", block))
+    call = make_call(block.get("id"), block.get("name"), arguments_under("input", block))
+    if toolset := block.get("toolset_name"):
+        call.name, call.origin = qualified(toolset, call.name), {"toolset_name": str(toolset)}
+    return call
 
 
-def _write_result(call: Call, result: Result) -> Block:
-    block: Block = {"type": "tool_result", "tool_use_id": call.id, "content": result.content}
-    if result.is_error:
-        block["is_error"] = True
-    elif (media := result.media) and (media.mime_type == PDF or encoded_size(media) <= _LARGEST_IMAGE):
-        source = {"type": "base64", "media_type": media.mime_type, "data": encoded(media)}
-        block["content"] = [{"type": "document" if media.mime_type == PDF else "image", "source": source}]
-    return block
+def _read_blocks(blocks: Any) -> list[Call] | None:
+    """The calls before a `fallback` block are those of a model that then declined. They get no result."""
+    calls = calls_among(blocks, read_call)
+    return calls_among(blocks[start:], read_call) if calls and (start := last_of_type(blocks, "fallback")) else calls

@@ -1,7 +1,11 @@
 """What every provider's format has to offer."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar
+
+import jiter
 
 from toolrelay.calls import Call
 from toolrelay.formats.subsets import Subset
@@ -16,13 +20,15 @@ class InvalidMessage(Exception):
 
 @dataclass(slots=True)
 class Turn:
+    """The calls of one message, and the format to answer them in."""
+
     format: "Format"
     calls: list[Call]
     is_single: bool = False
     """The message was one call, so the reply is one result and no list."""
 
 
-class ToolFormat(Protocol):
+class ToolFormat(ABC):
     """How a provider is told about functions."""
 
     name: str
@@ -34,17 +40,56 @@ class ToolFormat(Protocol):
     holder: str | None = None
     """The key of the one tool that holds all definitions, if they do not stand alone."""
 
+    @abstractmethod
     def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]: ...
 
 
-class Format(ToolFormat, Protocol):
+class Format(ToolFormat):
+    """A provider's calls and results: for the worker, for the client and for the published schemas."""
+
+    call_shape: ClassVar[Any]
+    turn_shapes: ClassVar[tuple[Any, ...]] = ()
+    """What holds calls, other than a bare list."""
+    result_shape: ClassVar[Any]
+    reply_shape: ClassVar[Any]
+    """The results of a turn."""
+    results_key: str | None = None
+    """A turn's results lie under this key of one user message. With none, they are a bare list."""
+
+    @abstractmethod
     def read(self, message: Any) -> Turn | None:
         """None if the message is not in this format. Goes by values: SDKs add keys that are null."""
 
+    @abstractmethod
+    def write_result(self, call: Call, result: Result, position: int) -> Mapping[str, Any]:
+        """One result, in `result_shape`."""
+
+    @abstractmethod
+    def content_of(self, result: Any) -> str:
+        """What the model reads in a written result."""
+
     def write(self, turn: Turn, results: list[Result]) -> Any:
         """What the provider takes back."""
+        return self.wrap(turn, list(map(self.write_result, turn.calls, results, range(len(results)))))
+
+    def read_results(self, turn: Turn, reply: bytes) -> list[Any]:
+        """The written results in a reply, as the provider's SDK takes them."""
+        return self.unwrap(turn, sdk_values(reply))
+
+    def wrap(self, turn: Turn, results: list[Any]) -> Any:
+        if turn.is_single:
+            return results[0]
+        return {"role": "user", self.results_key: results} if self.results_key else results
+
+    def unwrap(self, turn: Turn, reply: Any) -> list[Any]:
+        return [reply] if turn.is_single else list(reply[self.results_key] if self.results_key else reply)
 
 
 def heading(function: Function) -> dict[str, Any]:
     """Bedrock refuses an empty description, and Gemini a missing one."""
     return {"name": function.name, "description": function.spec.description.strip() or function.name}
+
+
+def sdk_values(body: bytes) -> Any:
+    """JSON with floats, since no SDK can send a `Decimal`. A result's own numbers are safe inside its text."""
+    return jiter.from_json(body, cache_mode="keys")

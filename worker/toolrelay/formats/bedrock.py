@@ -1,29 +1,92 @@
 """Amazon Bedrock's Converse API."""
 
-from typing import Any
+import base64
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from toolrelay import exactjson
 from toolrelay.calls import Call
 from toolrelay.formats import subsets
-from toolrelay.formats.anthropic import OUT_OF_TOKENS
 from toolrelay.formats.base import Format, Turn, heading
-from toolrelay.formats.media import PDF, encoded
-from toolrelay.formats.reading import Block, arguments_under, as_stopped, calls_among, holds_calls, make_call
+from toolrelay.formats.media import PDF, encoded, text_of
+from toolrelay.formats.reading import Block, arguments_under, calls_among, holds_calls, make_call
+from toolrelay.formats.shapes import Arguments, Blocks, Id, Skipped
+from toolrelay.formats.stops import StopReasons
 from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
 from toolrelay.outcomes import Result
+
+STOP_REASONS = StopReasons(
+    finished=("end_turn", "tool_use", "stop_sequence"),
+    cut_off=("max_tokens", "model_context_window_exceeded"),
+    refused=("guardrail_intervened", "content_filtered"),
+    failed=("malformed_model_output", "malformed_tool_use"),
+)
 
 _LARGEST_IMAGE = 3_750_000
 _LARGEST_DOCUMENT = 4_500_000
 
 
+class BedrockToolUse(TypedDict):
+    toolUseId: NotRequired[Id]
+    name: str
+    input: NotRequired[Arguments]
+
+
+class BedrockCall(TypedDict):
+    """Bedrock Converse: a `toolUse` block."""
+
+    toolUse: BedrockToolUse
+
+
+class BedrockMessage(TypedDict):
+    """Bedrock Converse: the assistant's message."""
+
+    role: Literal["assistant"]
+    content: list[BedrockCall | Skipped]
+
+
+class BedrockOutput(TypedDict):
+    message: BedrockMessage
+
+
+class BedrockResponse(TypedDict):
+    output: BedrockOutput
+
+
+class BedrockToolResult(TypedDict):
+    toolUseId: Id
+    content: Blocks
+    """One block: `text`, `image` or `document`."""
+    status: NotRequired[Literal["error"]]
+
+
+class BedrockResult(TypedDict):
+    """Bedrock Converse: a `toolResult` block."""
+
+    toolResult: BedrockToolResult
+
+
+class BedrockResults(TypedDict):
+    role: Literal["user"]
+    content: list[BedrockResult]
+
+
 class Bedrock(Format):
     name = "bedrock"
     subset = subsets.BEDROCK
+    call_shape = BedrockCall
+    turn_shapes = (BedrockMessage, BedrockResponse)
+    result_shape = BedrockResult
+    reply_shape = BedrockResults
+    results_key = "content"
 
     def read(self, message: Any) -> Turn | None:
         if not isinstance(message, dict):
             return Turn(self, calls) if (calls := _read_blocks(message)) else None
+        if _is_run_by_bedrock(message):
+            return Turn(self, [])
         if call := _read_block(message):
             return Turn(self, [call], is_single=True)
         output = message.get("output")
@@ -31,15 +94,32 @@ class Bedrock(Format):
         if not isinstance(said, dict) or said.get("role") != "assistant" or holds_calls(said):
             return None
         calls = _read_blocks(said.get("content"))
-        return None if calls is None else Turn(self, as_stopped(calls, message.get("stopReason"), OUT_OF_TOKENS))
+        return None if calls is None else Turn(self, STOP_REASONS.classify(message.get("stopReason")).apply(calls))
 
-    def write(self, turn: Turn, results: list[Result]) -> Any:
-        blocks = list(map(_write_result, turn.calls, results, range(len(results))))
-        return blocks[0] if turn.is_single else {"role": "user", "content": blocks}
+    def write_result(self, call: Call, result: Result, position: int) -> BedrockResult:
+        answer: BedrockToolResult = {"toolUseId": call.id, "content": [_write_content(call, result, position)]}
+        if result.is_error:
+            answer["status"] = "error"
+        return {"toolResult": answer}
+
+    def content_of(self, result: BedrockResult) -> str:
+        return text_of(result["toolResult"]["content"])
+
+    def read_results(self, turn: Turn, reply: bytes) -> list[Any]:
+        """With media as bytes: botocore does the base64 itself, and would do it to text a second time."""
+        blocks = super().read_results(turn, reply)
+        for block in blocks:
+            for content in block["toolResult"]["content"]:
+                if media := content.get("image") or content.get("document"):
+                    media["source"]["bytes"] = base64.b64decode(media["source"]["bytes"])
+        return blocks
 
     def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
         flag = {"strict": True} if strict else {}
         return {"toolSpec": {**heading(function), "inputSchema": {"json": schema}, **flag}}
+
+
+FORMAT = Bedrock()
 
 
 def _read_blocks(blocks: Any) -> list[Call] | None:
@@ -57,13 +137,6 @@ def _read_block(block: Block) -> Call | None:
     if not isinstance(use := block.get("toolUse"), dict):
         return None
     return make_call(use.get("toolUseId"), use.get("name"), arguments_under("input", use))
-
-
-def _write_result(call: Call, result: Result, position: int) -> Block:
-    answer = {"toolUseId": call.id, "content": [_write_content(call, result, position)]}
-    if result.is_error:
-        answer["status"] = "error"
-    return {"toolResult": answer}
 
 
 def _write_content(call: Call, result: Result, position: int) -> Block:

@@ -1,27 +1,97 @@
 """Google's Gemini API. Its keys are camelCase on the wire, and snake_case in the Python SDK's dumps."""
 
-from typing import Any
+import json
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from toolrelay import exactjson
 from toolrelay.calls import Call
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, heading
 from toolrelay.formats.media import PDF, encoded
-from toolrelay.formats.reading import (
-    Block,
-    arguments_under,
-    as_stopped,
-    calls_among,
-    either,
-    holds_calls,
-    make_call,
-    only_one,
-)
+from toolrelay.formats.reading import Block, arguments_under, calls_among, either, holds_calls, make_call, only_one
+from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped, needs_one_of
+from toolrelay.formats.stops import StopReasons
 from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
 from toolrelay.outcomes import Result
 
-_MEDIA_TYPES = ("image/png", "image/jpeg", "image/webp", PDF)
+STOP_REASONS = StopReasons(
+    # Protocol buffers spell out an absent reason, and may give one by its number.
+    finished=("STOP", "FINISH_REASON_UNSPECIFIED", "1"),
+    cut_off=("MAX_TOKENS", "2"),
+    unfinished=("CONTINUATION",),
+    refused=(
+        *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION"),
+        *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "PUP_LIMITED_DISABLED"),
+    ),
+    failed=(
+        *("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "MALFORMED_RESPONSE"),
+        *("MISSING_THOUGHT_SIGNATURE", "NO_IMAGE", "IMAGE_OTHER", "OTHER"),
+    ),
+)
+MEDIA_TYPES = ("image/png", "image/jpeg", "image/webp", PDF)
+
+
+class GeminiFunctionCall(TypedDict):
+    id: NotRequired[Id]
+    name: str
+    args: NotRequired[Arguments]
+
+
+class GeminiCall(TypedDict):
+    """Gemini: a `functionCall` part."""
+
+    functionCall: GeminiFunctionCall
+
+
+class GeminiSdkCall(TypedDict):
+    """Gemini: the same part, as the Python SDK dumps it."""
+
+    function_call: GeminiFunctionCall
+
+
+@needs_one_of("role", "parts")
+class GeminiContent(TypedDict, total=False):
+    role: Literal["model"] | None
+    parts: list[GeminiCall | GeminiSdkCall | Skipped] | None
+
+
+@needs_one_of("content", "finishReason", "finish_reason")
+class GeminiCandidate(TypedDict, total=False):
+    content: GeminiContent | None
+
+
+@needs_one_of("candidates", "promptFeedback", "prompt_feedback")
+class GeminiResponse(TypedDict, total=False):
+    candidates: Annotated[list[GeminiCandidate], Field(max_length=1)] | None
+
+
+@needs_one_of("output", "error")
+class GeminiOutput(TypedDict, total=False):
+    output: Content
+    error: dict[str, Any] | str
+    """As in failure.schema.json."""
+
+
+class GeminiFunctionResponse(TypedDict):
+    id: NotRequired[Id]
+    name: str
+    response: GeminiOutput
+    parts: NotRequired[Blocks]
+
+
+class GeminiResult(TypedDict):
+    """Gemini: a `functionResponse` part."""
+
+    functionResponse: GeminiFunctionResponse
+
+
+class GeminiResults(TypedDict):
+    role: Literal["user"]
+    parts: list[GeminiResult]
 
 
 class Gemini(Format):
@@ -29,6 +99,11 @@ class Gemini(Format):
     subset = subsets.GEMINI
     most_tools = 512
     holder = "functionDeclarations"
+    call_shape = GeminiCall | GeminiSdkCall
+    turn_shapes = (GeminiContent, GeminiCandidate, GeminiResponse)
+    result_shape = GeminiResult
+    reply_shape = GeminiResults
+    results_key = "parts"
 
     def read(self, message: Any) -> Turn | None:
         if not isinstance(message, dict):
@@ -54,15 +129,36 @@ class Gemini(Format):
         if content.get("content") or holds_calls(content | {"parts": None}):
             return None
         calls = calls_among(content.get("parts") or [], _read_part)
-        reason = either(candidate, "finishReason", "finish_reason")
-        return None if calls is None else Turn(self, as_stopped(calls, reason, ("MAX_TOKENS",)))
+        stop = STOP_REASONS.classify(either(candidate, "finishReason", "finish_reason"))
+        return None if calls is None else Turn(self, stop.apply(calls))
 
-    def write(self, turn: Turn, results: list[Result]) -> Any:
-        parts = list(map(_write_result, turn.calls, results))
-        return parts[0] if turn.is_single else {"role": "user", "parts": parts}
+    def write_result(self, call: Call, result: Result, position: int) -> GeminiResult:
+        response: GeminiOutput = {"error": _error_in(result.content)} if result.is_error else {"output": result.content}
+        answer: GeminiFunctionResponse = {"id": call.id, "name": call.name, "response": response}
+        if call.id is None:
+            del answer["id"]
+        if (media := result.media) and media.mime_type in MEDIA_TYPES:
+            answer["parts"] = [{"inlineData": {"mimeType": media.mime_type, "data": encoded(media)}}]
+        return {"functionResponse": answer}
+
+    def content_of(self, result: GeminiResult) -> str:
+        response = result["functionResponse"]["response"]
+        return response["output"] if "output" in response else exactjson.text(response)
+
+    def read_results(self, turn: Turn, reply: bytes) -> list[Any]:
+        """Only here is an API's body no text. It becomes text if a float would change one of its numbers."""
+        parts = super().read_results(turn, reply)
+        if any(errors := _errors(parts)):
+            for error, exact in zip(errors, _errors(self.unwrap(turn, exactjson.loads(reply))), strict=True):
+                if error and exactjson.value_or_text(json.dumps(error)) != exact:
+                    error["body"] = exactjson.text(exact["body"])
+        return parts
 
     def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
         return {**heading(function), "parametersJsonSchema": schema}
+
+
+FORMAT = Gemini()
 
 
 def _read_part(part: Block) -> Call | None:
@@ -73,21 +169,15 @@ def _read_part(part: Block) -> Call | None:
     return make_call(call.get("id"), call.get("name"), arguments_under("args", call))
 
 
-def _write_result(call: Call, result: Result) -> Block:
-    response = _write_error(result.content) if result.is_error else {"output": result.content}
-    answer: Block = {"id": call.id, "name": call.name, "response": response}
-    if call.id is None:
-        del answer["id"]
-    if (media := result.media) and media.mime_type in _MEDIA_TYPES:
-        answer["parts"] = [{"inlineData": {"mimeType": media.mime_type, "data": encoded(media)}}]
-    return {"functionResponse": answer}
+def _errors(parts: list[GeminiResult]) -> list[Any]:
+    return [part["functionResponse"]["response"].get("error") for part in parts]
 
 
-def _write_error(content: str) -> Block:
+def _error_in(content: str) -> Any:
     failure = exactjson.value_or_text(content)
     if not isinstance(failure, dict) or "error" not in failure:
-        return {"error": content}
+        return content
     # Gemini reads a `$ref` key as the name of an attached file, and refuses the request. In text it is harmless.
     if '"$ref":' in content:
         failure["error"]["body"] = exactjson.text(failure["error"].get("body"))
-    return failure
+    return failure["error"]

@@ -1,10 +1,13 @@
 """Images and PDFs, as JSON carries them."""
 
 import base64
+from typing import Any
 
 from toolrelay.outcomes import Media
 
 PDF = "application/pdf"
+
+_A_FILE = '{"note":"This is no text. The file is in the message."}'
 
 
 def encoded(media: Media) -> str:
@@ -13,3 +16,8 @@ def encoded(media: Media) -> str:
 
 def encoded_size(media: Media) -> int:
     return (len(media.data) + 2) // 3 * 4
+
+
+def text_of(content: Any) -> str:
+    """A written result's text. With media, its content is a list of blocks."""
+    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content) or _A_FILE

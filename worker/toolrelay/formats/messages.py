@@ -1,25 +1,21 @@
 """A message's body in whichever format it is, and the body of its reply."""
 
 import codecs
-from typing import Any
+from importlib import import_module
+from typing import Any, get_args
 
 from toolrelay import exactjson
-from toolrelay.formats.anthropic import Anthropic
+from toolrelay.format_names import MessageFormatName
 from toolrelay.formats.base import Format, InvalidMessage, Turn
-from toolrelay.formats.bedrock import Bedrock
-from toolrelay.formats.gemini import Gemini
-from toolrelay.formats.openai import OpenAI
-from toolrelay.formats.plain import Plain
-from toolrelay.formats.responses import Responses
+from toolrelay.formats.shapes import MAX_CALLS
 from toolrelay.formats.sharing import least_size, share_out
 from toolrelay.outcomes import Result
 
 FORMATS: dict[str, Format] = {
-    each.name: each for each in (OpenAI(), Responses(), Anthropic(), Gemini(), Bedrock(), Plain())
+    name: import_module(f"toolrelay.formats.{name}").FORMAT for name in get_args(MessageFormatName)
 }
 
 LARGEST_MESSAGE = 4 * 2**20
-MOST_CALLS = 128
 LARGEST_REPLY = 8 * 2**20
 
 
@@ -38,8 +34,8 @@ def read_turn(body: bytes) -> Turn:
     message = read_json(body)
     for each in FORMATS.values():
         if turn := each.read(message):
-            if len(turn.calls) > MOST_CALLS:
-                raise InvalidMessage(f"The turn has more than the limit of {MOST_CALLS} calls. Split it.")
+            if len(turn.calls) > MAX_CALLS:
+                raise InvalidMessage(f"The turn has more than the limit of {MAX_CALLS} calls. Split it.")
             return turn
     raise InvalidMessage(
         f"The message is no tool call or turn in any of these formats: {', '.join(FORMATS)}. "

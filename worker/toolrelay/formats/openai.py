@@ -1,20 +1,81 @@
 """OpenAI's Chat Completions, and the servers that are compatible with it."""
 
-from typing import Any
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from toolrelay.calls import Call
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, heading
-from toolrelay.formats.reading import arguments_under, as_stopped, either, holds_calls, make_call, only_one
+from toolrelay.formats.media import text_of
+from toolrelay.formats.reading import Block, arguments_under, either, holds_calls, make_call, only_one
+from toolrelay.formats.shapes import MAX_CALLS, Arguments, Content, Id, Skipped
+from toolrelay.formats.stops import Stop, StopKind, StopReasons
 from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
 from toolrelay.outcomes import Result
+
+# Beyond OpenAI's own: the words of compatible servers, and those that gateways pass on from other providers.
+STOP_REASONS = StopReasons(
+    finished=(
+        *("stop", "tool_calls", "function_call"),
+        *("tool_call", "tool_use", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed"),
+    ),
+    cut_off=("length", "model_length", "max_tokens", "model_context_window_exceeded"),
+    refused=("content_filter", "refusal", "sensitive", "safety", "recitation", "guardrail_intervened"),
+    failed=("error", "abort", "cancelled", "timeout", "network_error", "insufficient_system_resource", "repetition"),
+)
+
+
+class OpenAIFunction(TypedDict):
+    name: str
+    arguments: NotRequired[Arguments]
+
+
+class OpenAICall(TypedDict):
+    """Chat Completions: an item of `tool_calls`."""
+
+    id: NotRequired[Id]
+    function: OpenAIFunction
+
+
+class OpenAIMessage(TypedDict):
+    """Chat Completions: the assistant's message."""
+
+    role: Literal["assistant"]
+    content: NotRequired[str | list[Skipped] | None]
+    tool_calls: NotRequired[Annotated[list[OpenAICall], Field(max_length=MAX_CALLS)] | None]
+
+
+class OpenAIChoice(TypedDict):
+    """Chat Completions: a choice. Also Ollama's response."""
+
+    message: OpenAIMessage
+
+
+class OpenAICompletion(TypedDict):
+    choices: Annotated[list[OpenAIChoice], Field(min_length=1, max_length=1)]
+
+
+class OpenAIResult(TypedDict):
+    """Chat Completions: a tool message."""
+
+    role: Literal["tool"]
+    tool_call_id: Id
+    tool_name: NotRequired[str]
+    """Only for a call with no id, as Ollama makes them."""
+    content: Content
 
 
 class OpenAI(Format):
     name = "openai"
     subset = subsets.OPENAI
     most_tools = 128
+    call_shape = OpenAICall
+    turn_shapes = (OpenAIMessage, OpenAIChoice, OpenAICompletion)
+    result_shape = OpenAIResult
+    reply_shape = list[OpenAIResult]
 
     def read(self, message: Any) -> Turn | None:
         if _is_call(message):
@@ -26,15 +87,30 @@ class OpenAI(Format):
         choice = only_one(message["choices"], "choice") if isinstance(message.get("choices"), list) else message
         if (calls := _read_assistant(choice.get("message") or choice)) is None:
             return None
-        return Turn(self, as_stopped(calls, either(choice, "finish_reason", "done_reason"), ("length",)))
+        return Turn(self, stop_of(message, choice).apply(calls))
 
-    def write(self, turn: Turn, results: list[Result]) -> Any:
-        messages = list(map(_write_result, turn.calls, results))
-        return messages[0] if turn.is_single else messages
+    def write_result(self, call: Call, result: Result, position: int) -> OpenAIResult:
+        if call.id is None:
+            return {"role": "tool", "tool_call_id": None, "tool_name": call.name, "content": result.content}
+        return {"role": "tool", "tool_call_id": call.id, "content": result.content}
+
+    def content_of(self, result: OpenAIResult) -> str:
+        return text_of(result["content"])
 
     def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
         flag = {"strict": True} if strict else {}
         return {"type": "function", "function": {**heading(function), "parameters": schema, **flag}}
+
+
+FORMAT = OpenAI()
+
+
+def stop_of(completion: Block, choice: Block) -> Stop:
+    if completion.get("error") or choice.get("error"):
+        return Stop(StopKind.FAILED, "error")
+    if (choice.get("message") or choice).get("refusal"):
+        return Stop(StopKind.REFUSED, "refusal")
+    return STOP_REASONS.classify(either(choice, "finish_reason", "done_reason"))
 
 
 def _is_call(item: Any) -> bool:
@@ -55,9 +131,3 @@ def _read_assistant(message: Any) -> list[Call] | None:
         return [_read_call(item) for item in tool_calls] if isinstance(tool_calls, list) else None
     # Content in blocks is left to the formats that keep their calls there.
     return [] if isinstance(message.get("content") or "", str) and not holds_calls(message) else None
-
-
-def _write_result(call: Call, result: Result) -> dict[str, Any]:
-    if call.id is None:  # Ollama, which goes by the name
-        return {"role": "tool", "tool_call_id": None, "tool_name": call.name, "content": result.content}
-    return {"role": "tool", "tool_call_id": call.id, "content": result.content}

@@ -1,19 +1,51 @@
 """The simplest form of a call: an id, a name and arguments."""
 
-from typing import Any
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
 
 from toolrelay.calls import Call
 from toolrelay.formats.base import Format, Turn, heading
+from toolrelay.formats.media import text_of
 from toolrelay.formats.reading import either, make_call
+from toolrelay.formats.shapes import Arguments, Content, Id, needs_one_of
 from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
 from toolrelay.outcomes import Result
 
-_KEYS = frozenset(("id", "tool_call_id", "name", "tool_name", "arguments", "args", "type"))
+
+@needs_one_of("name", "tool_name")
+class PlainCall(TypedDict, total=False):
+    """The simplest call."""
+
+    id: Id
+    """Comes back as `tool_call_id`."""
+    tool_call_id: Id
+    """Another name for `id`."""
+    name: str | None
+    """The function."""
+    tool_name: str | None
+    """Another name for `name`."""
+    arguments: Arguments
+    args: Any
+    """Another name for `arguments`."""
+    type: Literal["tool_call", "function"] | None
+
+
+class ToolMessage(TypedDict):
+    """The result of a plain call, and the answer to an unreadable message."""
+
+    role: Literal["tool"]
+    tool_call_id: Id
+    name: str | None
+    content: Content
 
 
 class Plain(Format):
     name = "plain"
+    call_shape = PlainCall
+    result_shape = ToolMessage
+    reply_shape = list[ToolMessage]
 
     def read(self, message: Any) -> Turn | None:
         if _is_call(message):
@@ -22,15 +54,17 @@ class Plain(Format):
             return Turn(self, [_read_call(item) for item in message])
         return None
 
-    def write(self, turn: Turn, results: list[Result]) -> Any:
-        messages = [
-            {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result.content}
-            for call, result in zip(turn.calls, results, strict=True)
-        ]
-        return messages[0] if turn.is_single else messages
+    def write_result(self, call: Call, result: Result, position: int) -> ToolMessage:
+        return {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result.content}
+
+    def content_of(self, result: ToolMessage) -> str:
+        return text_of(result["content"])
 
     def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
         return {**heading(function), "parameters": schema}
+
+
+FORMAT = Plain()
 
 
 def _is_call(item: Any) -> bool:
@@ -38,7 +72,9 @@ def _is_call(item: Any) -> bool:
         return False
     # Arguments under a key of another name must not turn into a call with none.
     has_arguments = either(item, "arguments", "args") is not None
-    is_complete = has_arguments or all(key in _KEYS or value is None for key, value in item.items())
+    is_complete = has_arguments or all(
+        key in PlainCall.__optional_keys__ or value is None for key, value in item.items()
+    )
     return is_complete and item.get("type") in (None, "tool_call", "function")
 
 

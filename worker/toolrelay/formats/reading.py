@@ -1,6 +1,7 @@
 """What the formats share in finding calls, and in never overlooking one."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from toolrelay.calls import Call
@@ -14,12 +15,6 @@ _CALL_KEYS = frozenset(
     ("tool_calls", "toolCalls", "function", "function_call", "functionCall", "toolUse", "tool_use", "parts")
 )
 _CALL_TYPES = ("function", "function_call", "custom_tool_call", "tool_use", "tool_call", "tool-call", "toolCall")
-# Stop reasons by which a provider says that the calls are faulty, or that a filter broke them off.
-_DISOWNING = (
-    *("schema_enforcement_failed", "refusal", "content_filter"),
-    *("malformed_tool_use", "malformed_model_output", "content_filtered"),
-    *("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "SAFETY", "PROHIBITED_CONTENT"),
-)
 
 
 def make_call(call_id: Any, name: Any, arguments: Any) -> Call:
@@ -28,6 +23,11 @@ def make_call(call_id: Any, name: Any, arguments: Any) -> Call:
     if call_id is not None and type(call_id) not in (str, int):
         raise InvalidMessage(f"A call's id should be text. {_AS_RETURNED}")
     return Call(call_id, name, arguments)
+
+
+def qualified(namespace: Any, name: str) -> str:
+    """The name of somebody else's tool. No function's name holds a slash, so it never runs one of ours."""
+    return f"{namespace}/{name}"
 
 
 def arguments_under(key: str, call: Block) -> Any:
@@ -69,15 +69,19 @@ def _is_other_message(block: Block) -> bool:
     return isinstance(content, list) and any(isinstance(part, dict) and holds_calls(part) for part in content)
 
 
-def as_stopped(calls: list[Call], reason: Any, at_limit: tuple[str, ...]) -> list[Call]:
-    """`at_limit` holds the reasons by which this provider says that it ran out of tokens."""
-    if calls and reason in _DISOWNING:
-        raise InvalidMessage(
-            f"The response stopped with '{reason}', so its calls must not run. Discard it, and ask the model again."
-        )
-    if calls and reason in at_limit:
-        calls[-1].is_cut_off = True
-    return calls
+def last_of_type(blocks: list[Block], kind: str) -> int:
+    """The position of the last such block, or 0."""
+    return max([at for at, block in enumerate(blocks) if block.get("type") == kind], default=0)
+
+
+def unanswered(items: list[Block], calls: list[Call], result_type: str) -> list[Call]:
+    """Without the calls whose result is among the items: those have been run."""
+    waiting = list(calls)
+    for item in items:
+        if item.get("type") == result_type:
+            with suppress(StopIteration):
+                waiting.remove(next(call for call in waiting if call.id == item.get("call_id")))
+    return waiting
 
 
 def either(block: Block, key: str, other_key: str) -> Any:

@@ -10,6 +10,7 @@ from toolrelay.agent.files import naming
 from toolrelay.client import sdk
 from toolrelay.errors import ToolrelayError
 from toolrelay.formats import FORMATS, InvalidMessage
+from toolrelay.formats.base import sdk_values
 from toolrelay.formats.loose import loose_schema
 from toolrelay.functions import exports
 from toolrelay.functions.files import read_entries
@@ -40,7 +41,7 @@ class OwnTool:
 
     def definition(self, format: str) -> Any:
         definition = FORMATS[format].define(self._function, loose_schema(self._schema), strict=False)
-        return sdk.from_json(exactjson.dumps(definition))
+        return sdk_values(exactjson.dumps(definition))
 
     def checked(self, arguments: str) -> dict[str, Any]:
         """Raises `CallFailed`, so that the model mends them before the caller sees them."""

@@ -13,7 +13,8 @@ from toolrelay.agent.history.steps import Exchange
 from toolrelay.agent.models.base import Listener, Message, Model, Prompt, Said
 from toolrelay.agent.models.carrying import fit_to_send, is_failure
 from toolrelay.agent.models.faults import bad_setup, no_key
-from toolrelay.formats.anthropic import OUT_OF_TOKENS
+from toolrelay.formats.anthropic import STOP_REASONS
+from toolrelay.formats.stops import StopKind
 
 _DEFAULT_MAX_TOKENS = 16_000
 _OPENING = Step(Role.USER, "(The conversation starts here.)")
@@ -79,7 +80,7 @@ class AnthropicModel(Model):
     def _read(self, body: Message) -> Said:
         blocks, reason = body["content"], body.get("stop_reason")
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
-        said = Said(text, blocks, reason in OUT_OF_TOKENS)
+        said = Said(text, blocks, STOP_REASONS.classify(reason).kind is StopKind.CUT_OFF)
         if reason in ("refusal", "schema_enforcement_failed"):
             said.refusal = (body.get("stop_details") or {}).get("explanation") or text or "it gave no reason."
         for block in blocks:

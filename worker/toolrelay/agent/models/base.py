@@ -11,8 +11,8 @@ from toolrelay import exactjson
 from toolrelay.agent.history import Role, Row, Step
 from toolrelay.agent.history.rows import encodable
 from toolrelay.agent.models.faults import BrokeOff, explained, no_key
-from toolrelay.client.tools import FormatName
 from toolrelay.errors import ToolrelayError
+from toolrelay.format_names import FormatName
 from toolrelay.importers.names import unused
 from toolrelay.wording import shorten
 

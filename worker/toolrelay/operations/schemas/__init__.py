@@ -3,14 +3,16 @@
 from toolrelay import exactjson
 from toolrelay.operations.schemas import asyncapi, calls, log_lines, replies
 from toolrelay.operations.schemas.function_file import function_file_schema
-from toolrelay.operations.schemas.generating import document
+from toolrelay.operations.schemas.generating import Exact, document
 
 
 def published_files() -> dict[str, bytes]:
     documents = {
         "function.schema.json": function_file_schema(),
         "call.schema.json": document(calls.Body, "A toolrelay call message", "One tool call, or a model's whole turn."),
-        "reply.schema.json": document(replies.Body, "A toolrelay reply", "The results, in the format of the calls."),
+        "reply.schema.json": document(
+            replies.Body, "A toolrelay reply", "The results, in the format of the calls.", Exact
+        ),
         "failure.schema.json": document(replies.Failure, "A toolrelay failure", "A failed call's content, parsed."),
         "log.schema.json": document(log_lines.Line, "A toolrelay log line", "One line of a worker's log."),
         "asyncapi.json": asyncapi.asyncapi_document(),

@@ -21,13 +21,13 @@ class Described(GenerateJsonSchema):
     """
 
     def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
-        generated = super().model_schema(schema)
-        generated.pop("title", None)
         model = schema["cls"]
-        for name, text in _docstrings(model).items():
-            key = model.model_fields[name].alias or name
-            generated["properties"][key] = generated["properties"][key] | {"description": text}
-        return generated
+        texts = _docstrings(*reversed(model.__mro__[: model.__mro__.index(BaseModel)]))
+        by_key = {model.model_fields[name].alias or name: text for name, text in texts.items()}
+        return _described(super().model_schema(schema), by_key)
+
+    def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> Schema:
+        return _described(super().typed_dict_schema(schema), _docstrings(schema["cls"]))
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -38,6 +38,13 @@ class Described(GenerateJsonSchema):
         return NoDefault if default in (None, "") or isinstance(default, BaseModel) else default
 
 
+class Exact(Described):
+    """For what toolrelay writes itself: a `TypedDict` has no further keys."""
+
+    def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> Schema:
+        return super().typed_dict_schema(schema) | {"additionalProperties": False}
+
+
 def schema_of(annotation: Any, generator: type[Described] = Described) -> Schema:
     schema = TypeAdapter(annotation).json_schema(ref_template=DEFINED, schema_generator=generator)
     if "$defs" in schema:
@@ -45,17 +52,24 @@ def schema_of(annotation: Any, generator: type[Described] = Described) -> Schema
     return schema
 
 
-def document(annotation: Any, title: str, description: str) -> Schema:
-    return heading(title, description) | schema_of(annotation)
+def document(annotation: Any, title: str, description: str, generator: type[Described] = Described) -> Schema:
+    return heading(title, description) | schema_of(annotation, generator)
 
 
 def heading(title: str, description: str) -> Schema:
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": title, "description": description}
 
 
-def _docstrings(model: type[BaseModel]) -> dict[str, str]:
+def _described(generated: Schema, texts: dict[str, str]) -> Schema:
+    generated.pop("title", None)
+    for key, text in texts.items():
+        generated["properties"][key] = generated["properties"][key] | {"description": text}
+    return generated
+
+
+def _docstrings(*classes: type) -> dict[str, str]:
     found = {}
-    for each in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+    for each in classes:
         (definition,) = ast.parse(inspect.getsource(each)).body
         for pair in pairwise(ast.iter_child_nodes(definition)):
             match pair:

@@ -50,9 +50,55 @@ def test_overlapping_credentials_go_together_and_other_text_stays():
     assert redact("x abcdefgh12ijklmn y short abcdefgh") == "x [redacted] y short abcdefgh"
 
 
-def test_a_credential_that_is_a_number_leaves_the_json_valid():
-    redacted = redactor(["12345678"])('{"id": 12345678, "in": [9123456789], "text": "%2012345678!"}')
-    assert json.loads(redacted) == {"id": None, "in": [None], "text": "%[redacted]!"}
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        ('{"id": 12345678, "in": [-12345678, 12345678.00]}', '{"id": null, "in": [null, null]}'),
+        ('"%2012345678! \\u002012345678"', '"%20[redacted]! \\u0020[redacted]"'),
+        (
+            "Pin 12345678. Try a12345678b or /12345678.json",
+            "Pin [redacted]. Try a[redacted]b or /[redacted].json",
+        ),
+        ('[912345678, 123456789, 0.12345678, 12345678.05, 12345678e3, "tel 4123456780"]', None),
+    ],
+)
+def test_a_number_is_redacted_only_whole_and_leaves_the_json_valid(text, redacted):
+    assert redactor(["12345678"])(text) == (redacted or text)
+
+
+KEY = "00Qk7-canary_9fZx41LmPw"
+SID = "AC5ef8732a3c49700934481addd5ce1659"
+
+
+@pytest.mark.parametrize(
+    ("secret", "kept"),
+    [
+        (f"SSWS {KEY}", "SSWS"),
+        (f"Zoho-oauthtoken  {KEY}", "Zoho-oauthtoken"),
+        (f"Token token={KEY}", "Token token"),
+        (f'Token token="{KEY}", realm="production"', "production"),
+        (f"key={KEY}", "key"),
+        (f"{SID}:{KEY}", SID),
+        (f"Key {SID}:{KEY}", SID),
+        (f"123456789|{KEY}", "123456789"),
+        (f"ada@shop.example/token:{KEY}", "ada@shop.example"),
+        (f"{KEY}:X", "X"),
+        (f"{KEY}:api_token", "token"),
+        (f"AccountName=acmeproduction;AccountKey={KEY};EndpointSuffix=core.windows.net", "acmeproduction"),
+        (f"theme=midnight; session={KEY}", "session"),
+        (f'{{"project": "acme-corp", "apiKey": "{KEY}"}}', "acme-corp"),
+        (f"postgres://reporting:{KEY}@db.example/customers", "reporting customers"),
+        ("Basic " + base64.b64encode(f"{SID}:{KEY}".encode()).decode(), SID),
+        ("ApiKey " + base64.b64encode(f"{KEY}:".encode()).decode(), "ApiKey"),
+    ],
+)
+def test_the_key_within_a_secret_is_redacted_alone_and_the_rest_is_not(secret, kept):
+    assert redactor([secret])(f"{kept}: bad key {KEY}.") == f"{kept}: bad key [redacted]."
+
+
+@given(st.sampled_from(["SSWS ", "Token token=", "id:", "Key id:", "key=", "7|"]), secrets.map("k{}k".format))
+def test_any_key_is_found_after_any_prefix(prefix, key):
+    assert key not in redactor([prefix + key])(f"({key})")
 
 
 @pytest.fixture
@@ -87,7 +133,7 @@ async def test_each_tenant_has_its_own_secret(api, in_process, signed, tmp_path,
     assert [seen.headers["X-Key"] for seen in api.requests] == ["from-a-variable", "from-a-file"]
 
 
-async def test_context_is_a_credential_unless_it_says_otherwise(api, in_process, signed):
+async def test_context_in_a_credentials_place_is_one_unless_it_says_otherwise(api, in_process, signed):
     api.on("/x", lambda request: {"saw": request.headers["X-Key"].removeprefix("Bearer ")})
     open_key = parameter("key", context="user", sensitive=False)
     relay = await in_process(signed(parameter("key", context="user")), signed(open_key) | {"name": "open"})
@@ -150,3 +196,73 @@ async def test_escaped_letters_and_base64_of_a_query_hide_no_credential(api, in_
     escaped, encoded, innocent = [(await relay.call()).error["body"] for _ in bodies]
     assert (escaped, innocent) == ({"k": "[redacted]"}, {"rate": "100%50 c"})
     assert "[redacted]" in encoded["next"]
+
+
+async def test_ordinary_ids_in_the_context_stay_in_results_but_out_of_logs_and_the_key(api, in_process, log):
+    body = {"order": 410000001, "user": 10000001, "mail": "ada@acme-corp.example", "next": "YWNtZS1jb3JwOjI="}
+    ids = parameter("user", "integer", context="user"), parameter("tenant", context="tenant")
+    keys = function("f", api.on("/x", body) + "?user={{user}}", *ids, headers={"X-Tenant": "{{tenant}}"})
+    relay = await in_process(keys, log_level="Detailed")
+    assert (await relay.call(context={"user": 10000001, "tenant": "acme-corp"})).json == body
+    assert (log[0]["url"], log[0]["headers"]["X-Tenant"]) == (api.url + "/x?user=[redacted]", "[redacted]")
+    assert relay.executor.offered()[0].open_context_keys == []
+
+
+PLAIN = "plain-words-here"
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+
+
+@pytest.mark.parametrize(
+    ("declared", "keys", "value", "is_hunted"),
+    [
+        ({}, {"body": {"owner": "{{v}}"}}, PLAIN, False),
+        ({}, {"body": {"owner": "{{v}}"}}, "3f2b8c1e-7a54-4d09-b6e3-91c07d5a2f48", False),
+        ({}, {"headers": {"X-Project-Key": "{{v}}"}}, PLAIN, False),
+        ({"sensitive": True}, {"body": {"owner": "{{v}}"}}, PLAIN, True),
+        ({"context": "refreshToken"}, {"body": {"owner": "{{v}}"}}, PLAIN, True),
+        ({"context": "refreshToken", "sensitive": False}, {"body": {"owner": "{{v}}"}}, PLAIN, False),
+        ({}, {"body": {"owner": "{{v}}"}}, "ghp_0123456789abcdefghij", True),
+        ({}, {"headers": {"Authorization": "SSWS {{v}}"}}, PLAIN, True),
+        ({}, {"headers": {"Cookie": "id={{v}}"}}, PLAIN, True),
+        ({}, {"headers": {"X-On-Behalf": "Bearer {{v}}"}}, PLAIN, True),
+        ({}, {"endpoint": "/x?a=1&api_key={{v}}"}, PLAIN, True),
+        ({}, {"endpoint": "/x?api_key=1&a={{v}}"}, PLAIN, False),
+        ({}, {"body": {"login": [{"password": "{{v}}"}]}}, PLAIN, True),
+        ({}, {"body": '{"credentials": {"value": "{{v}}"}}'}, PLAIN, True),
+        ({}, {"body": {"user[password]": "{{v}}"}, "headers": FORM}, PLAIN, True),
+        ({}, {"body": "<a><s:Password>{{v}}</s:Password></a>", "headers": {"Content-Type": "text/xml"}}, PLAIN, True),
+        ({}, {"auth": {"type": "basic", "username": "{{v}}", "password": "X"}}, PLAIN, True),
+        ({}, {"auth": {"type": "basic", "username": "me", "password": "{{v}}"}}, PLAIN, True),
+    ],
+)
+async def test_context_is_a_credential_by_its_mark_name_form_or_place(
+    api, in_process, declared, keys, value, is_hunted
+):
+    api.on("/x", {"saw": value})
+    spec = function("f", "/x", parameter("v", context="who") | declared, method="POST") | keys
+    relay = await in_process(spec | {"endpoint": api.url + spec["endpoint"]})
+    answer = await relay.call(context={"who": value, "refreshToken": value})
+    assert answer.json == {"saw": "[redacted]" if is_hunted else value}
+
+
+async def test_of_an_object_in_the_context_only_the_credentials_are_hunted(api, in_process):
+    who = {"tenant": "acme-corp", "accessToken": PLAIN}
+    keys = function("f", api.on("/x", who), parameter("v", "object", context="who"), method="POST", body="{{v}}")
+    assert (await (await in_process(keys)).call(context={"who": who})).json == who | {"accessToken": "[redacted]"}
+
+
+@pytest.mark.parametrize("padding", [0, 3 * 2**20], ids=["small", "read in another process"])
+async def test_queries_see_the_body_as_sent_and_their_result_is_redacted(api, in_process, monkeypatch, padding):
+    monkeypatch.setenv("TOOLRELAY_SECRET_STAGE", "production")
+    monkeypatch.setenv("TOOLRELAY_SECRET_PIN", "12345678")
+    url = api.on("/x", {"production": {"up": True}, "stage": "production", "pin": 12345678, "pad": "x" * padding})
+    readings = [
+        {"select": "[production.up, stage]"},
+        {"select": "pin"},
+        {"errorWhen": "stage == 'production' && stage"},
+        {"select": "abs(stage)"},
+    ]
+    relay = await in_process(*(function(f"f{at}", url, response=each) for at, each in enumerate(readings)))
+    selected, number, reported, unfit = await relay.turn(*((f"f{at}", {}) for at in range(len(readings))))
+    assert (selected.json, number.json, reported.error["body"]) == ([True, "[redacted]"], None, "[redacted]")
+    assert unfit.outcome == "bad_response" and "production" not in unfit.content

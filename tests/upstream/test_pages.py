@@ -2,9 +2,14 @@ import asyncio
 
 import pytest
 from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
+from multidict import CIMultiDict
 
 from tests.support import function, parameter
 from tests.support.api import held_until, respond
+from toolrelay.results.response import Response
+from toolrelay.upstream.links import next_link
 
 ITEMS = list(range(1000, 1010))
 KINDS = {
@@ -95,3 +100,71 @@ async def test_a_cursor_that_names_the_page_it_was_given_does_not_double_it(in_p
     api.on("/list", {"data": [1, 2], "cursor": "a"})
     answer = await (await in_process(listing("cursor"))).call("f", {"from": "a"})
     assert answer.json == {"items": [1, 2], "hasMore": True, "next": "a"}
+
+
+async def test_items_that_miss_the_list_of_a_page_are_no_empty_result(api, in_process, listing):
+    missed = {"result": {"sk-0123456789": [1]}}, [1], {"data": None, "errors": ["no"]}
+    empty = {"total": 0}, {"other": []}, {"data": [], "links": ["self"]}
+    api.on("/list", *missed, *empty)
+    relay = await in_process(listing("cursor"))
+    for place in ("'result.[redacted]'", "'@'", "'errors'"):
+        error = (await relay.call()).error
+        assert error["code"] == "bad_response" and place in error["message"]
+    for _ in empty:
+        assert (await relay.call()).json == {"items": [], "hasMore": False, "next": None}
+
+
+async def test_paging_reads_each_page_as_sent_and_redacts_what_it_collected(api, in_process, listing, monkeypatch):
+    monkeypatch.setenv("TOOLRELAY_SECRET_STAGE", "production")
+    api.on("/list", {"production": [{"production": 1}], "cursor": "production-2"}, {"production": ["production"]})
+    keys = listing("cursor", items="production") | {"response": {"select": "[items[0].production, items[1]]"}}
+    assert (await (await in_process(keys)).call()).json == [1, "[redacted]"]
+    assert api.requests[1].query["at"] == "production-2"
+
+
+async def test_a_page_that_fails_late_never_pushes_earlier_items_out(api, in_process, listing):
+    relay = await in_process(*(listing("cursor") | {"name": f"f{n}", "response": {"maxBytes": n}} for n in (70, 110)))
+    for name, count in (("f70", 3), ("f110", 6)):
+        api.on("/list", listing.page, listing.page, 404)
+        found = (await relay.call(name)).json
+        assert (found["items"], found["next"]) == (ITEMS[:count], str(count))
+
+
+def next_of(*headers):
+    return next_link(Response(200, CIMultiDict(("Link", header) for header in headers), b""))
+
+
+@pytest.mark.parametrize(
+    ("headers", "found"),
+    [
+        (['</2>; title="a<b"; rel="next"'], "/2"),
+        (['</1>; rel="prev"', "</2;v=1,2>;REL = Next"], "/2;v=1,2"),
+        (['</2>; type=text/html; title="é"; crossorigin; rel="last next"'], "/2"),
+        (["</1>; rel=prev </2>; rel='next'"], "/2"),
+        (["</old>; rel=next-archive, </2>; rel=next"], "/2"),
+        (['</1>; title="; rel=next"; rel=prev'], None),
+        (['</1>; rel=prev; title=", </3>; rel=next"'], None),
+        (["</1>; rel=prev; rel=next", "</1>; x-rel=next", '</1>; rel="https://x.example/next"'], None),
+        (['</2>; rel=next; anchor="/another/list"'], None),
+        (["", "rel=next", "<"], None),
+    ],
+)
+def test_the_next_link_is_the_one_whose_relation_is_next(headers, found):
+    assert next_of(*headers) == found
+
+
+@given(st.text('<>,;="\\ relnxt'))
+def test_no_title_hides_or_fakes_a_next_link(title):
+    quoted = title.replace("\\", "\\\\").replace('"', '\\"')
+    assert next_of(f'</1>; title="{quoted}"; rel=prev, </2>; title="{quoted}"; rel=next') == "/2"
+
+
+@pytest.mark.parametrize("paging", [{"type": "link"}, {"type": "url", "next": "next"}])
+async def test_a_relative_link_starts_from_where_a_redirect_led(api, other_api, in_process, paging):
+    first = respond(body=b'{"data": [1], "next": "more"}', link="<more>; rel=next")
+    url = api.on("/v1/list", respond(301, location="/v2/list"), respond(301, location=other_api.on("/list", first)))
+    api.on("/v2/list", first)
+    api.on("/v2/more", {"data": [2]})
+    relay = await in_process(function("f", url, pagination=paging | {"items": "data"}, allowHosts=other_api.host))
+    assert (await relay.call()).json["items"] == [1, 2]
+    assert ((await relay.call()).outcome, other_api.paths()) == ("blocked", ["/list"])

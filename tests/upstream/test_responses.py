@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import inspect
 import json
+import zlib
 
 import brotli
 import pytest
@@ -18,6 +19,9 @@ from toolrelay import exactjson
 from toolrelay.results.truncation import fit
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0"
+PDF = b"%PDF-1.7\n%%EOF"
+XML = '<?xml version="1.0" encoding="ISO-8859-15"?><a>é€</a>'
+HTML = "<html><meta charset=koi8-r>да"
 
 
 @pytest.mark.parametrize(
@@ -29,7 +33,20 @@ PNG = b"\x89PNG\r\n\x1a\n\0\0"
         (respond(body="é€".encode("utf-16"), content_type='text/plain; charset="UTF-16"'), "é€"),
         (respond(body="\ufeffé".encode(), content_type="text/plain; charset=nonsense"), "é"),
         (respond(body=b"a\xffb", content_type="text/plain; charset=hex"), "a\ufffdb"),
+        (respond(body="é€".encode("utf-16"), content_type="text/csv"), "é€"),
+        (respond(body="\ufeffé".encode("utf-16-be"), content_type="application/json; charset=utf-8"), "é"),
+        (respond(body=XML.encode("iso-8859-15"), content_type="application/xml"), XML),
+        (respond(body=XML.encode("iso-8859-15")), XML),
+        (respond(body=XML.encode(), content_type="text/xml; charset=utf-8"), XML),
+        (respond(body=HTML.encode("koi8-r"), content_type="text/html"), HTML),
+        (respond(body=f'["{HTML}"]'.encode(), content_type="application/json"), f'["{HTML}"]'),
         (respond(body=gzip.compress(b"packed"), content_encoding="gzip"), "packed"),
+        (respond(body=gzip.compress(b"pac") + gzip.compress(b"ked") + b"\0", content_encoding="X-Gzip"), "packed"),
+        (respond(body=zlib.compress(b"packed"), content_encoding="deflate"), "packed"),
+        (respond(body=zlib.compress(b"packed", wbits=-15), content_encoding="deflate"), "packed"),
+        (respond(body=brotli.compress(gzip.compress(b"packed")), content_encoding="gzip, br"), "packed"),
+        (respond(body=b"plain", content_encoding="UTF-8"), "plain"),
+        (respond(204, content_encoding="gzip"), '{"status":204}'),
         (respond(body=brotli.compress(b"packed"), content_encoding="br"), "packed"),
         (respond(204), '{"status":204}'),
         (respond(201, location="/new/1"), '{"status":201,"location":"/new/1"}'),
@@ -50,11 +67,90 @@ async def test_a_head_request_gives_its_status(api, in_process):
     assert (await (await in_process(function("f", api.url, method="HEAD"))).call()).json == {"status": 200}
 
 
-async def test_an_image_is_kept_beside_its_description(api, in_process):
-    relay = await in_process(function("f", api.on("/x", respond(body=PNG, content_type="image/png"))))
-    result = await relay.call()
-    assert result.media == ("image/png", PNG)
-    assert json.loads(result.content)["bytes"] == len(PNG)
+@pytest.mark.parametrize(
+    ("body", "label", "mime_type"),
+    [
+        (PNG, "image/png", "image/png"),
+        (PNG, "image/jpeg", "image/png"),
+        (PNG + bytes(3 * 2**20), "text/plain", "image/png"),
+        (b"GIF89a\1\0\1\0", "binary/octet-stream", "image/gif"),
+        (PDF, "application/octet-stream", "application/pdf"),
+        (b"\r\n" + PDF, "application/pdf", "application/pdf"),
+    ],
+    ids=range(6),
+)
+async def test_an_image_or_a_pdf_is_known_by_its_bytes(api, in_process, body, label, mime_type):
+    result = await (await in_process(function("f", api.on("/x", respond(body=body, content_type=label))))).call()
+    assert result.media == (mime_type, body)
+    assert (result.json["contentType"], result.json["bytes"]) == (mime_type, len(body))
+
+
+@pytest.mark.parametrize(
+    ("body", "label", "words"),
+    [
+        (b"<html>Sign in</html>", "image/png", "<html>Sign in</html>"),
+        (b'{"error": "gone"}', "application/pdf", '{"error": "gone"}'),
+        (b"GIFT CARD", "application/octet-stream", "GIFT CARD"),
+        (b"II*\0" + bytes(20), "image/png", '"contentType":"image/tiff"'),
+        (b"\1\0\2", "image/png", '"contentType":"application/octet-stream"'),
+    ],
+)
+async def test_nothing_else_goes_to_the_model_as_one(api, in_process, body, label, words):
+    result = await (await in_process(function("f", api.on("/x", respond(body=body, content_type=label))))).call()
+    assert result.media is None and words in result.content
+
+
+@pytest.mark.parametrize(
+    ("encoding", "compress"), [("gzip", gzip.compress), ("br", brotli.compress), ("deflate", zlib.compress)]
+)
+async def test_a_compressed_body_that_is_cut_off_or_too_large_is_no_result(api, in_process, encoding, compress):
+    whole = compress(exactjson.dumps(list(range(3000))))
+    broken = [whole[:1], whole[: len(whole) // 2], whole[:-1], whole + whole[:20]]
+    unannounced = raw(b"HTTP/1.1 200 OK\r\nContent-Encoding: %b\r\n\r\n%b" % (encoding.encode(), broken[1]))
+    answers = [respond(body=body, content_encoding=encoding) for body in (*broken, compress(bytes(17 * 2**20)))]
+    relay = await in_process(function("f", api.on("/x", unannounced, *answers)))
+    for words in ["cut off"] * 5 + ["16 MiB"]:
+        error = (await relay.call()).error
+        assert (error["code"], error["status"]) == ("bad_response", 200) and words in error["message"]
+
+
+async def test_a_202_keeps_the_place_where_its_work_can_be_watched(api, in_process):
+    job = b'{"id": 0.10000000000000000001}'
+    url = api.on(
+        "/x",
+        respond(202, job, location="/jobs/1"),
+        respond(202, b"Queued", location="/things/1", operation_location="/jobs/2"),
+        respond(202, operation_location="/jobs/3"),
+        respond(202, job),
+        respond(202, b"x" * 70_000, location="/jobs/4"),
+        respond(202, job, location="/jobs/5"),
+        respond(202, b"Queued", location="/jobs/6"),
+    )
+    relay = await in_process(function("f", url), function("picks", url, response={"select": "keys(@)"}))
+    assert (await relay.call()).content == '{"status":202,"location":"/jobs/1","body":{"id":0.10000000000000000001}}'
+    assert (await relay.call()).json == {"status": 202, "location": "/jobs/2", "body": "Queued"}
+    assert (await relay.call()).json == {"status": 202, "location": "/jobs/3"}
+    assert (await relay.call()).content == job.decode()
+    assert (await relay.call()).json["data"]["location"] == "/jobs/4"
+    assert (await relay.call("picks")).json == {"status": 202, "location": "/jobs/5", "body": ["id"]}
+    assert (await relay.call("picks")).error["location"] == "/jobs/6"
+
+
+@pytest.mark.parametrize("padding", [0, 3 * 2**20], ids=["small", "read in another process"])
+async def test_doubt_when_comes_before_error_when_and_leaves_a_write_unknown(api, in_process, padding):
+    unsure, refused = ({"error": error, "pad": "x" * padding} for error in ("internal_error", "no_channel"))
+    url = api.on("/x", unsure, unsure, refused, {"ok": True})
+    reading = {"errorWhen": "error", "doubtWhen": "error == 'internal_error' && error"}
+    relay = await in_process(
+        function("get", url, response=reading), function("f", url, method="POST", response=reading)
+    )
+    errors = [(await relay.call(name)).error for name in ("get", "f", "f")]
+    assert [(error["code"], error["body"]) for error in errors] == [
+        ("api_error", "internal_error"),
+        ("outcome_unknown", "internal_error"),
+        ("api_error", "no_channel"),
+    ]
+    assert ((await relay.call()).outcome, len(api.requests)) == ("ok", 4)
 
 
 async def test_an_error_body_reaches_the_model_and_is_cut_to_size(api, in_process):
@@ -87,7 +183,7 @@ async def stream(request, piece, pause):
     ("answer", "outcome", "words"),
     [
         (lambda request: stream(request, b"x" * 2**20, 0), "bad_response", "16 MiB"),
-        (respond(body=b"not gzip", content_encoding="gzip"), "bad_response", "not valid HTTP"),
+        (respond(body=b"not gzip", content_encoding="gzip"), "bad_response", "cut off or broken"),
         (respond(body=b"x", x_long="a" * 70_000), "bad_response", "oversized headers"),
         (lambda request: stream(request, b"x", 0.02), "timeout", "in time"),
     ],
@@ -166,7 +262,7 @@ def test_the_inner_parts_of_aiohttp_that_the_wire_uses_are_unchanged():
         return list(inspect.signature(method).parameters)[1:]
 
     assert names(TCPConnector.connect) == ["req", "traces", "timeout"]
-    assert {"skip_payload", "read_until_eof", "max_line_size", "max_field_size"} <= {
+    assert {"skip_payload", "read_until_eof", "auto_decompress", "max_line_size", "max_field_size"} <= {
         *names(ResponseHandler.set_response_params)
     }
     assert _serialize_headers("GET / HTTP/1.1", CIMultiDict(A="é")) == "GET / HTTP/1.1\r\nA: é\r\n\r\n".encode()

@@ -8,7 +8,7 @@ from toolrelay.credentials.guard import Guard
 from toolrelay.jobs import Job
 from toolrelay.outcomes import Outcome
 from toolrelay.request.request import Request
-from toolrelay.results.decoding import text_of
+from toolrelay.results.pipeline import preview
 from toolrelay.results.response import Response, header_text
 from toolrelay.settings import LogLevel
 from toolrelay.wording import shorten
@@ -50,7 +50,7 @@ class CallLog:
                     ((header_text(name), header_text(text)) for name, text in message.headers.items()), own=False
                 )
                 event = "http.response"
-                fields = {"status": message.status, "headers": headers, "body": text_of(message, guard)}
+                fields = {"status": message.status, "headers": headers, "body": preview(message, guard)}
             fields["body"] = fields["body"] and shorten(fields["body"], _LONGEST_BODY)
             self._log.info(event, **_identity(job), **fields)
 

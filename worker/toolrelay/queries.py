@@ -68,7 +68,7 @@ def search(query: str, value: Any) -> Any:
         return _INTERPRETER.visit(_parse(query), value)
     except JMESPathTypeError as fault:
         raise ValueError(f"{fault.function_name}() takes {' or '.join(fault.expected_types)}") from None
-    except (JMESPathError, TypeError, ArithmeticError):
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
         raise ValueError("it compares or combines values that do not go together") from None
 
 

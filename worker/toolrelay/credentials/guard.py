@@ -3,14 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from toolrelay.credentials.redaction import (
-    REDACTED,
-    Redactor,
-    blank_out,
-    names_credential,
-    redactor_for,
-    with_plain_letters,
-)
+from toolrelay.credentials.detection import is_credential_name
+from toolrelay.credentials.redaction import REDACTED, Redactor, blank_out, redactor_for, with_plain_letters
 from toolrelay.credentials.secrets import Secrets
 
 
@@ -24,6 +18,8 @@ class Guard:
     """The credentials that only this call knows, such as a user's token."""
     tokens: Redactor | None = None
     """For the access tokens that the worker holds."""
+    private: tuple[str, ...] = ()
+    """Ordinary ids from the context. Logs and dry runs hide them, but an API's text is full of them by right."""
 
     def in_api_text(self, text: str) -> str:
         text = blank_out(text, self._find(text))
@@ -32,7 +28,8 @@ class Guard:
 
     def in_own_text(self, text: str) -> str:
         """We know that our own text holds the call's credentials, so even the shortest is taken out."""
-        return blank_out(text, self._find(text) + redactor_for(self.used + self.passing, 1).find(text))
+        own = redactor_for(self.used + self.passing + self.private, in_own_text=True)
+        return blank_out(text, self._find(text) + own.find(text))
 
     def _find(self, text: str) -> list[tuple[int, int]]:
         spans = self.secrets.redactor.find(text)
@@ -42,4 +39,4 @@ class Guard:
 
     def in_headers(self, headers: Iterable[tuple[str, str]], *, own: bool) -> dict[str, str]:
         redact = self.in_own_text if own else self.in_api_text
-        return {redact(name): REDACTED if names_credential(name) else redact(value) for name, value in headers}
+        return {redact(name): REDACTED if is_credential_name(name) else redact(value) for name, value in headers}

@@ -6,28 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from html.entities import codepoint2name
+from typing import Any
 from urllib.parse import quote
 
 from ahocorasick_rs import AhoCorasick
 
+from toolrelay.credentials import numbers
+from toolrelay.credentials.parts import revealing_parts
+
 REDACTED = "[redacted]"
 
-SHORTEST_IN_API_TEXT = 8
+MIN_LENGTH = 8
 """Shorter values turn up in an API's text by chance, and redacting them would garble results."""
 
-_CREDENTIAL_HEADER = re.compile(
-    r"auth(?!or(?!i[sz]ation))|token|secret|passw|credential|cookie|session|signature|jwt|(?<!idempotency[-_])key\b",
-    re.IGNORECASE,
-)
-_SCHEME = re.compile(r"(?i)^(?:bearer|basic|token|bot) +")
-_URL = re.compile(r"(?i)https?://[^/?#]*/?(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?")
 _ESCAPED_LETTER = re.compile(r"(?:%|\\u00)(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
 _SHORT_ESCAPES = {"\n": r"\\+n", "\r": r"\\+r", "\t": r"\\+t", " ": r"\+", "'": "&apos;|''"}
-
-
-def names_credential(header: str) -> bool:
-    return _CREDENTIAL_HEADER.search(header) is not None
 
 
 class Redactor:
@@ -37,26 +31,33 @@ class Redactor:
     there gets the slow pattern, in which each character may be spelled in any way.
     """
 
-    def __init__(self, values: Iterable[str], shortest: int = SHORTEST_IN_API_TEXT) -> None:
+    def __init__(self, values: Iterable[str], in_own_text: bool = False) -> None:
+        """Our own text is known to hold the values, so there even the shortest counts, and wherever it stands."""
+        self._values, self._in_own_text = tuple(values), in_own_text
+        wanted = {part for value in self._values for part in revealing_parts(value) if len(part) >= MIN_LENGTH}
         self._forms_by_clue: dict[str, set[str]] = defaultdict(set)
-        for value in {text for whole in values for text in (whole, *_telling_parts(whole))}:
-            if len(value) >= shortest:
-                for form in {value, *_base64_forms(value), *_base64_forms(quote(value, safe="", errors="replace"))}:
-                    self._forms_by_clue[_clue(form)].add(form)
+        for value in wanted.union(filter(None, self._values)) if in_own_text else wanted:
+            for form in {value, *_base64_forms(value), *_base64_forms(quote(value, safe="", errors="replace"))}:
+                self._forms_by_clue[_clue(form)].add(form)
         self._always = self._forms_by_clue.pop("", set())
         self._finder = AhoCorasick(self._forms_by_clue, store_patterns=True) if self._forms_by_clue else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The automaton cannot be pickled, so another process builds its own."""
+        return Redactor, (self._values, self._in_own_text)
 
     def find(self, text: str) -> list[tuple[int, int]]:
         clues = self._finder.find_matches_as_strings(text, overlapping=True) if self._finder else ()
         if not clues and not self._always:
             return []
         forms = self._always.union(*(self._forms_by_clue[clue] for clue in set(clues)))
-        return [match.span() for form in forms for match in _pattern(form).finditer(text)]
+        spans = [match.span() for form in forms for match in _pattern(form).finditer(text)]
+        return spans if self._in_own_text else [span for span in spans if not numbers.is_in_longer_number(text, *span)]
 
 
 @lru_cache(maxsize=1024)
-def redactor_for(values: tuple[str, ...], shortest: int = SHORTEST_IN_API_TEXT) -> Redactor:
-    return Redactor(values, shortest)
+def redactor_for(values: tuple[str, ...], in_own_text: bool = False) -> Redactor:
+    return Redactor(values, in_own_text)
 
 
 def blank_out(text: str, spans: list[tuple[int, int]]) -> str:
@@ -65,9 +66,9 @@ def blank_out(text: str, spans: list[tuple[int, int]]) -> str:
         return text
     pieces: list[str] = []
     position = 0
-    for start, end in sorted(spans):
+    for (start, end), stand_in in sorted(_replacement(text, span) for span in spans):
         if start >= position:
-            pieces += text[position:start], "null" if _is_json_number(text, start, end) else REDACTED
+            pieces += text[position:start], stand_in
         position = max(position, end)
     return "".join([*pieces, text[position:]])
 
@@ -79,28 +80,16 @@ def with_plain_letters(text: str) -> str:
     return _ESCAPED_LETTER.sub(lambda escape: chr(int(escape[1], 16)), text)
 
 
-def _telling_parts(value: str) -> Iterator[str]:
-    """An API that echoes "Bearer abc" may leave out the first word, and one that echoes a webhook's URL the host."""
-    yield _SCHEME.sub("", value)
-    if url := _URL.match(value):
-        yield from (part for part in (url["path"], url["query"] or "") if len(part) >= SHORTEST_IN_API_TEXT)
-        pieces = re.split("[/&=]", f"{url['path']}/{url['query'] or ''}")
-        yield from (piece for piece in pieces if len(piece) >= 2 * SHORTEST_IN_API_TEXT)
-
-
-def _is_json_number(text: str, start: int, end: int) -> bool:
-    before, after = text[max(start - 32, 0) : start].rstrip(), text[end : end + 32].lstrip()
-    return (
-        text[start:end].strip("-.0123456789") == ""
-        and before.endswith((":", ",", "["))
-        and after.startswith((",", "]", "}"))
-    )
+def _replacement(text: str, span: tuple[int, int]) -> tuple[tuple[int, int], str]:
+    """A JSON number goes as a whole and becomes null, so that the JSON round it stays valid."""
+    number = numbers.json_number_at(text, *span)
+    return (number, "null") if number else (span, REDACTED)
 
 
 def _base64_forms(value: str) -> Iterator[str]:
     """The characters that the value alone decides, at each of the three offsets it can have in a longer text."""
     data = value.encode(errors="replace")
-    if len(data) >= SHORTEST_IN_API_TEXT // 2:
+    if len(data) >= MIN_LENGTH // 2:
         for encode in (base64.b64encode, base64.urlsafe_b64encode):
             yield encode(data).decode().rstrip("=")
             for offset, first in enumerate((0, 2, 3)):
@@ -115,9 +104,7 @@ def _clue(form: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _pattern(form: str) -> re.Pattern[str]:
-    # A number goes as a whole, so that what stands in for it can keep the JSON round it valid.
-    is_number = form.isdigit() and len(form) >= SHORTEST_IN_API_TEXT
-    return re.compile(rf"-?[\d.]{{0,24}}{form}[\d.]*" if is_number else "".join(map(_spellings, form)))
+    return re.compile("".join(map(_spellings, form)))
 
 
 @lru_cache(maxsize=1024)

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from toolrelay.credentials.detection import is_credential_name, looks_like_credential
 from toolrelay.credentials.guard import Guard
 from toolrelay.credentials.secrets import Secrets
 from toolrelay.functions.function import Function
-from toolrelay.functions.spec import Parameter
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.request.arguments import Checker, read_arguments
 from toolrelay.request.auth import AuthPlan
@@ -17,7 +15,7 @@ from toolrelay.request.headers import compile_headers
 from toolrelay.request.request import Request
 from toolrelay.request.supplied import Supplier, refusal
 from toolrelay.request.url import compile_url
-from toolrelay.request.values import Faults, Values, as_text
+from toolrelay.request.values import Faults, Values
 
 _STAND_IN = "credential"
 
@@ -72,8 +70,7 @@ class Plan:
 
     def without_credentials(self, values: Values) -> Request:
         """The request before it is signed, with a fixed word in place of each credential. Not fit to send."""
-        parameters = self._function.parameters
-        hidden = [name for name, value in values.items() if _is_credential(parameters.get(name), value)]
+        hidden = self._supplier.credential_names(values)
         return self.render(values | dict.fromkeys(hidden, _STAND_IN), {})
 
     def _refusal(self, complaints: dict[str, str], faults: Faults) -> CallFailed:
@@ -83,10 +80,3 @@ class Plan:
             name, why = faults.popitem()
             return refusal(parameters[name], why)
         return CallFailed(Outcome.INVALID_ARGUMENTS, " ".join((unfit | complaints).values()))
-
-
-def _is_credential(parameter: Parameter | None, value: Any) -> bool:
-    if not (parameter and parameter.is_credential):
-        return False
-    is_named = is_credential_name(parameter.name) or is_credential_name(parameter.context or "")
-    return bool(parameter.secret or parameter.sensitive or is_named or looks_like_credential(as_text(value)))

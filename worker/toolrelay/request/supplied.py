@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from toolrelay.credentials.detection import is_credential_name, looks_like_credential
 from toolrelay.credentials.guard import Guard
 from toolrelay.credentials.secrets import Secrets
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
@@ -11,6 +12,7 @@ from toolrelay.functions.spec import Parameter, Type
 from toolrelay.functions.templates import Template
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.request.arguments import Checker
+from toolrelay.request.sensitivity import declared_credentials
 from toolrelay.request.values import Values, as_text
 
 _PART_OF_A_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
@@ -20,6 +22,7 @@ class Supplier:
     def __init__(self, function: Function) -> None:
         self._function = function
         self._from_context = [(each.context, each) for each in function.spec.parameters if each.context]
+        self._declared_credentials = declared_credentials(function)
         self._fixed_secrets = {
             parameter: name.filled_with("")
             for parameter, name in function.secret_names.items()
@@ -54,15 +57,28 @@ class Supplier:
         for key, each in self._from_context:
             values[each.name] = each.default if each.has_default and context.get(key) is None else _entry(context, key)
             if each.is_credential:
-                guard.passing += _texts_of(values[each.name])
+                self._protect(each.name, values[each.name], guard)
         values |= self._function.variables
         if self._checker:
             values, faults = self._checker.check(values)
             for name in faults:
                 raise refusal(self._function.parameters[name], "does not fit the parameter's type or limits")
         for name in self._reshaped:
-            guard.passing += tuple(spelling for text in _texts_of(values[name]) for spelling in (text, text.lower()))
+            self._protect(name, values[name], guard, in_lower_case=True)
         return values, guard
+
+    def credential_names(self, values: Values) -> set[str]:
+        """The parameters that hold a credential in this call: secrets, and context that is more than an ordinary id."""
+        hidden = (each.name for _, each in self._from_context if each.is_credential)
+        return self._declared_credentials | {name for name in hidden if _credentials_in(values[name])}
+
+    def _protect(self, name: str, value: Any, guard: Guard, *, in_lower_case: bool = False) -> None:
+        texts = _texts_of(value)
+        credentials = texts if name in self._declared_credentials else _credentials_in(value)
+        if in_lower_case:
+            texts, credentials = ((*each, *map(str.lower, each)) for each in (texts, credentials))
+        guard.passing += credentials
+        guard.private += texts
 
 
 def refusal(parameter: Parameter, why: str) -> CallFailed:
@@ -95,6 +111,16 @@ def _picked_secret(pattern: Template, secrets: Secrets, context: Mapping[str, An
             Outcome.AUTH_FAILED, f"No secret {pattern.filled_with('…')} is set for this message's context."
         )
     return secrets.values[name]
+
+
+def _credentials_in(value: Any) -> tuple[str, ...]:
+    """The texts in a value that their form, or the name of their member, shows to be credentials."""
+    if isinstance(value, dict):
+        members = (_texts_of(each) if is_credential_name(key) else _credentials_in(each) for key, each in value.items())
+        return tuple(text for texts in members for text in texts)
+    if isinstance(value, list):
+        return tuple(text for item in value for text in _credentials_in(item))
+    return (value,) if isinstance(value, str) and looks_like_credential(value) else ()
 
 
 def _texts_of(credential: Any) -> tuple[str, ...]:

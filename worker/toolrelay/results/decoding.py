@@ -1,61 +1,65 @@
-"""What a response says, with no credential in it."""
+"""The pipeline's first step: what a body's bytes are, as text or as a file. Nothing here is redacted yet."""
 
 import codecs
 from email.message import Message
 from functools import lru_cache
-from http.client import responses
+
+import filetype  # type: ignore[import-untyped]
+from filetype.types import archive, image  # type: ignore[import-untyped]
+from w3lib.encoding import html_to_unicode, resolve_encoding
 
 from toolrelay import exactjson
-from toolrelay.credentials.guard import Guard
-from toolrelay.outcomes import CallFailed, Media, Outcome
+from toolrelay.outcomes import Media
 from toolrelay.results.response import Response, header_text
 
-_MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
+_MEDIA_KINDS = image.Png(), image.Jpeg(), image.Gif(), image.Webp(), archive.Pdf()
+_MEDIA_TYPES = {kind.mime for kind in _MEDIA_KINDS}
+_UNKNOWN_TYPE = "application/octet-stream"
+_HEAD = 1024
 
 
-def http_error(response: Response, guard: Guard) -> CallFailed:
-    message = f"The API answered {response.status} {responses.get(response.status, '')}".rstrip() + "."
-    body = text_of(response, guard) if response.body else None
-    return CallFailed(Outcome.HTTP_ERROR, message, status=response.status, body=body, **location_of(response, guard))
-
-
-def text_of(response: Response, guard: Guard) -> str:
-    """The body as text with no credential in it, or a short description of a body that is no text."""
+def decode(response: Response) -> str | Media:
+    """The body's text, or the body as a file if it is none. Labels are often wrong, so its bytes decide."""
+    body = response.body
     mime_type, _ = _content_type(response.headers.get("Content-Type", ""))
-    if mime_type in _MEDIA_TYPES or "\0" in (text := decoded(response)):
-        text = exactjson.text({"contentType": mime_type, "bytes": len(response.body), "note": "This is no text."})
-    return guard.in_api_text(text)
+    if not body.startswith((b"{", b"[")) and (media_type := _media_type(body)):
+        return Media(media_type, body)
+    if "\0" in (text := decoded(response)):
+        return Media(filetype.guess_mime(body) or _UNKNOWN_TYPE if mime_type in _MEDIA_TYPES else mime_type, body)
+    return text
 
 
 def decoded(response: Response) -> str:
-    """Not yet redacted."""
+    """By the byte order mark, else the header's charset, else what XML or HTML declares, else as UTF-8."""
     _, charset = _content_type(response.headers.get("Content-Type", ""))
-    return response.body.decode(charset, errors="replace").removeprefix("\ufeff")
+    # Any other text may quote a declaration, which says nothing of its own encoding.
+    default = None if response.body[:_HEAD].lstrip().startswith(b"<") else "charset=utf-8"
+    return html_to_unicode(charset or default, response.body)[1]
 
 
-def media_of(response: Response, guard: Guard) -> Media | None:
-    mime_type, _ = _content_type(response.headers.get("Content-Type", ""))
-    if mime_type not in _MEDIA_TYPES:
-        return None
-    # Redacting would break the file, so one that holds a credential is only described.
-    text = response.body.decode("latin-1")
-    return Media(mime_type, response.body) if guard.in_api_text(text) == text else None
+def is_readable(file: Media) -> bool:
+    """Whether models take such a file."""
+    return file.mime_type in _MEDIA_TYPES
 
 
-def location_of(response: Response, guard: Guard) -> dict[str, str]:
-    location = response.headers.get("Location")
-    return {"location": guard.in_api_text(header_text(location))[:2048]} if location else {}
+def describe(file: Media) -> str:
+    return exactjson.text({"contentType": file.mime_type, "bytes": len(file.data), "note": "This is no text."})
+
+
+def _media_type(body: bytes) -> str | None:
+    head = body[:_HEAD]
+    # Readers of PDF skip what a server's script printed before it.
+    if (trimmed := head.removeprefix(codecs.BOM_UTF8).lstrip()).startswith(b"%PDF-"):
+        head = trimmed
+    kind = filetype.match(head, _MEDIA_KINDS) if head else None
+    # A text can start with "GIF" too, but holds no NUL.
+    return kind.mime if kind and (kind.mime != "image/gif" or b"\0" in head) else None
 
 
 @lru_cache(maxsize=256)
-def _content_type(header: str) -> tuple[str, str]:
+def _content_type(header: str) -> tuple[str, str | None]:
+    """The type, and its charset parameter alone if that names a known encoding."""
     parsed = Message()
-    parsed["Content-Type"] = header_text(header) or "application/octet-stream"
-    charset = parsed.get_content_charset("utf-8")
-    try:
-        b"+".decode(charset, errors="replace")
-    except (LookupError, ValueError):
-        charset = "utf-8"
-    # These can yield lone surrogates, and no API speaks them.
-    is_odd = codecs.lookup(charset).name in ("utf-7", "unicode-escape", "raw-unicode-escape", "punycode")
-    return parsed.get_content_type(), "utf-8" if is_odd else charset
+    parsed["Content-Type"] = header_text(header) or _UNKNOWN_TYPE
+    charset = parsed.get_content_charset()
+    return parsed.get_content_type(), f"charset={charset}" if charset and resolve_encoding(charset) else None

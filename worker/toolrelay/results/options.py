@@ -12,3 +12,10 @@ class ResultOptions(NamedTuple):
     error_when: str | None = None
     select: str | None = None
     max_bytes: int = DEFAULT_MAX_BYTES
+
+
+class PageQueries(NamedTuple):
+    items: str
+    next: str | None
+    next_is_flag: bool
+    """`next` only says whether there is another page."""

@@ -1,49 +1,34 @@
-"""Turns a successful response into a result, as the function's `response` says."""
+"""The pipeline as the event loop calls it: a small body is read on the spot, and a large one in a helper process."""
 
-import asyncio
-from collections.abc import Callable
-
-from toolrelay import exactjson
 from toolrelay.credentials.guard import Guard
-from toolrelay.outcomes import CallFailed, Outcome, Result
-from toolrelay.results import extraction
-from toolrelay.results.decoding import http_error, location_of, media_of, text_of
-from toolrelay.results.extraction import Rejected
-from toolrelay.results.options import ResultOptions
+from toolrelay.outcomes import CallFailed, Result
+from toolrelay.results import pipeline
+from toolrelay.results.helper import run_in_helper
+from toolrelay.results.options import PageQueries, ResultOptions
 from toolrelay.results.response import Response
+from toolrelay.results.selection import Page
 
-_LARGE = 2 * 2**20
-
-_Extract = Callable[[str, str | None, str | None, int], str]
+_LARGE_BODY = 2 * 2**20
 
 
 async def read_result(response: Response, options: ResultOptions, guard: Guard) -> Result:
-    if len(response.body) < _LARGE:
-        return _read(response, options, guard, extraction.extract)
-    return await asyncio.to_thread(_read, response, options, guard, extraction.extract_in_a_process)
+    """Raises `CallFailed`."""
+    if len(response.body) < _LARGE_BODY:
+        return pipeline.result(response, options, guard)
+    return await run_in_helper(pipeline.result, response, options, guard)
 
 
 async def read_error(response: Response, options: ResultOptions, guard: Guard) -> CallFailed:
-    return http_error(response, guard)
-
-
-def _read(response: Response, reading: ResultOptions, guard: Guard, extract: _Extract) -> Result:
-    if not response.body:
-        return Result(Outcome.OK, exactjson.text({"status": response.status, **location_of(response, guard)}))
-    text = text_of(response, guard)
-    if media := media_of(response, guard):
-        return Result(Outcome.OK, text, media=media)
+    if len(response.body) < _LARGE_BODY:
+        return pipeline.http_error(response, options, guard)
     try:
-        content = extract(text, reading.error_when, reading.select, reading.max_bytes)
-    except Rejected as rejection:
-        raise rejected(rejection, response.status, guard) from None
-    # Parsing undoes escapes, and may so bring out a credential that was spelled in them.
-    return Result(Outcome.OK, content if content is text else guard.in_api_text(content))
+        return await run_in_helper(pipeline.http_error, response, options, guard)
+    except CallFailed:  # The status still counts, for retries and for doubt.
+        return pipeline.http_error(Response(response.status, response.headers, b""), options, guard)
 
 
-def rejected(rejection: Rejected, status: int, guard: Guard) -> CallFailed:
-    if rejection.outcome is Outcome.API_ERROR:
-        return CallFailed(
-            Outcome.API_ERROR, "The API reported an error.", status=status, body=guard.in_api_text(rejection.text)
-        )
-    return CallFailed(Outcome.BAD_RESPONSE, f"The API accepted the request, but {rejection.text}.", status=status)
+async def read_page(response: Response, options: ResultOptions, guard: Guard, paging: PageQueries) -> Page:
+    """Raises `CallFailed`."""
+    if len(response.body) < _LARGE_BODY:
+        return pipeline.page(response, options, guard, paging)
+    return await run_in_helper(pipeline.page, response, options, guard, paging)

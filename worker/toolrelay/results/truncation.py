@@ -1,4 +1,4 @@
-"""Fits a result into a number of bytes, as valid JSON."""
+"""The pipeline's last step: fits a result into a number of bytes, as valid JSON."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -10,6 +10,15 @@ from toolrelay.results.options import DEFAULT_MAX_BYTES
 
 # Room for the least that a cut value can be: [], {}, "…" or null.
 _SMALLEST = 5
+_LARGE_ERROR = 2**18
+_ROOM_FOR_THE_REST = 2**14
+"""Of an error object, beside its body."""
+
+
+class _PreparedBody(str):
+    """A large error body as JSON text that already fits, so that the event loop need not parse it."""
+
+    was_cut = False
 
 
 def fit(text: str, max_bytes: int) -> str:
@@ -23,18 +32,37 @@ def fit(text: str, max_bytes: int) -> str:
     return exactjson.text(wrapper | {"data": _shrink(data, max_bytes - _size(wrapper) + 1)})
 
 
+def cut_error_body(text: str, max_bytes: int) -> str:
+    """Does the slow part of `error_result` ahead, where the pipeline runs. A short body needs none of it."""
+    if len(text) < _LARGE_ERROR:
+        return text
+    value = exactjson.value_or_text(text, from_an_api=True)
+    # Under a small limit it is quick to cut again, to the byte, once the rest of the error is known.
+    room = max_bytes if max_bytes < _LARGE_ERROR else max_bytes - _ROOM_FOR_THE_REST
+    was_cut = _size(value) > room
+    body = _PreparedBody(exactjson.text(_shrink(value, room) if was_cut else value))
+    body.was_cut = was_cut
+    return body
+
+
 def error_result(failure: CallFailed, max_bytes: int = DEFAULT_MAX_BYTES) -> Result:
     """The failure as a model reads it. Only the API's `body`, given as text, is ever cut."""
     error = {"code": failure.outcome.value, "message": failure.message, **failure.details}
-    if "body" in error:
-        body = error.pop("body")
-        room = max_bytes - _size({"error": error | {"body": 0}})
-        value = exactjson.value_or_text(body)
-        if _size(value) > room:
-            value = _shrink(value, room - _size({"truncated": True}))
-            error["truncated"] = True
-        error["body"] = value
-    return Result(failure.outcome, exactjson.text({"error": error}), is_error=True)
+    if (body := error.pop("body", None)) is None:
+        return Result(failure.outcome, exactjson.text({"error": error}), is_error=True)
+    if not isinstance(body, _PreparedBody):
+        body = exactjson.text(exactjson.value_or_text(body))
+    elif body.was_cut:
+        error["truncated"] = True
+    if len(body.encode()) > _room_for_body(error, max_bytes):
+        error["truncated"] = True
+        body = exactjson.text(_shrink(exactjson.loads(body), _room_for_body(error, max_bytes)))
+    start = exactjson.text({"error": error}).removesuffix("}}")
+    return Result(failure.outcome, f'{start},"body":{body}}}}}', is_error=True)
+
+
+def _room_for_body(error: dict[str, Any], max_bytes: int) -> int:
+    return max_bytes - _size({"error": error | {"body": 0}})
 
 
 def _size(value: Any) -> int:

@@ -12,13 +12,13 @@ from aiohttp import (
     InvalidURL,
 )
 from aiohttp.http import HttpProcessingError
-from aiohttp.http_exceptions import ContentEncodingError
 
 from toolrelay.outcomes import CallFailed, Outcome
+from toolrelay.upstream.compression import BrokenCompression
 from toolrelay.upstream.pools import PrivateAddress
 from toolrelay.upstream.wire import LARGEST_RESPONSE, ResponseTooLarge
 
-EXCHANGE_FAULTS = (ClientError, HttpProcessingError, OSError, ResponseTooLarge)
+EXCHANGE_FAULTS = (ClientError, HttpProcessingError, OSError, ResponseTooLarge, BrokenCompression)
 
 
 def before_sending(fault: Exception, host: str) -> CallFailed:
@@ -34,7 +34,9 @@ def after_sending(fault: Exception, status: int | None) -> CallFailed:
         return CallFailed(Outcome.TIMEOUT, "The API did not finish its answer in time.", status=status)
     if isinstance(fault, ResponseTooLarge):
         message = f"The API got the request, but its response is over the limit of {LARGEST_RESPONSE >> 20} MiB."
-    elif isinstance(fault, HttpProcessingError) or isinstance(fault.__cause__, ContentEncodingError):
+    elif isinstance(fault, BrokenCompression):
+        message = "The API got the request, but its compressed response is cut off or broken."
+    elif isinstance(fault, HttpProcessingError):
         message = "The API got the request, but its response is not valid HTTP or has oversized headers."
     else:
         return CallFailed(Outcome.INTERRUPTED, "The connection broke before the API had answered.", status=status)

@@ -2,21 +2,37 @@
 
 import re
 from dataclasses import replace
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import unquote, unquote_plus, urljoin
 
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.request.plan import Prepared
 from toolrelay.request.request import Request
-from toolrelay.results.response import Response
+from toolrelay.results.response import Response, header_text
 from toolrelay.upstream.redirects import destination
 
-_LINK = re.compile(r"<([^>]*)>([^<]*)")
-_IS_NEXT = re.compile(r"""(?i);\s*rel\s*=\s*(?:next\b|"(?:[^"]*\s)?next[\s"])""")
+# Libraries for RFC 8288 either split within quotes, or refuse a whole header for one `type=text/html`.
+_QUOTED = r'"(?:\\.|[^"\\])*+"'
+_LINK = re.compile(rf'<([^<>]*)>((?:{_QUOTED}|[^",<])*+)')
+_PARAMETER = re.compile(rf";\s*+([^\s;=]++)\s*+=\s*+({_QUOTED}|[^;]*)")
 
 
 def next_link(response: Response) -> str | None:
-    links = _LINK.findall(",".join(response.headers.getall("Link", ())))
-    return next((url for url, attributes in links if _IS_NEXT.search(attributes)), None)
+    for header in response.headers.getall("Link", ()):
+        for target, text in _LINK.findall(header_text(header)):
+            # Of a repeated parameter, the first counts.
+            parameters = {name: value.strip("\"' ") for name, value in reversed(_PARAMETER.findall(text.lower()))}
+            # With an anchor, it is the next of something else.
+            if "next" in parameters.get("rel", "").split() and not parameters.get("anchor"):
+                return str(target)
+    return None
+
+
+def absolute(link: str, response: Response) -> str:
+    """A relative link starts from the URL that answered, which after a redirect is not the one that was asked."""
+    try:
+        return urljoin(response.redirected_to or "", link.strip())
+    except ValueError:
+        return link  # No URL at all, which `follow` refuses.
 
 
 def follow(link: str, current: Request, prepared: Prepared) -> Request:

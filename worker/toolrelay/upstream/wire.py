@@ -16,13 +16,14 @@ from yarl import URL
 from toolrelay.outcomes import CallFailed
 from toolrelay.request.request import Request
 from toolrelay.results.response import Response
+from toolrelay.upstream.compression import ACCEPTED_ENCODINGS, decompress
 from toolrelay.upstream.progress import Progress
 
 LARGEST_RESPONSE = 16 * 2**20
 
 _LONGEST_HEADER = 65536
 _NO_TIMEOUT = ClientTimeout(total=None)
-_USER_AGENT = f"toolrelay/{version('toolrelay')}"
+_HEADERS = {"User-Agent": f"toolrelay/{version('toolrelay')}", "Accept-Encoding": ACCEPTED_ENCODINGS}
 
 
 class ResponseTooLarge(Exception):
@@ -56,6 +57,7 @@ class Wire:
             protocol.set_response_params(
                 skip_payload=request.method == "HEAD",
                 read_until_eof=True,
+                auto_decompress=False,
                 max_line_size=_LONGEST_HEADER,
                 max_field_size=_LONGEST_HEADER,
             )
@@ -76,10 +78,14 @@ class Wire:
             protocol.abort()  # The API answered without reading the whole request.
             protocol.force_close()
         connection.release()
+        if response.body and (encodings := head.headers.getall("Content-Encoding", None)):
+            response.body = await decompress(response.body, ",".join(encodings), LARGEST_RESPONSE)
+            if len(response.body) > LARGEST_RESPONSE:
+                raise ResponseTooLarge
         return response
 
     def _route(self, origin: URL) -> _Route:
-        return _Route("GET", origin, headers={"User-Agent": _USER_AGENT}, proxy=self._proxy)
+        return _Route("GET", origin, headers=_HEADERS, proxy=self._proxy)
 
     def _serialise(self, route: _Route, request: Request) -> bytes:
         headers, body = route.headers.copy(), request.body or b""
@@ -108,7 +114,6 @@ def _close_idle_connections(pool: TCPConnector, route: _Route) -> None:
 
 
 async def _read_body(content: StreamReader) -> bytes:
-    """Counts bytes after decompression, which aiohttp does a bounded piece at a time."""
     pieces, size = [], 0
     while not content.at_eof():
         pieces.append(piece := await content.readany())

@@ -1,0 +1,81 @@
+"""The parts of a stored credential that give it away by themselves.
+
+A secret is often more than its key: `SSWS k`, `Token token=k`, `id:k`, a webhook's URL. An API echoes the key alone.
+The rest, such as an account's id, is in its ordinary answers too, and must stay there.
+"""
+
+import base64
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from toolrelay.credentials.detection import is_credential_name, is_opaque, looks_like_credential
+
+_MAX_DEPTH = 5
+_MIN_URL_PIECE = 16
+_MAX_FILLER = 2
+"""The length of a password that only fills the place after a key, as in `k:X`."""
+
+_URL = re.compile(r"(?i)[a-z][a-z0-9+]*://(?:(?P<user>[^/?#]*)@)?[^/?#]*/?(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?")
+_SEPARATOR = re.compile(r"\s*([:=|,;\s])\s*")
+_PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)["']?\s*[=:]\s*("[^"]*"|[^\s,;&]+)""")
+
+
+def revealing_parts(value: str, depth: int = _MAX_DEPTH) -> Iterator[str]:
+    """The value itself, and each part of it that may be the key."""
+    yield value
+    if not depth:
+        return
+    if url := _URL.match(value):
+        whole, divisible = _url_pieces(url), [unquote(url["user"] or ""), *_keys_in(_PAIR.findall(url["query"] or ""))]
+    elif len(pairs := _PAIR.findall(value)) > 1:
+        # A random password may look like a list of pairs by chance, so all that follows a prefix counts too.
+        whole, divisible = [_SEPARATOR.split(value, maxsplit=count)[-1] for count in (1, 2)], _keys_in(pairs)
+    else:
+        whole, divisible = [], _decoded_login(value) or _halves(value)
+    yield from whole
+    for part in divisible:
+        yield from revealing_parts(part.strip("\"'"), depth - 1)
+
+
+def _url_pieces(url: re.Match[str]) -> list[str]:
+    if not url[0].lower().startswith("http"):  # The path of a database's URL is only its name.
+        return []
+    path, query = url["path"], url["query"] or ""
+    return [path, query, *(piece for piece in re.split("[/&=]", f"{path}/{query}") if len(piece) >= _MIN_URL_PIECE)]
+
+
+def _keys_in(pairs: list[tuple[str, str]]) -> list[str]:
+    return [
+        text
+        for name, text in pairs
+        if is_credential_name(name)
+        or looks_like_credential(text)
+        or (is_opaque(text) and not name.lower().endswith("id"))
+    ]
+
+
+def _halves(value: str) -> list[str]:
+    """What follows a prefix, and the prefix too if it may be the key."""
+    if len(pieces := _SEPARATOR.split(value, maxsplit=1)) == 1:
+        return []
+    prefix, separator, rest = pieces
+    return [rest, prefix] if _prefix_is_key(prefix, separator, rest) else [rest]
+
+
+def _prefix_is_key(prefix: str, separator: str, rest: str) -> bool:
+    """In `id:key` the first half is an id, however random. Some APIs want the key first, and any word after it."""
+    if looks_like_credential(prefix):
+        return True
+    if is_opaque(prefix):
+        return separator not in ":|=" or not re.search(r"\d", rest)
+    return len(rest) <= _MAX_FILLER and "@" not in prefix and not prefix.isalpha()
+
+
+def _decoded_login(value: str) -> list[str]:
+    """The `user:password` that Basic authentication writes as base64."""
+    try:
+        text = base64.b64decode(value, validate=True).decode("ascii")
+    except ValueError:
+        return []
+    return [text] if ":" in text and text.isprintable() else []

@@ -1,0 +1,113 @@
+"""From a body to what a model reads: decode, select, redact, cut.
+
+These functions are pure, and what they take and give can be pickled, so they run in the helper process as they do here.
+"""
+
+from http.client import responses
+
+from toolrelay import exactjson
+from toolrelay.credentials.guard import Guard
+from toolrelay.credentials.redaction import REDACTED
+from toolrelay.outcomes import CallFailed, Media, Outcome, Result
+from toolrelay.results import decoding, selection
+from toolrelay.results.options import PageQueries, ResultOptions
+from toolrelay.results.response import Response, header_text
+from toolrelay.results.selection import Page, ReportedError, UnusableBody
+from toolrelay.results.truncation import cut_error_body, fit
+from toolrelay.wording import shorten
+
+_ACCEPTED = 202
+_STATUS_HEADERS = "Operation-Location", "Azure-AsyncOperation", "Location"
+_MAX_LOCATION = 2048
+_MAX_CAUSE = 300
+_PREVIEW_BYTES = 2**18
+_PREVIEW_MARGIN = 2**14
+
+
+def result(response: Response, options: ResultOptions, guard: Guard) -> Result:
+    """Of a 2xx response. Raises `CallFailed`."""
+    if not response.body:
+        location = _location(response, guard)
+        summary = {"status": response.status, "location": location} if location else {"status": response.status}
+        return Result(Outcome.OK, exactjson.text(summary))
+    content = decoding.decode(response)
+    if isinstance(content, Media) and decoding.is_readable(content):
+        return _file_result(content, guard)
+    try:
+        text = guard.in_api_text(selection.select(_as_text(content), options))
+    except (ReportedError, UnusableBody) as error:
+        raise _failure(error, response, options, guard) from None
+    if options.select and text.lstrip("-") == REDACTED:  # A number alone, and the result has to be JSON.
+        text = "null"
+    if response.status == _ACCEPTED and (location := _location(response, guard)):
+        body = exactjson.value_or_text(text, from_an_api=True)
+        text = guard.in_api_text(exactjson.text({"status": _ACCEPTED, "location": location, "body": body}))
+    return Result(Outcome.OK, _cut(text, options, guard))
+
+
+def http_error(response: Response, options: ResultOptions, guard: Guard) -> CallFailed:
+    """Of a response with any other status."""
+    message = f"The API answered {response.status} {responses.get(response.status, '')}".rstrip() + "."
+    body = _error_body(_as_text(decoding.decode(response)), options, guard) if response.body else None
+    return CallFailed(
+        Outcome.HTTP_ERROR, message, status=response.status, body=body, location=_location(response, guard)
+    )
+
+
+def page(response: Response, options: ResultOptions, guard: Guard, paging: PageQueries) -> Page:
+    """The first two steps, for one page. It is not redacted: its cursor has to go back as it came."""
+    try:
+        return selection.select_page(decoding.decoded(response), options, paging)
+    except (ReportedError, UnusableBody) as error:
+        raise _failure(error, response, options, guard) from None
+
+
+def preview(response: Response, guard: Guard) -> str:
+    """The start of a body as redacted text, for a log. It takes little time, however large the body."""
+    content = decoding.decode(Response(response.status, response.headers, response.body[:_PREVIEW_BYTES]))
+    if isinstance(content, Media):
+        return guard.in_api_text(decoding.describe(Media(content.mime_type, response.body)))
+    text = guard.in_api_text(content)
+    # The end of a part may hold half a credential, which nothing finds.
+    return text if len(response.body) <= _PREVIEW_BYTES else text[:-_PREVIEW_MARGIN]
+
+
+def _as_text(content: str | Media) -> str:
+    return content if isinstance(content, str) else decoding.describe(content)
+
+
+def _file_result(file: Media, guard: Guard) -> Result:
+    """Redacting would break a file, so one that holds a credential is only described."""
+    text = file.data.decode("latin-1")
+    return Result(Outcome.OK, decoding.describe(file), media=file if guard.in_api_text(text) == text else None)
+
+
+def _cut(text: str, options: ResultOptions, guard: Guard) -> str:
+    cut = fit(text, options.max_bytes)
+    # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
+    return text if cut is text else guard.in_api_text(cut)
+
+
+def _error_body(text: str, options: ResultOptions, guard: Guard) -> str:
+    return cut_error_body(guard.in_api_text(text), options.max_bytes)
+
+
+def _failure(
+    error: ReportedError | UnusableBody, response: Response, options: ResultOptions, guard: Guard
+) -> CallFailed:
+    location = _location(response, guard) if response.status == _ACCEPTED else None
+    if isinstance(error, ReportedError):
+        outcome, message, leaves_doubt = Outcome.API_ERROR, "The API reported an error.", error.leaves_doubt
+        body = _error_body(exactjson.text(error.found), options, guard)
+    else:
+        cause = shorten(guard.in_api_text(str(error)), _MAX_CAUSE)
+        outcome, message, leaves_doubt = Outcome.BAD_RESPONSE, f"The API accepted the request, but {cause}.", False
+        body = None
+    return CallFailed(outcome, message, leaves_doubt=leaves_doubt, status=response.status, body=body, location=location)
+
+
+def _location(response: Response, guard: Guard) -> str | None:
+    """After a 202, where the work can be watched."""
+    names = _STATUS_HEADERS if response.status == _ACCEPTED else ("Location",)
+    location = next(filter(None, map(response.headers.get, names)), None)
+    return location and guard.in_api_text(header_text(location))[:_MAX_LOCATION]

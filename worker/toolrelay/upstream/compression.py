@@ -1,0 +1,72 @@
+"""Undoes a response's `Content-Encoding`. aiohttp would, but it takes cut-off gzip and brotli as whole."""
+
+import asyncio
+import gzip
+import io
+import zlib
+
+import brotli  # type: ignore[import-untyped]
+
+ACCEPTED_ENCODINGS = "gzip, deflate, br"
+
+_MAX_ON_THE_LOOP = 2**15
+
+
+class BrokenCompression(Exception):
+    """The body is cut off, corrupt, or compressed in a way that was not asked for."""
+
+
+async def decompress(body: bytes, content_encoding: str, max_bytes: int) -> bytes:
+    """Stops soon after `max_bytes`, and then gives more than that many."""
+    if len(body) <= _MAX_ON_THE_LOOP:
+        return _decompress(body, content_encoding, max_bytes)
+    return await asyncio.to_thread(_decompress, body, content_encoding, max_bytes)  # Both libraries release the GIL.
+
+
+def _decompress(body: bytes, content_encoding: str, max_bytes: int) -> bytes:
+    try:
+        for name in reversed(content_encoding.lower().replace(",", " ").split()):
+            if name in ("zstd", "compress"):
+                raise BrokenCompression
+            # Servers also write "identity", "none" or a charset here.
+            if name in _DECOMPRESSORS and len(body) <= max_bytes:
+                body = _DECOMPRESSORS[name](body, max_bytes + 1)
+    except (EOFError, gzip.BadGzipFile, zlib.error, brotli.error):
+        raise BrokenCompression from None
+    return body
+
+
+def _gzip(body: bytes, limit: int) -> bytes:
+    data, rest = _inflate(body, limit, zlib.MAX_WBITS | 16)
+    # Further members are rare, and `GzipFile` is too slow to open for every response.
+    if rest := rest.lstrip(b"\0"):
+        data += gzip.GzipFile(fileobj=io.BytesIO(rest)).read(limit - len(data))
+    return data
+
+
+def _deflate(body: bytes, limit: int) -> bytes:
+    has_header = body[:1] and body[0] & 0x0F == zlib.DEFLATED  # Some servers leave zlib's header out.
+    data, rest = _inflate(body, limit, zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+    if rest.strip(b"\0"):
+        raise BrokenCompression
+    return data
+
+
+def _inflate(body: bytes, limit: int, window_bits: int) -> tuple[bytes, bytes]:
+    """One whole stream's data, and what follows the stream."""
+    decompressor = zlib.decompressobj(window_bits)
+    data = decompressor.decompress(body, limit)
+    if len(data) < limit and not decompressor.eof:
+        raise BrokenCompression
+    return data, decompressor.unused_data
+
+
+def _brotli(body: bytes, limit: int) -> bytes:
+    decompressor = brotli.Decompressor()
+    data: bytes = decompressor.process(body, output_buffer_limit=limit)
+    if len(data) < limit and not decompressor.is_finished():
+        raise BrokenCompression
+    return data
+
+
+_DECOMPRESSORS = {"gzip": _gzip, "x-gzip": _gzip, "deflate": _deflate, "br": _brotli}

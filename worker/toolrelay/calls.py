@@ -23,6 +23,8 @@ class Call:
     """The model ran out of tokens in this call."""
     origin: dict[str, str] | None = None
     """Where its format says that it came from, if the result has to say so too."""
+    wants_media: bool = False
+    """A plain call asks for an image or PDF itself."""
 
 
 @dataclass(slots=True)

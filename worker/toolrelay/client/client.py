@@ -11,7 +11,7 @@ from toolrelay.calls import Envelope
 from toolrelay.client import sdk
 from toolrelay.client.forks import ProcessBound
 from toolrelay.client.options import Names, Options, make_envelope, read_names
-from toolrelay.client.replies import failed_reply, read_reply
+from toolrelay.client.replies import failed_reply
 from toolrelay.client.results import Reply, Result
 from toolrelay.client.route import Route
 from toolrelay.client.tools import Definitions, warn_and_unwrap
@@ -145,7 +145,7 @@ class Client(ProcessBound):
         if not turn.calls:
             return Reply([], [])
         try:
-            return read_reply(turn, await self._route.answer(body, turn, envelope))
+            return await self._route.answer(body, turn, envelope)
         except CallFailed as failure:
             return failed_reply(turn, failure)
 

@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 
 from toolrelay.admission import extend_deadline
 from toolrelay.calls import Envelope
-from toolrelay.client.route import RawReply
-from toolrelay.formats import Turn, define_tools, write_reply
+from toolrelay.client.replies import make_reply
+from toolrelay.client.results import Reply
+from toolrelay.formats import Turn, define_tools
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.runtime import keep_fresh, open_executor
 from toolrelay.settings import Settings
@@ -41,7 +42,7 @@ class InProcess:
                 for _ in range(self._settings.concurrency):
                     await self._places.acquire()
 
-    async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> RawReply:
+    async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
         await (self._wait_for_a_place(envelope.deadline) if self._places.locked() else self._places.acquire())
         try:
             if not self._is_open:
@@ -50,7 +51,7 @@ class InProcess:
             results = await self._executor.run_turn(turn.calls, envelope)
         finally:
             self._places.release()
-        return RawReply(write_reply(turn, results), [result.outcome for result in results])
+        return make_reply(turn, results)
 
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
         listed = await asyncio.to_thread(define_tools, self._executor.offered(envelope.only), format, strict=strict)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolrelay import exactjson
-from toolrelay.outcomes import CallFailed, Outcome
+from toolrelay.outcomes import CallFailed, Media, Outcome
 from toolrelay.results.truncation import error_result
 
 
@@ -18,6 +18,8 @@ class Result:
     """Plain text for a code that only a newer worker knows."""
     content: str
     """What the model reads."""
+    media: Media | None = None
+    """The image or PDF that `content` describes, for a plain call with `with_media`."""
 
     @property
     def ok(self) -> bool:

@@ -17,8 +17,8 @@ from toolrelay.broker.wire import Basic
 from toolrelay.calls import EXTENDED, Envelope
 from toolrelay.client.connection import Connection
 from toolrelay.client.pending import PendingReply
-from toolrelay.client.replies import read_refusal
-from toolrelay.client.route import RawReply
+from toolrelay.client.replies import read_refusal, read_reply
+from toolrelay.client.results import Reply
 from toolrelay.errors import ToolrelayError
 from toolrelay.formats import LIST_TOOLS, Turn
 from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome
@@ -57,22 +57,23 @@ class ThroughWorkers:
             for pending in self._waiting.values():
                 pending.settle(None)
 
-    async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> RawReply:
+    async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
         try:
             with tracing.sending(envelope):
-                return _raw(await self._exchange(body, envelope))
+                reply = await self._exchange(body, envelope)
         except _NotPublished as fault:
             raise CallFailed(fault.outcome, f"This call was not sent: {fault}") from None
         except _NoReply as fault:
             raise CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} It was published, but {fault}") from None
+        return read_reply(turn, comma_separated(_header(reply, "outcome")), reply.body)
 
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
         try:
             reply = await self._exchange(exactjson.dumps({"format": format, "strict": strict}), envelope, LIST_TOOLS)
         except (_NotPublished, _NoReply) as fault:
             raise ToolrelayError(f"The tools could not be listed: {fault}") from None
-        if (raw := _raw(reply)).outcomes != [Outcome.OK]:
-            raise ToolrelayError(read_refusal(raw).message)
+        if _header(reply, "outcome") != Outcome.OK:
+            raise ToolrelayError(read_refusal(reply.body).message)
         return reply.body, exactjson.loads(_header(reply, "notes") or "[]")
 
     async def _exchange(self, body: bytes, envelope: Envelope, kind: str | None = None) -> Delivery:
@@ -158,10 +159,6 @@ def _headers(envelope: Envelope) -> dict[str, Any]:
     if envelope.traceparent:
         headers["traceparent"] = envelope.traceparent
     return headers
-
-
-def _raw(reply: Delivery) -> RawReply:
-    return RawReply(reply.body, comma_separated(_header(reply, "outcome")))
 
 
 def _header(reply: Delivery, name: str) -> str:

@@ -19,8 +19,8 @@ from toolrelay.formats.reading import (
 )
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped
 from toolrelay.formats.stops import StopReasons
-from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
+from toolrelay.functions.tool import Tool
 from toolrelay.outcomes import Result
 
 STOP_REASONS = StopReasons(
@@ -106,8 +106,8 @@ class Anthropic(Format):
     def content_of(self, result: AnthropicResult) -> str:
         return text_of(result["content"])
 
-    def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
-        return {**heading(function), "input_schema": schema, **({"strict": True} if strict else {})}
+    def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
+        return {**heading(tool), "input_schema": schema, **({"strict": True} if strict else {})}
 
 
 FORMAT = Anthropic()

@@ -11,7 +11,8 @@ from toolrelay.calls import Call
 from toolrelay.formats.subsets import Subset
 from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
-from toolrelay.outcomes import Result
+from toolrelay.functions.tool import Tool
+from toolrelay.outcomes import Media, Result
 
 
 class InvalidMessage(Exception):
@@ -57,6 +58,10 @@ class Format(ToolFormat):
     """A turn's results lie under this key of one user message. With none, they are a bare list."""
 
     @abstractmethod
+    def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
+        """Reads nothing of how the tool is run."""
+
+    @abstractmethod
     def read(self, message: Any) -> Turn | None:
         """None if the message is not in this format. Goes by values: SDKs add keys that are null."""
 
@@ -68,13 +73,20 @@ class Format(ToolFormat):
     def content_of(self, result: Any) -> str:
         """What the model reads in a written result."""
 
+    def media_of(self, result: Any) -> Media | None:
+        """The file in a written result, where it is meant for the agent's code rather than for a provider."""
+        return None
+
+    def for_sdk(self, result: Any) -> Any:
+        """A written result as the provider's SDK takes it. May change it in place."""
+        return result
+
+    def write_results(self, turn: Turn, results: list[Result]) -> list[Any]:
+        return list(map(self.write_result, turn.calls, results, range(len(results))))
+
     def write(self, turn: Turn, results: list[Result]) -> Any:
         """What the provider takes back."""
-        return self.wrap(turn, list(map(self.write_result, turn.calls, results, range(len(results)))))
-
-    def read_results(self, turn: Turn, reply: bytes) -> list[Any]:
-        """The written results in a reply, as the provider's SDK takes them."""
-        return self.unwrap(turn, sdk_values(reply))
+        return self.wrap(turn, self.write_results(turn, results))
 
     def wrap(self, turn: Turn, results: list[Any]) -> Any:
         if turn.is_single:
@@ -85,9 +97,9 @@ class Format(ToolFormat):
         return [reply] if turn.is_single else list(reply[self.results_key] if self.results_key else reply)
 
 
-def heading(function: Function) -> dict[str, Any]:
+def heading(tool: Tool) -> dict[str, Any]:
     """Bedrock refuses an empty description, and Gemini a missing one."""
-    return {"name": function.name, "description": function.spec.description.strip() or function.name}
+    return {"name": tool.name, "description": tool.spec.description.strip() or tool.name}
 
 
 def sdk_values(body: bytes) -> Any:

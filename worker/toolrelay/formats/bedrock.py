@@ -13,8 +13,8 @@ from toolrelay.formats.media import PDF, encoded, text_of
 from toolrelay.formats.reading import Block, arguments_under, calls_among, holds_calls, make_call
 from toolrelay.formats.shapes import Arguments, Blocks, Id, Skipped
 from toolrelay.formats.stops import StopReasons
-from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
+from toolrelay.functions.tool import Tool
 from toolrelay.outcomes import Result
 
 STOP_REASONS = StopReasons(
@@ -105,18 +105,16 @@ class Bedrock(Format):
     def content_of(self, result: BedrockResult) -> str:
         return text_of(result["toolResult"]["content"])
 
-    def read_results(self, turn: Turn, reply: bytes) -> list[Any]:
+    def for_sdk(self, result: Any) -> Any:
         """With media as bytes: botocore does the base64 itself, and would do it to text a second time."""
-        blocks = super().read_results(turn, reply)
-        for block in blocks:
-            for content in block["toolResult"]["content"]:
-                if media := content.get("image") or content.get("document"):
-                    media["source"]["bytes"] = base64.b64decode(media["source"]["bytes"])
-        return blocks
+        for content in result["toolResult"]["content"]:
+            if media := content.get("image") or content.get("document"):
+                media["source"]["bytes"] = base64.b64decode(media["source"]["bytes"])
+        return result
 
-    def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
+    def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
         flag = {"strict": True} if strict else {}
-        return {"toolSpec": {**heading(function), "inputSchema": {"json": schema}, **flag}}
+        return {"toolSpec": {**heading(tool), "inputSchema": {"json": schema}, **flag}}
 
 
 FORMAT = Bedrock()

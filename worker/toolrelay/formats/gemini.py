@@ -9,13 +9,13 @@ from typing_extensions import TypedDict
 from toolrelay import exactjson
 from toolrelay.calls import Call
 from toolrelay.formats import subsets
-from toolrelay.formats.base import Format, InvalidMessage, Turn, heading
+from toolrelay.formats.base import Format, InvalidMessage, Turn, heading, sdk_values
 from toolrelay.formats.media import PDF, encoded
 from toolrelay.formats.reading import Block, arguments_under, calls_among, either, holds_calls, make_call, only_one
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped, needs_one_of
 from toolrelay.formats.stops import StopReasons
-from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
+from toolrelay.functions.tool import Tool
 from toolrelay.outcomes import Result
 
 STOP_REASONS = StopReasons(
@@ -145,17 +145,17 @@ class Gemini(Format):
         response = result["functionResponse"]["response"]
         return response["output"] if "output" in response else exactjson.text(response)
 
-    def read_results(self, turn: Turn, reply: bytes) -> list[Any]:
+    def for_sdk(self, result: Any) -> Any:
         """Only here is an API's body no text. It becomes text if a float would change one of its numbers."""
-        parts = super().read_results(turn, reply)
-        if any(errors := _errors(parts)):
-            for error, exact in zip(errors, _errors(self.unwrap(turn, exactjson.loads(reply))), strict=True):
-                if error and exactjson.value_or_text(json.dumps(error)) != exact:
-                    error["body"] = exactjson.text(exact["body"])
-        return parts
+        response = result["functionResponse"]["response"]
+        if isinstance(exact := response.get("error"), dict):
+            error = response["error"] = sdk_values(exactjson.dumps(exact))
+            if exactjson.value_or_text(json.dumps(error)) != exact:
+                error["body"] = exactjson.text(exact["body"])
+        return result
 
-    def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
-        return {**heading(function), "parametersJsonSchema": schema}
+    def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
+        return {**heading(tool), "parametersJsonSchema": schema}
 
 
 FORMAT = Gemini()
@@ -167,10 +167,6 @@ def _read_part(part: Block) -> Call | None:
     if either(call, "partialArgs", "partial_args") or either(call, "willContinue", "will_continue"):
         raise InvalidMessage("This is a piece of a streamed call. Join the pieces, and send the whole call.")
     return make_call(call.get("id"), call.get("name"), arguments_under("args", call))
-
-
-def _errors(parts: list[GeminiResult]) -> list[Any]:
-    return [part["functionResponse"]["response"].get("error") for part in parts]
 
 
 def _error_in(content: str) -> Any:

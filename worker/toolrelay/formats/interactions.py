@@ -21,8 +21,8 @@ from toolrelay.formats.reading import (
 )
 from toolrelay.formats.shapes import Blocks, Content, Id, Skipped
 from toolrelay.formats.stops import StopReasons
-from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
+from toolrelay.functions.tool import Tool
 from toolrelay.outcomes import Result
 
 STOP_REASONS = StopReasons(
@@ -93,8 +93,8 @@ class Interactions(Format):
     def content_of(self, result: InteractionsResult) -> str:
         return text_of(result["result"])
 
-    def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
-        return {"type": "function", **heading(function), "parameters": schema}
+    def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
+        return {"type": "function", **heading(tool), "parameters": schema}
 
 
 FORMAT = Interactions()

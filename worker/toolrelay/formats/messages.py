@@ -17,6 +17,8 @@ FORMATS: dict[str, Format] = {
 
 LARGEST_MESSAGE = 4 * 2**20
 LARGEST_REPLY = 8 * 2**20
+# Escapes make a text six times as long at most, and the calls' ids and names come back with it.
+_SURE_TO_FIT = (LARGEST_REPLY - LARGEST_MESSAGE) // 8
 
 
 def read_json(body: bytes) -> Any:
@@ -49,8 +51,20 @@ def write_reply(turn: Turn, results: list[Result]) -> bytes:
         return b"[]"
     if least_size(results) <= LARGEST_REPLY and len(body := _write(turn, results)) <= LARGEST_REPLY:
         return body
+    return _write(turn, _shared_out(turn, results))
+
+
+def fit_results(turn: Turn, results: list[Result]) -> list[Result]:
+    """The results as `write_reply` would give them, for a reply that is never written."""
+    size = least_size(results)
+    if size <= _SURE_TO_FIT or (size <= LARGEST_REPLY and len(_write(turn, results)) <= LARGEST_REPLY):
+        return results
+    return _shared_out(turn, results)
+
+
+def _shared_out(turn: Turn, results: list[Result]) -> list[Result]:
     frame = _write(turn, [Result(result.outcome, "") for result in results])
-    return _write(turn, share_out(results, LARGEST_REPLY - len(frame)))
+    return share_out(results, LARGEST_REPLY - len(frame))
 
 
 def write_refusal(call_id: str | None, result: Result) -> bytes:

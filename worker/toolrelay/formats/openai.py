@@ -12,8 +12,8 @@ from toolrelay.formats.media import text_of
 from toolrelay.formats.reading import Block, arguments_under, either, holds_calls, make_call, only_one
 from toolrelay.formats.shapes import MAX_CALLS, Arguments, Content, Id, Skipped
 from toolrelay.formats.stops import Stop, StopKind, StopReasons
-from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
+from toolrelay.functions.tool import Tool
 from toolrelay.outcomes import Result
 
 # Beyond OpenAI's own: the words of compatible servers, and those that gateways pass on from other providers.
@@ -97,9 +97,9 @@ class OpenAI(Format):
     def content_of(self, result: OpenAIResult) -> str:
         return text_of(result["content"])
 
-    def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
+    def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
         flag = {"strict": True} if strict else {}
-        return {"type": "function", "function": {**heading(function), "parameters": schema, **flag}}
+        return {"type": "function", "function": {**heading(tool), "parameters": schema, **flag}}
 
 
 FORMAT = OpenAI()

@@ -1,17 +1,18 @@
 """The simplest form of a call: an id, a name and arguments."""
 
-from typing import Any, Literal
+import base64
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from toolrelay.calls import Call
 from toolrelay.formats.base import Format, Turn, heading
-from toolrelay.formats.media import text_of
+from toolrelay.formats.media import encoded, text_of
 from toolrelay.formats.reading import either, make_call
 from toolrelay.formats.shapes import Arguments, Content, Id, needs_one_of
-from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
-from toolrelay.outcomes import Result
+from toolrelay.functions.tool import Tool
+from toolrelay.outcomes import Media, Result
 
 
 @needs_one_of("name", "tool_name")
@@ -30,6 +31,14 @@ class PlainCall(TypedDict, total=False):
     args: Any
     """Another name for `arguments`."""
     type: Literal["tool_call", "function"] | None
+    with_media: bool | None
+    """Asks for an image or PDF itself, beside its description."""
+
+
+class PlainMedia(TypedDict):
+    mime_type: str
+    data: str
+    """Base64."""
 
 
 class ToolMessage(TypedDict):
@@ -39,6 +48,8 @@ class ToolMessage(TypedDict):
     tool_call_id: Id
     name: str | None
     content: Content
+    media: NotRequired[PlainMedia]
+    """Only for a call with `with_media`."""
 
 
 class Plain(Format):
@@ -55,13 +66,20 @@ class Plain(Format):
         return None
 
     def write_result(self, call: Call, result: Result, position: int) -> ToolMessage:
-        return {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result.content}
+        message: ToolMessage = {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result.content}
+        if result.media and call.wants_media:
+            message["media"] = {"mime_type": result.media.mime_type, "data": encoded(result.media)}
+        return message
 
     def content_of(self, result: ToolMessage) -> str:
         return text_of(result["content"])
 
-    def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
-        return {**heading(function), "parameters": schema}
+    def media_of(self, result: ToolMessage) -> Media | None:
+        media = result.get("media")
+        return Media(media["mime_type"], base64.b64decode(media["data"])) if media else None
+
+    def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
+        return {**heading(tool), "parameters": schema}
 
 
 FORMAT = Plain()
@@ -79,6 +97,8 @@ def _is_call(item: Any) -> bool:
 
 
 def _read_call(item: dict[str, Any]) -> Call:
-    return make_call(
+    call = make_call(
         either(item, "tool_call_id", "id"), either(item, "name", "tool_name"), either(item, "arguments", "args")
     )
+    call.wants_media = item.get("with_media") is True
+    return call

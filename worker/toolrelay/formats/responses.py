@@ -11,8 +11,8 @@ from toolrelay.formats.media import PDF, encoded, text_of
 from toolrelay.formats.reading import Block, arguments_under, calls_among, make_call, qualified, unanswered
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped
 from toolrelay.formats.stops import Stop, StopKind, StopReasons
-from toolrelay.functions.function import Function
 from toolrelay.functions.schema import Schema
+from toolrelay.functions.tool import Tool
 from toolrelay.outcomes import Media, Result
 
 # A response's statuses, and the reasons that it gives for being incomplete.
@@ -87,9 +87,9 @@ class Responses(Format):
     def content_of(self, result: ResponsesOutput) -> str:
         return text_of(result["output"])
 
-    def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
+    def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
         # Left unsaid, `strict` is on, and the API rewrites the schema so that every optional is required.
-        return {"type": "function", **heading(function), "parameters": schema, "strict": strict}
+        return {"type": "function", **heading(tool), "parameters": schema, "strict": strict}
 
 
 FORMAT = Responses()

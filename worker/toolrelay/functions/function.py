@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 from toolrelay import exactjson
 from toolrelay.functions.content import Body
 from toolrelay.functions.endpoint import Endpoint
-from toolrelay.functions.schema import Schema, walk
 from toolrelay.functions.signin import SignIn
-from toolrelay.functions.spec import FunctionSpec, Method, Parameter
+from toolrelay.functions.spec import FunctionSpec, Method
 from toolrelay.functions.templates import Placeholder, Template
+from toolrelay.functions.tool import Tool
 
 VARIABLE_PREFIX = "TOOLRELAY_VAR_"
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class Function(Tool):
     spec: FunctionSpec
     source: dict[str, Any]
     """The keys as they stand in the file."""
@@ -28,34 +28,13 @@ class Function:
     body: Body | None
     """None if no body is sent."""
     sign_in: SignIn | None
-    schema: Schema
-    """Of the arguments that a model gives."""
-    filled_schema: Schema
-    """Of the secret, env and context parameters."""
     variables: Mapping[str, str | None]
     """The values of the env parameters, None where not set."""
     _compiled: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
-    def name(self) -> str:
-        return self.spec.name
-
-    @cached_property
     def revision(self) -> str:
         return exactjson.digest(self.source)[:12]
-
-    @cached_property
-    def parameters(self) -> dict[str, Parameter]:
-        return {parameter.name: parameter for parameter in self.spec.parameters}
-
-    @cached_property
-    def defaults(self) -> dict[str, Any]:
-        return {each.name: each.default for each in self.spec.parameters if each.has_default and each.is_from_model}
-
-    @cached_property
-    def keywords(self) -> set[str]:
-        """Every key that stands in its schemas."""
-        return {key for root in (self.schema, self.filled_schema) for schema in walk(root) for key in schema}
 
     @cached_property
     def is_read_only(self) -> bool:

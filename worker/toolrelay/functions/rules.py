@@ -14,6 +14,7 @@ from toolrelay.functions.options import Paging
 from toolrelay.functions.schema import KEYWORDS, validator_for
 from toolrelay.functions.spec import Parameter, Type, keys_of
 from toolrelay.functions.templates import Template
+from toolrelay.functions.tool import Tool
 from toolrelay.wording import closest, shorten, suggestion
 
 _SEEN_WHEN_COMPILED = {"$ref", "$dynamicRef", "$id", "$schema", "pattern", "patternProperties"}
@@ -21,24 +22,30 @@ _SCHEMA_WORDS = KEYWORDS | set(keys_of(Parameter)) - {"name"}
 
 
 def errors(function: Function) -> Iterator[str]:
+    yield from tool_errors(function)
     for rule in (
-        *(_repeated_parameters, _schemas, _misplaced_keywords, _open_hosts, _token_host, _headers_of_the_worker),
+        *(_open_hosts, _token_host, _headers_of_the_worker),
         *(_approval, _files, _labels, _pagination),
     ):
         yield from rule(function)
 
 
-def _repeated_parameters(function: Function) -> Iterator[str]:
-    for name, count in Counter(parameter.name for parameter in function.spec.parameters).items():
+def tool_errors(tool: Tool) -> Iterator[str]:
+    for rule in (_repeated_parameters, _schemas, _misplaced_keywords):
+        yield from rule(tool)
+
+
+def _repeated_parameters(tool: Tool) -> Iterator[str]:
+    for name, count in Counter(parameter.name for parameter in tool.spec.parameters).items():
         if count > 1:
             yield f"parameter '{name}' is repeated. Rename or remove one."
 
 
-def _schemas(function: Function) -> Iterator[str]:
-    for schema in (function.schema, function.filled_schema):
-        parameters = [function.parameters[name] for name in schema["properties"]]
+def _schemas(tool: Tool) -> Iterator[str]:
+    for schema in (tool.schema, tool.filled_schema):
+        parameters = [tool.parameters[name] for name in schema["properties"]]
         # Compiling is the slowest part of loading, and finds no more than the metaschema does, but for these.
-        needs_compiling = function.keywords & _SEEN_WHEN_COMPILED or any(each.has_default for each in parameters)
+        needs_compiling = tool.keywords & _SEEN_WHEN_COMPILED or any(each.has_default for each in parameters)
         if not needs_compiling and jsonschema_rs.meta.is_valid(schema):
             continue
         try:
@@ -54,15 +61,15 @@ def _schemas(function: Function) -> Iterator[str]:
                 yield f"parameter '{error.instance_path[0]}' has a default that breaks its own rules: {error.message}."
 
 
-def unknown_keywords(function: Function) -> Iterator[tuple[str, str | None]]:
+def unknown_keywords(tool: Tool) -> Iterator[tuple[str, str | None]]:
     """Each with the word that it resembles, if any."""
-    for keyword in sorted(function.keywords - KEYWORDS):
+    for keyword in sorted(tool.keywords - KEYWORDS):
         if not keyword.startswith("x-"):
             yield keyword, closest(keyword, _SCHEMA_WORDS, cutoff=0.8)
 
 
-def _misplaced_keywords(function: Function) -> Iterator[str]:
-    for keyword, meant in unknown_keywords(function):
+def _misplaced_keywords(tool: Tool) -> Iterator[str]:
+    for keyword, meant in unknown_keywords(tool):
         if meant == keyword:
             yield f"'{keyword}' does nothing inside a schema. Set it on a parameter of its own."
         elif meant:

@@ -151,11 +151,18 @@ class Parameter(Keys):
         return bool(self.secret or (self.context and self.sensitive is not False))
 
 
-class FunctionSpec(Keys):
+class ToolSpec(Keys):
+    """The keys that tell a model about a tool."""
+
     name: FunctionName
     """What the model calls it: up to 64 letters, digits, _ and -, unique in the catalog."""
     description: str = ""
     """Tells the model what it does and when to use it."""
+    parameters: list[Parameter] = []
+    """What fills the placeholders: a list, or one JSON Schema of an object."""
+
+
+class FunctionSpec(ToolSpec):
     is_active: bool = False
     """Only an active function is offered and run."""
     method: Method
@@ -166,8 +173,6 @@ class FunctionSpec(Keys):
     """The request's headers, with {{placeholders}}. Content-Type picks the body's encoding."""
     body: Any = None
     """The request's body. A text that is exactly one {{placeholder}} takes its value's JSON type."""
-    parameters: list[Parameter] = []
-    """What fills the placeholders: a list, or one JSON Schema of an object."""
 
     timeout: Seconds | None = None
     """Seconds for the whole call, with its waits and retries. The default is the worker's, 30."""

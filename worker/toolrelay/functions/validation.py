@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -16,9 +16,12 @@ from toolrelay.functions.endpoint import Endpoint, parse_endpoint
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
 from toolrelay.functions.schema import DEFINITIONS, Schema, arguments_schema
 from toolrelay.functions.signin import parse_auth
-from toolrelay.functions.spec import FunctionSpec, Method, Parameter
+from toolrelay.functions.spec import FunctionSpec, Method, Parameter, ToolSpec
 from toolrelay.functions.templates import Template
+from toolrelay.functions.tool import Tool
 from toolrelay.wording import suggestion
+
+Spec = TypeVar("Spec", bound=ToolSpec)
 
 
 @dataclass
@@ -44,14 +47,27 @@ def check_function(raw: Any, file: Path = Path(), index: int = 0) -> Entry:
         return entry
     keys = exports.unwrap(raw)
     entry.name = name if isinstance(name := keys.get("name"), str) else None
-    spec, shared_schema = _read_keys(entry, keys)
+    spec, shared_schema = _read_keys(entry, keys, FunctionSpec)
     if spec and (function := _parse(entry, spec, keys, shared_schema)):
         entry.function = function
         entry.errors += rules.errors(function)
     return entry
 
 
-def _read_keys(entry: Entry, keys: dict[str, Any]) -> tuple[FunctionSpec | None, Schema]:
+def check_tool(keys: dict[str, Any]) -> Tool:
+    """A tool that somebody else runs. Raises `ValueError` with every error."""
+    entry = Entry(Path())
+    spec, shared_schema = _read_keys(entry, keys, ToolSpec)
+    if spec:
+        with _noting(entry, "parameters"):
+            tool = Tool(spec, *_schemas(spec, set(), shared_schema))
+            entry.errors += rules.tool_errors(tool)
+    if entry.errors:
+        raise ValueError(" ".join(entry.errors))
+    return tool
+
+
+def _read_keys(entry: Entry, keys: dict[str, Any], model: type[Spec]) -> tuple[Spec | None, Schema]:
     parameters = None
     shared_schema: Schema = {}
     with _noting(entry, "parameters"):
@@ -59,7 +75,7 @@ def _read_keys(entry: Entry, keys: dict[str, Any]) -> tuple[FunctionSpec | None,
     parameters_were_read = not entry.errors
     keys = keys | {"parameters": parameters}
     try:
-        spec = FunctionSpec.model_validate(keys)
+        spec = model.model_validate(keys)
     except ValidationError as invalid:
         entry.errors += faults.describe(invalid, keys)
         spec = None
@@ -103,9 +119,9 @@ def _parse(entry: Entry, spec: FunctionSpec, source: dict[str, Any], shared_sche
     with _noting(entry, "auth"):
         sign_in = parse_auth(spec.auth, variables) if spec.auth else None
     with _noting(entry, "parameters"):
-        schemas = endpoint and _schemas(spec, endpoint, shared_schema)
+        schemas = endpoint and _schemas(spec, _names_in_address(endpoint), shared_schema)
     return (
-        Function(spec, source, endpoint, headers, body, sign_in, *schemas, variables) if endpoint and schemas else None
+        Function(spec, *schemas, source, endpoint, headers, body, sign_in, variables) if endpoint and schemas else None
     )
 
 
@@ -121,8 +137,11 @@ def _if_sent(body: Body | None, method: Method) -> Body | None:
     return None if method in (Method.GET, Method.HEAD) else body
 
 
-def _schemas(spec: FunctionSpec, endpoint: Endpoint, shared: Schema) -> tuple[Schema, Schema]:
-    in_address = {each.name for template in (endpoint.origin, *endpoint.segments) for each in template.placeholders}
+def _names_in_address(endpoint: Endpoint) -> set[str]:
+    return {each.name for template in (endpoint.origin, *endpoint.segments) for each in template.placeholders}
+
+
+def _schemas(spec: ToolSpec, in_address: set[str], shared: Schema) -> tuple[Schema, Schema]:
     given = [each for each in spec.parameters if each.is_from_model]
     filled = [each for each in spec.parameters if not each.is_from_model]
     required = [each.name for each in given if each.required or (each.name in in_address and not each.has_default)]

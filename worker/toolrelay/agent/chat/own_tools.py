@@ -14,9 +14,9 @@ from toolrelay.formats.base import sdk_values
 from toolrelay.formats.loose import loose_schema
 from toolrelay.functions import exports
 from toolrelay.functions.files import read_entries
-from toolrelay.functions.function import Function
+from toolrelay.functions.tool import Tool
 from toolrelay.functions.typed import from_json_text
-from toolrelay.functions.validation import check_function
+from toolrelay.functions.validation import check_tool
 from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.request.arguments import Checker, read_arguments
 from toolrelay.wording import suggestion
@@ -24,23 +24,21 @@ from toolrelay.wording import suggestion
 ToolsSource = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
 
 _COLUMNS = ("name", "description", "parameters")
-# Lets a tool be validated as a function is. Nothing is ever sent there.
-_NO_REQUEST = {"method": "POST", "endpoint": "https://caller.invalid/"}
 
 
 class OwnTool:
-    def __init__(self, function: Function, parameters: Any) -> None:
-        self._function = function
+    def __init__(self, tool: Tool, parameters: Any) -> None:
+        self._tool = tool
         # A caller's JSON Schema goes to the model as written, open to further arguments if it is.
         is_schema = isinstance(parameters, dict) and parameters
-        self._schema = {"properties": {}} | parameters | {"type": "object"} if is_schema else function.schema
+        self._schema = {"properties": {}} | parameters | {"type": "object"} if is_schema else tool.schema
         try:
             self._checker = Checker(self._schema)
         except ValueError as fault:
             raise ValueError(f"is no valid JSON Schema: {str(fault).splitlines()[0]}") from None
 
     def definition(self, format: str) -> Any:
-        definition = FORMATS[format].define(self._function, loose_schema(self._schema), strict=False)
+        definition = FORMATS[format].define(self._tool, loose_schema(self._schema), strict=False)
         return sdk_values(exactjson.dumps(definition))
 
     def checked(self, arguments: str) -> dict[str, Any]:
@@ -82,7 +80,5 @@ def _read_tool(entry: Any) -> tuple[str, OwnTool]:
     for column in keys.keys() - _COLUMNS:
         if meant := suggestion(column, set(_COLUMNS) - keys.keys()):
             raise ValueError(f"'{column}' is no column.{meant}")
-    checked = check_function({column: keys.get(column) for column in _COLUMNS} | _NO_REQUEST)
-    if checked.errors or not checked.function:
-        raise ValueError(" ".join(checked.errors))
-    return checked.function.name, OwnTool(checked.function, from_json_text(keys.get("parameters") or None))
+    tool = check_tool({column: keys.get(column) for column in _COLUMNS})
+    return tool.name, OwnTool(tool, from_json_text(keys.get("parameters") or None))

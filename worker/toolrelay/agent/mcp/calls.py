@@ -8,10 +8,14 @@ from mcp import types
 from toolrelay import logs
 from toolrelay.client.client import CALL_ID, Client
 from toolrelay.client.options import Options
-from toolrelay.client.results import Reply
+from toolrelay.client.results import Result
 from toolrelay.errors import ToolrelayError
-from toolrelay.outcomes import CallFailed, Outcome
+from toolrelay.formats.media import PDF, encoded, encoded_size
+from toolrelay.outcomes import CallFailed, Media, Outcome
 from toolrelay.results.truncation import error_result
+
+# A client hands an image on to its model, and a provider refuses the whole request for a larger one.
+_MAX_IMAGE_BYTES = 5 * 2**20
 
 
 class ToolCall(NamedTuple):
@@ -19,7 +23,7 @@ class ToolCall(NamedTuple):
     arguments: dict[str, Any]
 
 
-Running = asyncio.Task[Reply]
+Running = asyncio.Task[Result]
 
 
 class Calls:
@@ -38,16 +42,15 @@ class Calls:
         while self._running:
             await asyncio.wait(self._running)
 
-    async def _run(self, call: ToolCall, approval: str | None) -> Reply:
-        # Of the providers' formats, Anthropic's is nearest to MCP's: it has the error flag, and media as base64.
-        block = {"type": "tool_use", "id": CALL_ID, "name": call.name, "input": call.arguments}
+    async def _run(self, call: ToolCall, approval: str | None) -> Result:
+        message = {"id": CALL_ID, "name": call.name, "arguments": call.arguments, "with_media": True}
         try:
-            return await self._client.answer(block, **self._options | {"approved": approval})
+            return (await self._client.answer(message, **self._options | {"approved": approval})).results[0]
         except ToolrelayError as fault:
             raise CallFailed(Outcome.INVALID_MESSAGE, str(fault)) from None
 
 
-async def reply_of(running: Running) -> Reply:
+async def result_of(running: Running) -> Result:
     """A cancelled request leaves the call running: cut off, a write would have no known outcome."""
     try:
         return await asyncio.shield(running)
@@ -56,26 +59,26 @@ async def reply_of(running: Running) -> Reply:
         raise
 
 
-def as_result(reply: Reply) -> types.CallToolResult:
-    content = reply.messages["content"]
-    block = types.TextContent(text=content) if isinstance(content, str) else _as_media(content[0])
-    return types.CallToolResult(content=[block], is_error=reply.messages.get("is_error", False))
+def as_result(result: Result) -> types.CallToolResult:
+    block = (result.media and _as_media(result.media)) or types.TextContent(text=result.content)
+    return types.CallToolResult(content=[block], is_error=result.error is not None)
 
 
 def as_error(failure: CallFailed) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=error_result(failure).content)], is_error=True)
 
 
-def _as_media(block: dict[str, Any]) -> types.ContentBlock:
-    mime_type, data = block["source"]["media_type"], block["source"]["data"]
-    if block["type"] == "image":
-        return types.ImageContent(mime_type=mime_type, data=data)
-    pdf = types.BlobResourceContents(uri="toolrelay://result.pdf", mime_type=mime_type, blob=data)
-    return types.EmbeddedResource(resource=pdf)
+def _as_media(media: Media) -> types.ContentBlock | None:
+    if media.mime_type == PDF:
+        pdf = types.BlobResourceContents(uri="toolrelay://result.pdf", mime_type=PDF, blob=encoded(media))
+        return types.EmbeddedResource(resource=pdf)
+    if encoded_size(media) > _MAX_IMAGE_BYTES:
+        return None
+    return types.ImageContent(mime_type=media.mime_type, data=encoded(media))
 
 
 def _log_abandoned(running: Running) -> None:
     """Nobody else will hear how it ended."""
     if not running.cancelled() and not running.exception():
-        result = running.result().results[0]
+        result = running.result()
         logs.logger().warning("mcp.call_abandoned", function=result.name, outcome=result.outcome)

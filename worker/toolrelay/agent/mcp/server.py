@@ -14,7 +14,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from toolrelay import exactjson, tracing
 from toolrelay.agent.mcp.approval import Approvals
-from toolrelay.agent.mcp.calls import Calls, ToolCall, as_error, as_result, reply_of
+from toolrelay.agent.mcp.calls import Calls, ToolCall, as_error, as_result, result_of
 from toolrelay.agent.mcp.stopping import Stopping
 from toolrelay.agent.mcp.tools import ToolList
 from toolrelay.outcomes import CallFailed, Outcome
@@ -58,12 +58,12 @@ class ToolServer(Server):
         call = ToolCall(params.name, await _exact_arguments(context))
         if params.request_state is not None:
             running = self._approvals.resume(call, params.request_state, params.input_responses)
-            return as_result(await reply_of(running))
-        reply = await reply_of(self._calls.start(call))
-        if digest := reply.results[0].approval:
+            return as_result(await result_of(running))
+        result = await result_of(self._calls.start(call))
+        if digest := result.approval:
             asked = await self._approvals.ask(context, call, digest)
-            return asked if isinstance(asked, types.InputRequiredResult) else as_result(await reply_of(asked))
-        return as_result(reply)
+            return asked if isinstance(asked, types.InputRequiredResult) else as_result(await result_of(asked))
+        return as_result(result)
 
     async def _tell_a_listener(
         self, context: ServerRequestContext, params: types.SubscriptionsListenRequestParams

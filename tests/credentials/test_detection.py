@@ -16,6 +16,7 @@ DATA = """
     primaryKey primary_key foreignKey issueKey sortKey publicKey Idempotency-Key pageToken pagetoken nextPageToken
     cookie_ttl_seconds token_type tokenUrl max_tokens maxOutputTokens session_timeout password_length api_key_name
     token_id keyId has_password author authority secretary keyword monkey tokenizer AccountSid pass_rate Accept
+    off_session
 """
 
 

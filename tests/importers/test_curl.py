@@ -37,6 +37,7 @@ def test_a_command_from_api_docs(curl):
         r""" --data-raw $'{"say":"it\'s \u00e9 $5\\n","n":2}' --compressed""",
         f'curl ^"{URL}^" ^\r\n  -H ^"content-type: application/json^" ^\r\n'
         r'''  --data-raw ^"^{^\^"say^\^":^\^"it's é ^$5^\^\n^\^",^\^"n^\^":2^}^"''',
+        f'curl {URL} ^ \r\n -d "{{""say"":""it\'s é $5\\n"",""n"":2}}"',
         f"""curl.exe --url {URL} `\n --json '{{"say":"it'\\''s é $5\\n","n":2}}'""",
         f'''export A=1\n# Say it\ncurl {URL}\n  -d "{{\\"say\\":\\"it's é \\$5\\n\\",\\"n\\":2}}"''',
     ],

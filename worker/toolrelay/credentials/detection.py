@@ -21,15 +21,16 @@ _DATA = re.compile(
         | (?:primary|foreign|unique|composite|partition|sort|range|row|column|field|index|start|end|object|file|s3|cache
             |lookup|routing|dedupe?|deduplication|group|public|issue|project|space|parent|tag|label|meta|metadata
             |property|attribute|flag|translation|web_?socket) _?key
-        | (?:email|mail|function|method)_signature | boarding_pass
+        | (?:email|mail|function|method)_signature | (?:on|off|checkout|verification)_session | boarding_pass
     ) (?=_|$)""",
     re.VERBOSE,
 )
 _ABOUT_A_CREDENTIAL = re.compile(
     r"""^(?:is|has|use|include|requires?|enable|allow|num)_
-    | _(?:type|url|uri|endpoint|name|label|title|description|method|mode|format|version|algorithm|scheme|provider|status
-        |count|length|size|limit|budget|usage|ttl|timeout|duration|lifetime|age|ms|secs|seconds|minutes|hours|days
-        |at|date|time|expiry|expires|expires_in|expiration|enabled|required|policy|consent|domain|path|prefix|scopes?)$
+    | _(?:type|url|uri|endpoint|name|label|title|description|message|method|mode|format|version|algorithm|scheme
+        |provider|status|enabled|required|policy|consent|domain|path|prefix|scopes?|count|length|size|limit|budget|usage
+        |ttl|timeout|duration|lifetime|age|ms|secs|seconds|minutes|hours|days
+        |at|date|time|expiry|expires|expires_in|expiration)$
     | (?<!api)(?<!access)(?<!auth)(?<!refresh)_tokens$
     | (?:(?<!api_)(?<!access_)(?<![a-z])key|token|credential|signature)_ids?$""",
     re.VERBOSE,
@@ -39,11 +40,13 @@ _KNOWN_FORM = re.compile(
         | (?:[sr]k|whsec|gh[opsur]|github_pat|glpat|xox[a-z]|xapp|shpat|hf|ntn|secret|key|pat) [_-]
             (?=[\w-]{0,99}\d) [\w-]{12,}
         | (?:Bearer|Basic|SSWS|Api-?Key)\ (?![a-z]+\b)[\w+/=.-]{8}
-        | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w.-]{20,} | SG\.[\w.-]{30,} )
-        | (?<!\d) \d{6,}+:[\w-]{30,}                                           # a Telegram bot's
-        | -----BEGIN\ [A-Z ]{0,30}PRIVATE\ KEY-----
-        | ://[^/\s:@]*+:[^/\s@]++@                                             # a URL's password""",
+        | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w.-]{20,} | SG\.[\w.-]{30,} )""",
     re.VERBOSE,
+)
+_BY_SURROUNDINGS = (
+    re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----([\w\s+/=\\:,]*+)"),
+    re.compile(r"://[^/\s:@]*+:([^/\s@]++)@"),
+    re.compile(r"(?<!\d)(\d{6,}+:[\w-]{30,})"),  # a Telegram bot's
 )
 _LABELLED = re.compile(r"""(?<![\w$-])([\w-]++)\\?["']?\s*+[=:]\s*+\\?["']?[^\s&$"'{]""")
 _LONG_WORD = re.compile(r"[\w+=-]{16,}")
@@ -61,10 +64,20 @@ def is_credential_name(name: str) -> bool:
     return bool(_CREDENTIAL_WORD.search(_DATA.sub("", spelled))) and not _ABOUT_A_CREDENTIAL.search(spelled)
 
 
+def is_password_name(name: str) -> bool:
+    """Whether it names the kind of credential that may be an ordinary word."""
+    return is_credential_name(name) and re.search(r"(?i)pass|pwd|secret", name) is not None
+
+
 def looks_like_credential(value: str) -> bool:
     """Whether the text holds a key of a well-known form, a URL with a password, or something like `token=…`."""
     labels = (match[1] for match in _LABELLED.finditer(value))
-    return bool(_KNOWN_FORM.search(value)) or any(map(is_credential_name, labels))
+    return bool(_KNOWN_FORM.search(value) or embedded_credentials(value)) or any(map(is_credential_name, labels))
+
+
+def embedded_credentials(text: str) -> list[str]:
+    """Those that the text round them gives away, such as a URL's password or the lines of a private key."""
+    return [found.strip() for form in _BY_SURROUNDINGS for found in form.findall(text)]
 
 
 def is_opaque(value: str) -> bool:

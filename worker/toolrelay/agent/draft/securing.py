@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from toolrelay import exactjson
 from toolrelay.agent.draft.spotting import any_of, find_credentials
-from toolrelay.credentials.detection import is_credential_name
+from toolrelay.credentials.detection import is_credential_name, is_password_name
 from toolrelay.credentials.redaction import REDACTED
 from toolrelay.formats.loose import types_of
 from toolrelay.functions import exports
@@ -18,9 +18,9 @@ from toolrelay.importers.draft import Draft, Keys
 from toolrelay.importers.names import unused
 
 _OF_THE_REQUEST = ("endpoint", "headers", "body", "auth")
-# Narrower than `is_credential_name`: an issue's key or a new user's password is the agent's to give.
+# Narrower than `is_credential_name`: a stored item's `key` or a new user's password is the agent's to give.
 _API_CREDENTIAL = re.compile(
-    r"(?i)api.?key|access.?key|app.?(?:id|key)|(?:secret|token)(?!.?(?:id|name)s?$)|^hidden\d+$"
+    r"(?i)api.?key|(?:access|private).?key|app.?(?:id|key)|(?:secret|token)(?!.?(?:id|name)s?$)|^hidden\d+$"
 )
 _SCHEME = re.compile(r"^[A-Za-z-]+ +(?=\S)")
 
@@ -69,7 +69,7 @@ def _written_out(keys: Keys) -> Iterator[tuple[str, str]]:
     """Values that are credentials by where they stand, whatever they look like."""
     fields = [*_query_pairs(keys), *_pairs(keys.get("body")), *_pairs((keys.get("auth") or {}).get("params"))]
     signing = [(label, _SCHEME.sub("", text)) for label, text in _signing_texts(keys)]
-    for label, text in (*signing, *(pair for pair in fields if _is_for_the_api(pair[0]) or _is_password(pair[0]))):
+    for label, text in (*signing, *(pair for pair in fields if _is_for_the_api(pair[0]) or is_password_name(pair[0]))):
         if len(text) >= 4 and "{{" not in text:
             yield label, text
 
@@ -81,10 +81,6 @@ def _signing_texts(keys: Keys) -> list[tuple[str, str]]:
 
 def _is_for_the_api(name: str) -> bool:
     return bool(_API_CREDENTIAL.search(name)) and (is_credential_name(name) or name.startswith("hidden"))
-
-
-def _is_password(name: str) -> bool:
-    return "pass" in name.lower() and is_credential_name(name)
 
 
 def _query_pairs(keys: Keys) -> list[tuple[str, str]]:

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from toolrelay.credentials.detection import is_credential_name, is_opaque, looks_like_credential
+from toolrelay.credentials.detection import (
+    embedded_credentials,
+    is_credential_name,
+    is_opaque,
+    is_password_name,
+    looks_like_credential,
+)
 from toolrelay.credentials.redaction import Redactor
 from toolrelay.wording import words
 
 _WORD = re.compile(r"[\w.-]{12,}+", re.ASCII)
-_BY_FORM = (
-    re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----([\w\s+/=\\:,]++)"),
-    re.compile(r"://[^/\s:@]*+:([^/\s@]++)@"),
-    re.compile(r"(?<!\d)(\d{6,}+:[\w-]{30,})"),  # a Telegram bot's
+_LOGINS = (
     re.compile(r"""\s(?:-u|--user)[ =]*+["']?[^\s:"']*+:([^\s"']++)"""),
     re.compile(r"""(?i)auth ?[=(] ?(?:\w++)?\(? ?["'][^"'\n]{0,200}+["'], ?["']([^"'\n]{1,200}+)["']"""),
 )
@@ -32,7 +35,8 @@ _SHORTEST = 4
 def find_credentials(text: str, known: Iterable[str] = ()) -> set[str]:
     """`known` are credentials whatever they look like. A bare word in a sentence passes for prose."""
     found = {text[start:end] for start, end in Redactor(known).find(text)}
-    found |= {match[1].strip() for form in _BY_FORM for match in form.finditer(text) if not is_a_blank(match[1])}
+    passwords = (password.strip() for login in _LOGINS for password in login.findall(text))
+    found |= {value for value in (*embedded_credentials(text), *passwords) if not is_a_blank(value)}
     found |= {word for match in _WORD.finditer(text) if looks_like_credential(word := match[0].strip("."))}
     return {value for value in (*found, *_labelled(text)) if len(value) >= _SHORTEST}
 
@@ -65,7 +69,7 @@ def _labelled(text: str) -> Iterator[str]:
             is_credential = is_no_word and len(value) >= 8 and " " not in value and bool(re.search(r"\d", value))
         else:
             is_stated = bool(match["quote"]) or match["link"] == "="
-            is_password = is_stated and bool(re.search(r"(?i)pass|pwd|secret", match["label"]))
+            is_password = is_stated and is_password_name(match["label"])
             is_credential = is_password or (" " not in value and (is_no_word or (is_stated and len(value) >= 12)))
         if is_credential:
             yield value

@@ -41,8 +41,8 @@ _OPTION_FOLLOWS = re.compile(r"\n[ \t]*-")
 _HERE_DOCUMENT = re.compile(
     r"""(?<=@)-["']?\s(?>(?:(?!@-|<<)[\s\S])*)<<-?[ \t]*(?P<quote>['"]?)(?P<end>\w+)(?P=quote)"""
 )
-_CARET_FORM = re.compile(r'(?<!\S)\^(?:"|\n)')
-_IN_CARET_FORM = re.compile(r"\^\n\n?|%([A-Za-z_]\w{2,})%|\^?(.)")
+_CARET_FORM = re.compile(r'(?<!\S)\^(?:"|[ \t]*\n)')
+_IN_CARET_FORM = re.compile(r"\^\n\n?|(?<!\S)\^[ \t]+\n|%([A-Za-z_]\w{2,})%|\^?(.)")
 
 
 def as_variable(name: str) -> str:

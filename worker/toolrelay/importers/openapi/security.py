@@ -13,6 +13,7 @@ from toolrelay.importers.openapi.operations import Operation
 from toolrelay.importers.prose import plain_text
 from toolrelay.wording import words
 
+# Of the credentials in a query or a body, only the one that signs in is a secret. A card's token is the model's.
 _ALWAYS_A_KEY = re.compile(r"x?(?:api(?:key|token|secret)|(?:access|o?auth|bearer)token|(?:app|auth|subscription)key)")
 _SOMETIMES_A_KEY = re.compile(r"token|key|secret|auth|authorization|appid")
 _SAYS_KEY = re.compile(r"(?i)\bo?auth(?:\b|enti|ori[sz])|\b(?:api|access|app|application) (?:key|token|secret)")
@@ -60,7 +61,7 @@ class Security:
         tokens = [each for each in requirement if requirement[each]["kind"] in ("bearer", "token")]
         is_the_token = tokens and re.fullmatch(r"(?:access|o?auth|bearer)?token", spelled)
         is_a_schemes = any(words(scheme["name"]) == words(name) for scheme in requirement.values())
-        if place in ("header", "cookie"):
+        if place in ("header", "cookie") or not is_credential_name(name):
             is_key = is_credential_name(name)
         elif requirement and (place in ("path", "body") or (place == "form" and not (is_the_token or is_a_schemes))):
             is_key = False  # Such as the key that is being stored or revoked.

@@ -97,7 +97,7 @@ def test_the_owners_title_columns_separator_and_line_ends_survive_an_append(tmp_
         ("user,Hello, there\n", "Row 1 has more cells"),
         ("role,content,tool_call_id\nuser,Hello, there\n", "Row 2 is a user row with a tool_call_id"),
         ("role,content,tool_call_id\nassistant,Hello, there\n", "Row 2 has a tool_call_id, but no name"),
-        ('role,content\nuser,"Hello\n', "Row 2 has a quote that is not closed"),
+        ('role,content\nuser,"Hello\n', "Row 2: A quote in this row is not closed"),
         ("role,content,Content\n", "'content' is repeated"),
         ("just a line\n", "No row has a role and a content"),
         ("role,content\nuser,é\n".encode("cp1252"), "not UTF-8"),

@@ -1,31 +1,17 @@
 """Finds where a CSV history starts, among title rows, and how its cells are separated."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 from toolrelay.agent.history.rows import Role, column_named
 from toolrelay.errors import ToolrelayError
+from toolrelay.functions.files.csv_records import HEADER_WITHIN, SEPARATORS, Record, records
 from toolrelay.wording import closest
 
-SEPARATORS = ",;\t|"
-
-_HEADER_WITHIN = 50  # rows that are not empty
 _LABEL = re.compile(r"\s*[\w#-]{1,20}(?: [\w#-]{1,20})?\s*")
 _ROLES_ELSEWHERE = ("human", "ai", "bot", "model", "developer", "function", "agent", "customer", "admin")
-
-
-class Record(NamedTuple):
-    cells: list[str]
-    number: int
-    """As a spreadsheet counts rows."""
-    start: int
-    end: int
-    """Before its line end."""
 
 
 class Layout(NamedTuple):
@@ -33,25 +19,6 @@ class Layout(NamedTuple):
     first: Record
     has_header: bool
     """Whether `first` names the columns, or is a message already."""
-
-
-def records(
-    text: str, separator: str, *, skip_spaces: bool = False, start: int = 0, first: int = 1
-) -> Iterator[Record]:
-    """The rows that hold anything, with their cells as they are."""
-    stream = io.StringIO(text, newline="")
-    stream.seek(start)
-    number = first
-    try:
-        for cells in csv.reader(stream, delimiter=separator, skipinitialspace=skip_spaces, strict=True):
-            if "".join(cells).strip():
-                yield Record(cells, number, start, start + len(text[start : stream.tell()].rstrip("\r\n")))
-            number, start = number + 1, stream.tell()
-    except csv.Error:
-        raise ToolrelayError(
-            f"Row {number} has a quote that is not closed, or text after it in its cell. "
-            'End a quoted cell with its quote, and write a quote inside it as "".'
-        ) from None
 
 
 def find_layout(text: str) -> Layout:
@@ -74,7 +41,7 @@ def _top(text: str, separator: str) -> list[Record]:
     top: list[Record] = []
     # With the wrong separator, quotes seem out of place. With the right one, reading the rows reports it.
     with suppress(ToolrelayError):
-        for record in islice(records(text, separator, skip_spaces=True), _HEADER_WITHIN):
+        for record in islice(records(text, separator, skip_spaces=True), HEADER_WITHIN):
             top.append(record)
     return top
 

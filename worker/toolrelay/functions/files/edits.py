@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from toolrelay.functions.files.csv_file import Row, Table
+from toolrelay.functions.files.csv_file import Table
+from toolrelay.functions.files.csv_records import Record
 from toolrelay.functions.files.faults import LINE_END
 
 SWITCH_KEYS = ("isActive", "active")
@@ -52,7 +53,7 @@ def table_edits(text: str, active: bool, table: Table, index: int) -> Iterator[s
     yield _add_column(text, active, table, table.rows[index])
 
 
-def _fill_cell(text: str, active: bool, table: Table, row: Row, column: int) -> str:
+def _fill_cell(text: str, active: bool, table: Table, row: Record, column: int) -> str:
     examples = (other.cells[column] for other in (row, *table.rows) if column < len(other.cells))
     word = _spelled(active, like=next(filter(None, examples), ""))
     separator = re.escape(table.separator)
@@ -63,13 +64,13 @@ def _fill_cell(text: str, active: bool, table: Table, row: Row, column: int) -> 
     return _insert(text, row.end, table.separator * (column + 1 - len(row.cells)) + word)
 
 
-def _add_column(text: str, active: bool, table: Table, target: Row) -> str:
+def _add_column(text: str, active: bool, table: Table, target: Record) -> str:
     quote = '"' if text.endswith('"', 0, table.header.end) else ""
-    words = {table.header.line: SWITCH_KEYS[0], target.line: _spelled(active)}
+    words = {table.header.number: SWITCH_KEYS[0], target.number: _spelled(active)}
     pieces, done = [], 0
     for row in (table.header, *table.rows):
         separators = table.separator * (len(table.columns) + 1 - len(row.cells))
-        pieces += [text[done : row.end], separators, quote, words.get(row.line, ""), quote]
+        pieces += [text[done : row.end], separators, quote, words.get(row.number, ""), quote]
         done = row.end
     return "".join(pieces) + text[done:]
 

@@ -11,6 +11,9 @@ from urllib.parse import unquote
 
 from toolrelay.credentials.detection import is_credential_name, is_opaque, looks_like_credential
 
+MIN_LENGTH = 8
+"""Shorter values turn up in an API's text by chance, and redacting them would garble results."""
+
 _MAX_DEPTH = 5
 _MIN_URL_PIECE = 16
 _MAX_FILLER = 2
@@ -24,11 +27,11 @@ _PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)["']?\s*[=:]\s*("[^"]*"|[^\s,;&]+)""
 def revealing_parts(value: str, depth: int = _MAX_DEPTH) -> Iterator[str]:
     """The value itself, and each part of it that may be the key."""
     yield value
-    if not depth:
+    if not depth or len(value) <= MIN_LENGTH:
         return
     if url := _URL.match(value):
         whole, divisible = _url_pieces(url), [unquote(url["user"] or ""), *_keys_in(_PAIR.findall(url["query"] or ""))]
-    elif len(pairs := _PAIR.findall(value)) > 1:
+    elif value.count("=") + value.count(":") > 1 and len(pairs := _PAIR.findall(value)) > 1:
         # A random password may look like a list of pairs by chance, so all that follows a prefix counts too.
         whole, divisible = [_SEPARATOR.split(value, maxsplit=count)[-1] for count in (1, 2)], _keys_in(pairs)
     else:
@@ -65,6 +68,8 @@ def _halves(value: str) -> list[str]:
 
 def _prefix_is_key(prefix: str, separator: str, rest: str) -> bool:
     """In `id:key` the first half is an id, however random. Some APIs want the key first, and any word after it."""
+    if len(prefix) < MIN_LENGTH:
+        return False
     if looks_like_credential(prefix):
         return True
     if is_opaque(prefix):

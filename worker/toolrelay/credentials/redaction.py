@@ -12,12 +12,9 @@ from urllib.parse import quote
 from ahocorasick_rs import AhoCorasick
 
 from toolrelay.credentials import numbers
-from toolrelay.credentials.parts import revealing_parts
+from toolrelay.credentials.parts import MIN_LENGTH, revealing_parts
 
 REDACTED = "[redacted]"
-
-MIN_LENGTH = 8
-"""Shorter values turn up in an API's text by chance, and redacting them would garble results."""
 
 _ESCAPED_LETTER = re.compile(r"(?:%|\\u00)(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import filetype  # type: ignore[import-untyped]
 from filetype.types import archive, image  # type: ignore[import-untyped]
-from w3lib.encoding import html_to_unicode, resolve_encoding
+from w3lib.encoding import html_to_unicode, resolve_encoding, to_unicode
 
 from toolrelay import exactjson
 from toolrelay.outcomes import Media
@@ -21,10 +21,14 @@ _HEAD = 1024
 def decode(response: Response) -> str | Media:
     """The body's text, or the body as a file if it is none. Labels are often wrong, so its bytes decide."""
     body = response.body
-    mime_type, _ = _content_type(response.headers.get("Content-Type", ""))
-    if not body.startswith((b"{", b"[")) and (media_type := _media_type(body)):
+    mime_type, charset = _content_type(response.headers.get("Content-Type", ""))
+    if body[:1] in (b"{", b"["):  # Most bodies: no file, no byte order mark and no declaration starts so.
+        text = to_unicode(body, charset or "utf-8")
+    elif media_type := _media_type(body):
         return Media(media_type, body)
-    if "\0" in (text := decoded(response)):
+    else:
+        text = decoded(response)
+    if "\0" in text:
         return Media(filetype.guess_mime(body) or _UNKNOWN_TYPE if mime_type in _MEDIA_TYPES else mime_type, body)
     return text
 
@@ -33,8 +37,9 @@ def decoded(response: Response) -> str:
     """By the byte order mark, else the header's charset, else what XML or HTML declares, else as UTF-8."""
     _, charset = _content_type(response.headers.get("Content-Type", ""))
     # Any other text may quote a declaration, which says nothing of its own encoding.
-    default = None if response.body[:_HEAD].lstrip().startswith(b"<") else "charset=utf-8"
-    return html_to_unicode(charset or default, response.body)[1]
+    if not (charset or response.body[:_HEAD].lstrip().startswith(b"<")):
+        charset = "utf-8"
+    return html_to_unicode(charset and f"charset={charset}", response.body)[1]
 
 
 def is_readable(file: Media) -> bool:
@@ -58,8 +63,8 @@ def _media_type(body: bytes) -> str | None:
 
 @lru_cache(maxsize=256)
 def _content_type(header: str) -> tuple[str, str | None]:
-    """The type, and its charset parameter alone if that names a known encoding."""
+    """The type, and its charset if that is a known one."""
     parsed = Message()
     parsed["Content-Type"] = header_text(header) or _UNKNOWN_TYPE
     charset = parsed.get_content_charset()
-    return parsed.get_content_type(), f"charset={charset}" if charset and resolve_encoding(charset) else None
+    return parsed.get_content_type(), charset if charset and resolve_encoding(charset) else None

@@ -31,10 +31,12 @@ def result(response: Response, options: ResultOptions, guard: Guard) -> Result:
         summary = {"status": response.status, "location": location} if location else {"status": response.status}
         return Result(Outcome.OK, exactjson.text(summary))
     content = decoding.decode(response)
-    if isinstance(content, Media) and decoding.is_readable(content):
-        return _file_result(content, guard)
+    if not isinstance(content, str):
+        if decoding.is_readable(content):
+            return _file_result(content, guard)
+        content = decoding.describe(content)
     try:
-        text = guard.in_api_text(selection.select(_as_text(content), options))
+        text = guard.in_api_text(selection.select(content, options))
     except (ReportedError, UnusableBody) as error:
         raise _failure(error, response, options, guard) from None
     if options.select and text.lstrip("-") == REDACTED:  # A number alone, and the result has to be JSON.
@@ -42,7 +44,9 @@ def result(response: Response, options: ResultOptions, guard: Guard) -> Result:
     if response.status == _ACCEPTED and (location := _location(response, guard)):
         body = exactjson.value_or_text(text, from_an_api=True)
         text = guard.in_api_text(exactjson.text({"status": _ACCEPTED, "location": location, "body": body}))
-    return Result(Outcome.OK, _cut(text, options, guard))
+    cut = fit(text, options.max_bytes)
+    # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
+    return Result(Outcome.OK, text if cut is text else guard.in_api_text(cut))
 
 
 def http_error(response: Response, options: ResultOptions, guard: Guard) -> CallFailed:
@@ -80,12 +84,6 @@ def _file_result(file: Media, guard: Guard) -> Result:
     """Redacting would break a file, so one that holds a credential is only described."""
     text = file.data.decode("latin-1")
     return Result(Outcome.OK, decoding.describe(file), media=file if guard.in_api_text(text) == text else None)
-
-
-def _cut(text: str, options: ResultOptions, guard: Guard) -> str:
-    cut = fit(text, options.max_bytes)
-    # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
-    return text if cut is text else guard.in_api_text(cut)
 
 
 def _error_body(text: str, options: ResultOptions, guard: Guard) -> str:

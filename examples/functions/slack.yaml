@@ -13,6 +13,7 @@ body:
   thread_ts: "{{thread}}"
 # Slack reports a failure inside a 200, and has posted nothing when it answers 429.
 response:
+  doubtWhen: "contains(['internal_error', 'fatal_error'], error) && error"  # Slack may have acted all the same.
   errorWhen: "!ok && error"
   select: "{channel: channel, ts: ts}"
 retryOn: [429]

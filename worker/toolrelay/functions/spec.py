@@ -91,7 +91,7 @@ class Parameter(Keys):
     context: str | None = None
     """Filled from this key of the message's `context` header. Hidden from the model."""
     sensitive: bool | None = None
-    """With `context`: false if the value is no credential, and need not be redacted."""
+    """With `context`: whether the value is a credential. Left out, its name, place and form decide."""
     style: Style | None = None
     """How a list or object is written. The default is `repeat` in a query, and `deepObject` in a form."""
     file: bool = False

@@ -11,8 +11,8 @@ from toolrelay.results.response import Response, header_text
 from toolrelay.upstream.redirects import destination
 
 # Libraries for RFC 8288 either split within quotes, or refuse a whole header for one `type=text/html`.
-_QUOTED = r'"(?:\\.|[^"\\])*+"'
-_LINK = re.compile(rf'<([^<>]*)>((?:{_QUOTED}|[^",<])*+)')
+_QUOTED = r'"(?>(?:\\.|[^"\\])*)"'
+_LINK = re.compile(rf'<([^<>]*)>((?:{_QUOTED}|[^",<])*)')
 _PARAMETER = re.compile(rf";\s*+([^\s;=]++)\s*+=\s*+({_QUOTED}|[^;]*)")
 
 

@@ -57,6 +57,19 @@ def test_what_was_taken_from_the_model_is_not_given_back(import_paths):
     assert "Secrets to set" not in again.printed
 
 
+def test_a_file_in_the_spelling_of_an_export(import_paths):
+    def export(keys, parameters):
+        parameters["amount"].update(maximum=None, secret="")
+        keys.update(active=True, isActive=None, headers='{"X-Version": "2"}', tags="a, b", auth=None)
+        keys["parameters"] = json.dumps(keys["parameters"])
+
+    edit(import_paths(refunds()), export)
+    again = import_paths(refunds(reason=STRING), "--overwrite")
+    spec = again.function.spec
+    assert (spec.is_active, spec.headers, spec.tags) == (True, {"X-Version": "2"}, ["a", "b", "things"])
+    assert again.arguments["amount"]["maximum"] == 900
+
+
 def test_a_new_way_to_sign_in_replaces_the_old(import_paths):
     key = {"securitySchemes": {"main": {"type": "apiKey", "in": "header", "name": "X-Key"}}}
     import_paths(refunds(), components=key)

@@ -113,13 +113,18 @@ def _parameter(old: Keys, new: Keys) -> Keys:
 
 
 def _usual_form(file: Keys) -> Keys:
-    keys = {key: value for key, value in exports.unwrap(file).items() if value is not None or key == "fallback"}
+    keys = _stated(exports.unwrap(file))
     for key in keys.keys() & {"headers", "auth", "pagination"}:
-        keys[key] = from_json_text(keys[key] or {})
+        keys[key] = from_json_text(keys[key]) or {}
     if isinstance(keys.get("tags"), str):
         keys["tags"] = comma_separated(keys["tags"])
-    keys["parameters"] = exports.read_parameters(keys.get("parameters"))[0] or []
+    keys["parameters"] = [_stated(each) for each in exports.read_parameters(keys.get("parameters"))[0] or ()]
     return keys | ({"$schema": file["$schema"]} if "$schema" in file else {})
+
+
+def _stated(keys: Keys) -> Keys:
+    """Exports write null or "" for a key that was left empty."""
+    return {key: value for key, value in keys.items() if value not in (None, "") or key in ("default", "fallback")}
 
 
 def _by_name(keys: Keys) -> dict[str, Keys]:

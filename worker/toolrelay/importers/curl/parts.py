@@ -7,7 +7,7 @@ from email.policy import HTTP
 
 from toolrelay.errors import ToolrelayError
 
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+_QUOTED = r'"(?>(?:[^"\\]|\\.)*)"'
 _ATTRIBUTE = r";\s*+(type|filename|headers|encoder)="
 _FORM_OPTION = re.compile(rf"(?s)^([@<]?)({_QUOTED}|.*?)((?:{_ATTRIBUTE}.*)?)\Z")
 _ATTRIBUTES = re.compile(rf"(?s){_ATTRIBUTE}({_QUOTED}|.*?)(?={_ATTRIBUTE}|$)")

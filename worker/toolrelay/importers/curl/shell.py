@@ -14,7 +14,7 @@ VARIABLE = re.compile("\ufdd2(\\w+)\ufdd3")
 UNNAMED = "VALUE_"
 
 _DOLLAR = r"\$(?:(?P<name>(?:env:)?[A-Za-z_]\w*)|\{(?P<braced>\w++)[^{}]*\}|\((?>(?:[^()]|\([^()]*\))*)\))|`[^`]*`"
-_DOUBLED = re.compile(r'"((?:\\.|[^"\\]|"")*+)"')
+_DOUBLED = re.compile(r'"((?>(?:\\.|[^"\\]|"")*))"')
 """In Windows' cmd, "" between quotes is a quote. A POSIX shell would join the texts, which nobody writes twice over."""
 _IN_DOUBLED = re.compile(r'["\\](?P<escaped>")|\\(?P<marked>[$`])|%(?P<name>[A-Za-z_]\w{2,})%|\$\{(?P<braced>\w+)\}')
 _TOKEN = re.compile(
@@ -24,7 +24,7 @@ _TOKEN = re.compile(
         | \$' (?P<ansi> (?>(?:[^'\\]|\\[\s\S])*) ) '
         | ' (?P<single> [^']* ) '
         | (?= "[^"\\$]*+ ""+ (?: (?<=\{{"") | (?!\$) ) [^"]*+ "" )
-          (?P<doubled> (?: {_DOUBLED.pattern} [^\s'"|&]*+ )++ )
+          (?P<doubled> (?>(?: {_DOUBLED.pattern} [^\s'"|&]*+ )+) )
         | " (?P<double> (?>(?:\$\((?>(?:[^()]|\([^()]*\))*)\)|[^"\\]|\\[\s\S])*) ) "
         | (?P<dollar> {_DOLLAR} )
         | \\ (?P<escaped> . )

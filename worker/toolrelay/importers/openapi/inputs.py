@@ -105,7 +105,7 @@ def _in_path(arguments: Arguments, written: str, declared: dict[str, Node]) -> s
 
 def _spans_segments(pattern: str) -> bool:
     """Whether it asks for slashes, as projects/[^/]+ does. Those of a URL or an ARN are sent encoded."""
-    asked_for = re.sub(r"\[(?:\\.|[^\]\\])*+\]|\(\?<?![^()]*\)", "x", pattern).replace("\\/", "/")
+    asked_for = re.sub(r"\[(?>(?:\\.|[^\]\\])*)\]|\(\?<?![^()]*\)", "x", pattern).replace("\\/", "/")
     return "/" in asked_for and not re.search(r"://|arn:|^[\^(?:]*/", asked_for)
 
 

@@ -9,7 +9,8 @@ from toolrelay.calls import Call, Envelope
 from toolrelay.functions.function import Function
 from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome, Result
 from toolrelay.request.plan import Prepared
-from toolrelay.results.truncation import DEFAULT_MAX_BYTES, error_result
+from toolrelay.results.options import DEFAULT_MAX_BYTES
+from toolrelay.results.truncation import error_result
 from toolrelay.upstream.progress import Progress
 
 REDELIVERED = "A worker stopped while it held this call, and it was not sent again."

@@ -9,11 +9,12 @@ import pytest
 from aiohttp import web
 
 from tests.support.api import open_api, respond
-from tests.support.model import Model, Say, anthropic_message, chat_completion
+from tests.support.model import Model, Say, anthropic_message, chat_completion, response
 from toolrelay.functions.schema import walk
 
 PROVIDERS = ["openai:scripted", "anthropic:scripted"]
-both_providers = pytest.mark.parametrize("provider", PROVIDERS)
+RESPONSES = "openai-responses:scripted"
+both_providers = pytest.mark.parametrize("provider", [*PROVIDERS, RESPONSES])
 
 
 class Refused(Exception):
@@ -30,9 +31,9 @@ class Body:
 class StrictModel(Model):
     def _answer(self, request, write):
         asked = self.requests[-1]
-        is_openai = write is chat_completion
+        check, stream = _APIS[write]
         try:
-            (_check_openai if is_openai else _check_anthropic)(asked)
+            check(asked)
         except Refused as cause:
             return error(400, str(cause))(request)
         if not self._script or not isinstance(self._script[0], str | Say | Body):
@@ -41,7 +42,7 @@ class StrictModel(Model):
         said = Say(answer) if isinstance(answer, str) else answer
         body = said.value if isinstance(said, Body) else write(said, [(next(self._ids), *call) for call in said.calls])
         if asked.get("stream"):
-            return events(*(openai_chunks if is_openai else anthropic_events)(body))(request)
+            return events(*stream(body))(request)
         return web.json_response(body)
 
 
@@ -77,12 +78,27 @@ def openai_chunks(body):
     message = body["choices"][0]["message"]
     for key in ("reasoning_content", "content", "refusal"):
         yield from (chunk(**{key: piece}) for piece in _pieces(message.get(key) or ""))
+    for detail in message.get("reasoning_details", ()):
+        unsigned = {key: value for key, value in detail.items() if key != "signature"}
+        yield from (chunk(reasoning_details=[unsigned | {"text": piece}]) for piece in _pieces(detail.get("text", "")))
+        yield chunk(reasoning_details=[{key: value for key, value in detail.items() if key != "text"}])
     for index, call in enumerate(message.get("tool_calls", ())):
         yield chunk(tool_calls=[call | {"index": index, "function": {"name": call["function"]["name"]}}])
         for piece in _pieces(call["function"]["arguments"]):
             yield chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}])
     yield chunk(body["choices"][0]["finish_reason"])
     yield {"id": "chatcmpl_1", "choices": [], "usage": {"total_tokens": 2}}
+
+
+def responses_events(body):
+    yield {"type": "response.created", "response": body | {"status": "in_progress", "output": []}}
+    for index, item in enumerate(body["output"]):
+        for part in item.get("content", ()):
+            yield from (
+                {"type": "response.output_text.delta", "delta": piece} for piece in _pieces(part.get("text", ""))
+            )
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    yield {"type": f"response.{body['status']}", "response": body}
 
 
 def anthropic_events(body):
@@ -121,6 +137,8 @@ def _check_strict(schema):
 
 def _check_openai(asked):
     _require(asked.get("tools") != [], "tools is an empty list")
+    is_reasoning = asked["model"].startswith("gpt-6")
+    _require(not (is_reasoning and asked.get("tools")), "Function tools are not supported. Use /v1/responses")
     mode = asked.get("response_format", {})
     if mode.get("type") == "json_object":
         _require("json" in json.dumps([each["content"] for each in asked["messages"]]).lower(), "no message says json")
@@ -138,6 +156,27 @@ def _check_openai(asked):
             _require(0 < len(call["id"]) <= 40 and call["id"] not in waiting, "a call's id is invalid")
             _require(re.fullmatch(r"[\w-]+", call["function"]["name"], re.ASCII), "a call's name is invalid")
             waiting.append(call["id"])
+    _require(not waiting, "a call has no result")
+
+
+def _check_responses(asked):
+    items = asked["input"]
+    _require(all("strict" in tool for tool in asked.get("tools", ())), "a tool is strict by default")
+    if "text" in asked:
+        _require("json" in json.dumps([each.get("content") for each in items]).lower(), "no message says json")
+    seen, waiting = set(), set()
+    for item, following in zip(items, [*items[1:], {}], strict=True):
+        if item.get("type") == "reasoning":
+            _require(item.get("encrypted_content"), "an item was not stored")
+            _require("id" in following, "reasoning lacks its following item")
+        elif item.get("type") == "function_call":
+            _require(0 < len(item["call_id"]) <= 64 and item["call_id"] not in seen, "a call's id is invalid")
+            _require(re.fullmatch(r"[\w-]+", item["name"], re.ASCII), "a call's name is invalid")
+            seen.add(item["call_id"])
+            waiting.add(item["call_id"])
+        elif item.get("type") == "function_call_output":
+            _require(item["call_id"] in waiting, "a tool result has no call")
+            waiting.remove(item["call_id"])
     _require(not waiting, "a call has no result")
 
 
@@ -164,8 +203,21 @@ def _check_anthropic(asked):
         waiting = [use["id"] for use in uses]
 
 
+_APIS = {
+    chat_completion: (_check_openai, openai_chunks),
+    response: (_check_responses, responses_events),
+    anthropic_message: (_check_anthropic, anthropic_events),
+}
+
+
+def messages_in(asked):
+    return asked.get("messages") or asked["input"]
+
+
 def results_in(asked):
-    """The contents of a request's tool results, from either provider's shape."""
+    """The contents of a request's tool results, from any provider's shape."""
+    if "input" in asked:
+        return [item["output"] for item in asked["input"] if "output" in item]
     blocks = [block for each in asked["messages"] if isinstance(each["content"], list) for block in each["content"]]
     return [each["content"] for each in (*asked["messages"], *blocks) if each.keys() & {"tool_call_id", "tool_use_id"}]
 

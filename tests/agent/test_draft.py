@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, both_providers
+from tests.agent.strict_model import PROVIDERS, both_providers, messages_in
 from tests.support import parameter
 from tests.support.catalog import checked, renderer
 from toolrelay import ToolrelayError, exactjson
@@ -31,7 +31,7 @@ async def test_the_example_that_the_model_is_shown_is_sound_and_stays_as_it_is(m
 async def test_the_workers_own_errors_go_back_to_the_model(model, provider):
     keys = await drafted(model, "Here you are!", BARE | {"endpoint": URL + "/{{id}}"}, [BARE], provider=provider)
     assert keys["endpoint"] == URL
-    assert "the placeholder {{id}} has no parameter" in json.dumps(model.requests[2]["messages"][-1])
+    assert "the placeholder {{id}} has no parameter" in json.dumps(messages_in(model.requests[2])[-1])
 
 
 async def test_a_function_is_found_amid_the_models_prose(model):

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, Body, both_providers
+from tests.agent.strict_model import PROVIDERS, RESPONSES, Body, both_providers, messages_in
 from tests.support.model import Say, anthropic_message, chat_completion
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
@@ -19,6 +19,7 @@ async def test_json_mode_works_without_the_word_in_the_request(model, provider):
     answer = await chat("The price?", model=provider, json=True, on_text=pytest.fail)
     assert answer.json() == {"price": Decimal("0.10000000000000000001")}
     assert model.requests[0].get("response_format") == ({"type": "json_object"} if provider == OPENAI else None)
+    assert model.requests[0].get("text") == ({"format": {"type": "json_object"}} if provider == RESPONSES else None)
 
 
 @both_providers
@@ -26,7 +27,7 @@ async def test_faults_go_back_to_the_model_and_only_the_valid_answer_is_kept(mod
     model.will(Say(calls=[("getProduct", {"id": 7})]), "", '{"cost": 4}', '{"price": 4}')
     answer = await chat("The price?", model=provider, client=shop, schema=PRICE, history=(history := []))
     assert answer.json() == {"price": 4}
-    assert "is a required property" in json.dumps(model.requests[3]["messages"][-1])
+    assert "is a required property" in json.dumps(messages_in(model.requests[3])[-1])
     assert [row["role"] for row in history] == ["user", "assistant", "tool", "assistant"]
 
 

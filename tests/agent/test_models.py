@@ -5,14 +5,26 @@ import sys
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, Body, both_providers, chunk, error, event, events, results_in
+from tests.agent.strict_model import (
+    PROVIDERS,
+    RESPONSES,
+    Body,
+    both_providers,
+    chunk,
+    error,
+    event,
+    events,
+    messages_in,
+    results_in,
+)
 from tests.support.api import held_until, respond
-from tests.support.model import Say, anthropic_message, chat_completion
+from tests.support.model import Say, anthropic_message, chat_completion, response
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
 from toolrelay.agent.models import Tuning, find_model
 
 OPENAI, ANTHROPIC = PROVIDERS
+WRITERS = {OPENAI: chat_completion, ANTHROPIC: anthropic_message, RESPONSES: response}
 whole_and_streamed = pytest.mark.parametrize("on_text", [None, len], ids=["whole", "streamed"])
 
 
@@ -40,14 +52,14 @@ async def test_settings_are_sent_only_when_given(model, provider):
     await chat("Hello", model=provider)
     await chat("Hello", model=provider, temperature=0, max_tokens=64_000, system="Be brief.")
     bare, tuned = model.requests
-    assert bare.keys() - {"max_tokens"} == {"model", "messages"}
-    assert (tuned["temperature"], tuned["max_tokens"]) == (0, 64_000)
-    assert tuned.get("system", tuned["messages"][0]["content"]) == "Be brief."
+    assert bare.keys() - {"max_tokens"} in ({"model", "messages"}, {"model", "input", "store"})
+    assert (tuned["temperature"], tuned["max_output_tokens" if provider == RESPONSES else "max_tokens"]) == (0, 64_000)
+    assert tuned.get("system", messages_in(tuned)[0]["content"]) == "Be brief."
 
 
 async def test_openais_own_models_get_the_newer_name_of_the_token_limit(model):
     model.will("Hi", "Hi")
-    await chat("Hello", model="openai:gpt-5", max_tokens=9)
+    await chat("Hello", model="openai:gpt-6.1-sol", max_tokens=9)
     await chat("Hello", model="OpenAI:gpt-oss:20b", max_tokens=9)
     assert (model.requests[0]["max_completion_tokens"], model.requests[1]["max_tokens"]) == (9, 9)
     assert model.requests[1]["model"] == "gpt-oss:20b"
@@ -89,8 +101,7 @@ async def test_a_stream_gives_its_text_in_pieces_and_its_numbers_exactly(model, 
 @both_providers
 async def test_a_server_that_does_not_stream_is_heard_all_the_same(model, shop, api, provider):
     def whole(said, calls=(), content_type="application/json"):
-        write = chat_completion if provider == OPENAI else anthropic_message
-        return respond(body=json.dumps(write(said, calls)), content_type=content_type)
+        return respond(body=json.dumps(WRITERS[provider](said, calls)), content_type=content_type)
 
     model.will(whole(Say("One moment. "), [("a", "order", {"id": 7})]), whole(Say("Ordered."), (), "text/plain"))
     model.will(error(400, "Streaming is not supported"), "Hi", error(400, "The upstream refused"))
@@ -131,6 +142,11 @@ async def test_a_compatible_servers_reasoning_goes_back_too(model, shop, on_text
     completion = chat_completion(Say(), [("a", "getProduct", {"id": 7})])
     message = completion["choices"][0]["message"]
     message["reasoning_content"], message["tool_calls"][0]["extra_content"] = "Seven, then.", {"signature": "abc"}
+    message["reasoning_details"] = [
+        {"type": "reasoning.text", "index": 0, "text": "Seven, then. It is an id.", "signature": "c2ln"},
+        {"type": "reasoning.text", "index": 0, "text": "Look it up.", "signature": "bmVk"},
+        {"type": "reasoning.encrypted", "index": 0, "id": "a", "data": "c2VjcmV0"},
+    ]
     model.will(Body(completion), "A teapot.")
     await chat("7?", model=OPENAI, client=shop, on_text=on_text)
     assert model.requests[1]["messages"][1] == message

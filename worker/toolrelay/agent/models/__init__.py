@@ -1,5 +1,7 @@
 """Models of two providers behind one interface, each through its official SDK."""
 
+import os
+import re
 from importlib import import_module
 
 from toolrelay.agent.models.base import Listener, Model, Prompt, Said, Tuning
@@ -8,7 +10,13 @@ from toolrelay.wording import shorten
 
 __all__ = ["Listener", "Model", "Prompt", "Said", "Tuning", "find_model"]
 
-_PROVIDERS = {"anthropic": "AnthropicModel", "openai": "OpenAIModel"}
+# Each prefix's SDK, module and class.
+_PROVIDERS = {
+    "anthropic": ("anthropic", "anthropic", "AnthropicModel"),
+    "openai": ("openai", "openai", "ChatCompletionsModel"),
+    "openai-responses": ("openai", "responses", "ResponsesModel"),
+}
+_OPENAIS_OWN_URL = re.compile(r"(?i)https?://([\w-]+\.)*api\.openai\.com(:\d+)?(/|$)")
 
 
 def find_model(spec: str, tuning: Tuning) -> Model:
@@ -20,9 +28,15 @@ def find_model(spec: str, tuning: Tuning) -> Model:
             f"--model should be anthropic:NAME or openai:NAME, not '{shorten(spec)}'. "
             "For a compatible server, use openai and set OPENAI_BASE_URL."
         )
+    sdk, module, kind = _PROVIDERS["openai-responses" if provider == "openai" and _is_openai_itself() else provider]
     try:
-        import_module(provider)
+        import_module(sdk)
     except ImportError:
-        raise ToolrelayError(f"The {provider} SDK is missing. Run: pip install 'toolrelay[{provider}]'") from None
-    model: Model = getattr(import_module(f"{__name__}.{provider}"), _PROVIDERS[provider])(name, tuning)
+        raise ToolrelayError(f"The {sdk} SDK is missing. Run: pip install 'toolrelay[{sdk}]'") from None
+    model: Model = getattr(import_module(f"{__name__}.{module}"), kind)(name, tuning)
     return model
+
+
+def _is_openai_itself() -> bool:
+    url = os.environ.get("OPENAI_BASE_URL", "").strip()
+    return not url or bool(_OPENAIS_OWN_URL.match(url))

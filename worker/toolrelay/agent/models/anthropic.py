@@ -7,13 +7,13 @@ from typing import Any
 
 import anthropic
 
-from toolrelay import exactjson
 from toolrelay.agent.history import Role, Step
 from toolrelay.agent.history.steps import Exchange
 from toolrelay.agent.models.base import Listener, Message, Model, Prompt, Said
 from toolrelay.agent.models.carrying import fit_to_send, is_failure
 from toolrelay.agent.models.faults import bad_setup, no_key
-from toolrelay.formats.anthropic import STOP_REASONS
+from toolrelay.formats.anthropic import STOP_REASONS, read_call
+from toolrelay.formats.reading import last_of_type
 from toolrelay.formats.stops import StopKind
 
 _DEFAULT_MAX_TOKENS = 16_000
@@ -78,15 +78,20 @@ class AnthropicModel(Model):
         return {"content": list(blocks.values()), **ending} if ending else None
 
     def _read(self, body: Message) -> Said:
-        blocks, reason = body["content"], body.get("stop_reason")
-        text = "".join(block["text"] for block in blocks if block["type"] == "text")
-        said = Said(text, blocks, STOP_REASONS.classify(reason).kind is StopKind.CUT_OFF)
-        if reason in ("refusal", "schema_enforcement_failed"):
-            said.refusal = (body.get("stop_details") or {}).get("explanation") or text or "it gave no reason."
+        blocks, stop = _without_declined(body["content"]), STOP_REASONS.classify(body.get("stop_reason"))
+        said = Said("".join(block["text"] for block in blocks if block["type"] == "text"), blocks, stop)
+        if stop.kind is StopKind.REFUSED:
+            said.refusal = (body.get("stop_details") or {}).get("explanation") or said.text
         for block in blocks:
-            if block["type"] == "tool_use":
-                said.add_call(block["id"], block["name"], block.get("partial_json") or exactjson.text(block["input"]))
+            if call := read_call(block):
+                said.add_call(call.id, call.name, block.get("partial_json") or call.arguments)
         return said
+
+
+def _without_declined(blocks: list[Message]) -> list[Message]:
+    """Of a model that declined and gave way to another, the calls and the thinking must not come back."""
+    start = last_of_type(blocks, "fallback")
+    return [block for block in blocks[:start] if block["type"] in ("text", "fallback")] + blocks[start:]
 
 
 def _parts(step: Step) -> Iterator[tuple[str, list[Message]]]:

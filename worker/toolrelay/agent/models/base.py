@@ -13,6 +13,7 @@ from toolrelay.agent.history.rows import encodable
 from toolrelay.agent.models.faults import BrokeOff, explained, no_key
 from toolrelay.errors import ToolrelayError
 from toolrelay.format_names import FormatName
+from toolrelay.formats.stops import Stop, StopKind
 from toolrelay.importers.names import unused
 from toolrelay.wording import shorten
 
@@ -46,18 +47,36 @@ class Prompt:
 
 @dataclass
 class Said:
+    """One answer of a model."""
+
     text: str
     original: Any
-    is_cut_off: bool = False
-    refusal: str | None = None
-    """Why the answer is to be thrown away, calls and all."""
+    stop: Stop
+    refusal: str = ""
+    """The provider's own words for why there is no answer."""
     calls: list[Row] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.text = encodable(self.text)
 
-    def add_call(self, call_id: object, name: str | None, arguments: str) -> None:
+    @property
+    def is_cut_off(self) -> bool:
+        return self.stop.kind is StopKind.CUT_OFF
+
+    def check(self) -> None:
+        """Raises `ToolrelayError` if the answer is to be thrown away, calls and all."""
+        kind, cause = self.stop.kind, shorten(" ".join(self.refusal.split()), 300)
+        cause = cause or f"it stopped with '{self.stop.reason}'."
+        if kind in (StopKind.FAILED, StopKind.UNFINISHED):
+            raise ToolrelayError(f"The model gave no usable answer: {cause} Try again.")
+        if kind is StopKind.REFUSED or self.refusal:
+            raise ToolrelayError(f"The model refused to answer: {cause}")
+        if kind is StopKind.UNKNOWN and self.calls:
+            raise ToolrelayError(f"The model's calls were not run: {cause} toolrelay does not know this reason.")
+
+    def add_call(self, call_id: object, name: str | None, arguments: Any) -> None:
         """Some servers give no ids, or one id twice. A tool row has to say which call it answers."""
+        arguments = arguments if isinstance(arguments, str | None) else exactjson.text(arguments)
         free = unused(str(call_id or "").strip() or "call", {call.tool_call_id for call in self.calls})
         self.calls.append(Row(Role.ASSISTANT, arguments or "{}", free, (name or "").strip() or "unnamed"))
 
@@ -81,7 +100,7 @@ class Model(ABC):
     async def __aenter__(self) -> Self:
         self.client = self._connect()
         if not (self.client.api_key or "").isascii():
-            raise no_key(self.format)
+            raise no_key(self.sdk.__name__)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -90,11 +109,8 @@ class Model(ABC):
     async def ask(self, prompt: Prompt, on_text: Listener | None = None) -> Said:
         """Streams if there is a listener. Raises `ToolrelayError`."""
         request = self._write(prompt)
-        with explained(self.format, self.sdk, self.client):
-            said = await (self._stream(request, on_text) if on_text else self._fetch(request))
-        if said.refusal is not None:
-            raise ToolrelayError(f"The model refused to answer: {shorten(' '.join(said.refusal.split()), 300)}")
-        return said
+        with explained(self.sdk, self.client):
+            return await (self._stream(request, on_text) if on_text else self._fetch(request))
 
     async def _fetch(self, request: Message) -> Said:
         return await self._read_whole((await self._endpoint().with_raw_response.create(**request)).http_response)
@@ -113,18 +129,22 @@ class Model(ABC):
                     events = (event.to_dict(warnings=False) async for event in stream)
                     if (body := await self._gather(events, on_text)) is None:
                         raise BrokeOff
-                    return self._read(body)
+                    return self._accept(body, stream.response)
                 said = await self._read_whole(stream.response)
-        if said.text and said.refusal is None:
+        if said.text:
             on_text(said.text)
         return said
 
     async def _read_whole(self, response: Any) -> Said:
         """Keeps numbers exact: the SDK's own objects would round those in arguments."""
-        body = exactjson.loads(await response.aread(), from_an_api=True)
+        return self._accept(exactjson.loads(await response.aread(), from_an_api=True), response)
+
+    def _accept(self, body: Message, response: Any) -> Said:
         if body.get("error"):  # Gateways send their 200 before the model has answered.
             raise self.sdk.APIError("", response.request, body=body)
-        return self._read(body)
+        said = self._read(body)
+        said.check()
+        return said
 
     @abstractmethod
     def _connect(self) -> Any:

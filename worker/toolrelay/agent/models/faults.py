@@ -7,6 +7,7 @@ from typing import Any
 
 from toolrelay.credentials.redaction import Redactor, blank_out
 from toolrelay.errors import ToolrelayError
+from toolrelay.formats import InvalidMessage
 from toolrelay.wording import shorten
 
 _CURES = {
@@ -35,9 +36,9 @@ def bad_setup(provider: str, fault: Exception) -> ToolrelayError:
 
 
 @contextmanager
-def explained(provider: str, sdk: ModuleType, client: Any) -> Iterator[None]:
+def explained(sdk: ModuleType, client: Any) -> Iterator[None]:
     """Both SDKs name their errors alike. They have already retried what is worth it."""
-    prefix, server = provider.upper(), f"{provider} server at {client.base_url.netloc.decode()}"
+    prefix, server = sdk.__name__.upper(), f"{sdk.__name__} server at {client.base_url.netloc.decode()}"
     try:
         yield
     except sdk.APITimeoutError:
@@ -51,9 +52,11 @@ def explained(provider: str, sdk: ModuleType, client: Any) -> Iterator[None]:
     except sdk.APIError as fault:
         status = getattr(fault, "status_code", 200)
         cure = _CURES.get(status, "" if 400 <= status < 500 else "Try again later.").format(prefix)
+        if status == 400 and "/v1/responses" in str(fault):
+            cure = "Name the model as openai-responses:NAME."
         what = f"answered {status}" if status >= 300 else "failed"
         raise ToolrelayError(f"The {server} {what}: {_reason(fault, client)}. {cure}".rstrip()) from None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError, InvalidMessage):
         raise ToolrelayError(f"The {server} sent something that is no answer. Check {prefix}_BASE_URL.") from None
 
 

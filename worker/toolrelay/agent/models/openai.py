@@ -6,69 +6,82 @@ from typing import Any
 
 import openai
 
-from toolrelay import exactjson
 from toolrelay.agent.history import Step
 from toolrelay.agent.models.base import Listener, Message, Model, Prompt, Said
 from toolrelay.agent.models.carrying import fit_to_send
 from toolrelay.agent.models.faults import bad_setup, no_key
+from toolrelay.formats.openai import stop_of
+from toolrelay.formats.stops import StopKind
 
 _OWN_MODEL = re.compile(r"(?:ft:)?(?:gpt-\d|o\d)")
+_REASONING_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class OpenAIModel(Model):
-    format = "openai"
+    """What the two APIs of OpenAI's SDK share."""
+
     sdk = openai
 
     def _connect(self) -> Any:
         try:
             client = openai.AsyncOpenAI()
         except openai.OpenAIError:
-            raise no_key(self.format) from None
+            raise no_key("openai") from None
         except Exception as fault:
-            raise bad_setup(self.format, fault) from None
+            raise bad_setup("openai", fault) from None
         if not client.api_key:
-            raise no_key(self.format)
+            raise no_key("openai")
         return client
+
+
+class ChatCompletionsModel(OpenAIModel):
+    format = "openai"
 
     def _endpoint(self) -> Any:
         return self.client.chat.completions
 
     def _write(self, prompt: Prompt) -> Message:
-        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         messages = [message for step in fit_to_send(prompt.steps, r".{1,40}") for message in _messages(step)]
         # OpenAI's newer models refuse the old name, and many compatible servers ignore the new one.
-        is_own = _OWN_MODEL.match(self.name) or self.client.base_url.host.endswith((".openai.com", ".azure.com"))
+        is_own = _OWN_MODEL.match(self.name) or self.client.base_url.host.endswith(".azure.com")
         optional = {
             "tools": prompt.tools or None,
             "temperature": self.tuning.temperature,
             "max_completion_tokens" if is_own else "max_tokens": self.tuning.max_tokens,
             "response_format": {"type": "json_object"} if prompt.wants_object else None,
         }
-        given = {key: value for key, value in optional.items() if value is not None}
-        return {"model": self.name, "messages": system + messages, **given}
+        return {"model": self.name, "messages": system_messages(prompt) + messages, **given(**optional)}
 
     async def _gather(self, events: AsyncIterator[Message], on_text: Listener) -> Message | None:
-        message: Message = {"tool_calls": []}
-        reason = None
+        message: Message = {"tool_calls": [], "reasoning_details": []}
+        ending: Message = {}
         async for chunk in events:
             for choice in chunk.get("choices") or ():
-                delta, reason = choice.get("delta") or {}, choice.get("finish_reason") or reason
-                _add_delta(message, delta)
+                _add_delta(message, delta := choice.get("delta") or {})
                 if delta.get("content"):
                     on_text(delta["content"])
-        return {"choices": [{"message": message, "finish_reason": reason}]} if reason else None
+                # A gateway's closing chunk may say "stop" after the one that told what went wrong.
+                if stop_of({}, ending).kind is StopKind.FINISHED:
+                    ending |= _picked(choice, "finish_reason", "error")
+        return {"choices": [ending | {"message": message}]} if ending else None
 
     def _read(self, body: Message) -> Said:
-        message, reason = body["choices"][0]["message"], body["choices"][0].get("finish_reason")
-        refusal = message.get("refusal") or ("a content filter stopped it." if reason == "content_filter" else None)
+        choice = body["choices"][0]
+        message = choice["message"]
         content = message.get("content") or ""
         text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-        said = Said(text, message, reason == "length", refusal)
+        said = Said(text, message, stop_of(body, choice), message.get("refusal") or "")
         for call in message.get("tool_calls") or ():
-            arguments = call["function"].get("arguments") or ""
-            as_text = arguments if isinstance(arguments, str) else exactjson.text(arguments)
-            said.add_call(call.get("id"), call["function"].get("name"), as_text)
+            said.add_call(call.get("id"), call["function"].get("name"), call["function"].get("arguments") or "")
         return said
+
+
+def system_messages(prompt: Prompt) -> list[Message]:
+    return [{"role": "system", "content": prompt.system}] if prompt.system else []
+
+
+def given(**keys: Any) -> Message:
+    return {key: value for key, value in keys.items() if value is not None}
 
 
 def _messages(step: Step) -> Iterator[Message]:
@@ -79,28 +92,39 @@ def _messages(step: Step) -> Iterator[Message]:
         {"id": each.id, "type": "function", "function": {"name": each.name, "arguments": each.arguments}}
         for each in step.exchanges
     ]
-    # Gemini and DeepSeek refuse the next request of a turn unless their reasoning comes back.
+    # Gemini, DeepSeek and OpenRouter refuse the next request of a turn unless their reasoning comes back.
     original = step.original or {}
     for call, as_sent in zip(calls, original.get("tool_calls", ()), strict=False):
         call.update(_picked(as_sent, "extra_content"))
-    reasoning = _picked(original, "reasoning_content")
+    reasoning = _picked(original, "reasoning_content", "reasoning_details")
     yield {"role": "assistant", "content": step.text or None, "tool_calls": calls, **reasoning}
     for each in step.exchanges:
         yield {"role": "tool", "tool_call_id": each.id, "content": each.result}
 
 
-def _picked(holder: Message, key: str) -> Message:
-    return {key: holder[key]} if holder.get(key) else {}
+def _picked(holder: Message, *keys: str) -> Message:
+    return {key: holder[key] for key in keys if holder.get(key)}
 
 
 def _add_delta(message: Message, delta: Message) -> None:
     for key in ("content", "refusal", "reasoning_content"):
         message[key] = message.get(key, "") + (delta.get(key) or "")
+    for piece in delta.get("reasoning_details") or ():
+        _add_reasoning(message["reasoning_details"], piece)
     for piece in delta.get("tool_calls") or ():
         call, function = _call_of(piece, message["tool_calls"]), piece.get("function") or {}
         call.update(_picked(piece, "extra_content"))
         call["function"].update(_picked(function, "name"))
         call["function"]["arguments"] += function.get("arguments") or ""
+
+
+def _add_reasoning(details: list[Message], piece: Message) -> None:
+    """A signature covers a whole text, so its pieces are joined, up to the signature. Encrypted details come whole."""
+    last, key = details[-1] if details else {}, _REASONING_TEXTS.get(piece.get("type", ""))
+    if key and not last.get("signature") and all(last.get(each) == piece.get(each) for each in ("type", "index")):
+        last |= _picked(piece, *piece) | {key: (last.get(key) or "") + (piece.get(key) or "")}
+    else:
+        details.append(piece)
 
 
 def _call_of(piece: Message, calls: list[Message]) -> Message:

@@ -13,12 +13,12 @@ def main():
         tools = relay.tools("anthropic", strict=True)
         while True:
             message = model.messages.create(model="claude-opus-5-6", max_tokens=4096, messages=messages, tools=tools)
-            if message.stop_reason in ("schema_enforcement_failed", "refusal"):
-                raise SystemExit(f"The model gave no usable answer: {message.stop_reason}")
             results = relay.run(message)
             if not results:
                 break
             messages += [{"role": "assistant", "content": message.content}, *results]
+    if message.stop_reason != "end_turn":
+        raise SystemExit(f"The model gave no whole answer: {message.stop_reason}")
     print("".join(block.text for block in message.content if block.type == "text"))
 
 

@@ -1,4 +1,4 @@
-"""An agent loop on the Gemini API."""
+"""An agent loop on the Gemini API's generateContent."""
 
 from google import genai
 
@@ -17,6 +17,8 @@ def main():
             if not results:
                 break
             contents += [response.candidates[0].content, *results]
+    if (reason := response.candidates[0].finish_reason if response.candidates else "blocked") != "STOP":
+        raise SystemExit(f"The model gave no whole answer: {reason}")
     print(response.text)
 
 

@@ -1,4 +1,4 @@
-"""An agent loop on OpenAI's Chat Completions."""
+"""An agent loop on OpenAI's Responses API."""
 
 import asyncio
 
@@ -10,16 +10,18 @@ REQUEST = "Add Emma to the catalog at 12.50, and tell me what product 1 costs."
 
 
 async def main():
-    messages = [{"role": "user", "content": REQUEST}]
+    items = [{"role": "user", "content": REQUEST}]
     async with AsyncOpenAI() as model, Client() as relay:
-        tools = await relay.tools("openai", strict=True)
+        tools = await relay.tools("responses", strict=True)
         while True:
-            completion = await model.chat.completions.create(model="gpt-6.1-sol", messages=messages, tools=tools)
-            results = await relay.run(completion)
+            response = await model.responses.create(model="gpt-6.1-sol", input=items, tools=tools)
+            results = await relay.run(response)
             if not results:
                 break
-            messages += [completion.choices[0].message, *results]
-    print(completion.choices[0].message.content)
+            items += [*response.output, *results]
+    if response.status != "completed":
+        raise SystemExit(f"The model gave no whole answer: {response.status}")
+    print(response.output_text)
 
 
 if __name__ == "__main__":

@@ -137,8 +137,6 @@ def _check_strict(schema):
 
 def _check_openai(asked):
     _require(asked.get("tools") != [], "tools is an empty list")
-    is_reasoning = asked["model"].startswith("gpt-6")
-    _require(not (is_reasoning and asked.get("tools")), "Function tools are not supported. Use /v1/responses")
     mode = asked.get("response_format", {})
     if mode.get("type") == "json_object":
         _require("json" in json.dumps([each["content"] for each in asked["messages"]]).lower(), "no message says json")

@@ -52,6 +52,9 @@ class Model:
         }
 
     def _answer(self, request, write):
+        asked = self.requests[-1]
+        if write is chat_completion and asked["model"].startswith("gpt-6") and asked.get("tools"):
+            return respond(400, b'{"error": {"message": "Tools need /v1/responses while reasoning is on."}}')(request)
         if not self._script:
             return respond(400, b'{"error": {"message": "The script has ended."}}')(request)
         answer = self._script.pop(0)
@@ -152,5 +155,5 @@ _WRITERS = {
     "/v1/responses": response,
     "/v1/messages": anthropic_message,
     "/v1/models/gemini-flash-latest:generateContent": gemini_response,
-    "/v1beta/interactions": interaction,
+    "/v1/interactions": interaction,
 }

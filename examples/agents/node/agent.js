@@ -1,4 +1,4 @@
-// An agent loop with no toolrelay library: amqplib to the workers, and fetch to OpenAI's Chat Completions.
+// An agent loop with no toolrelay library: amqplib to the workers, and fetch to OpenAI's Responses API.
 
 import { randomUUID } from "node:crypto";
 import amqp from "amqplib";
@@ -26,7 +26,12 @@ function askWorkers(body, type) {
   const properties = { type, replyTo, headers, correlationId: id, messageId: id, persistent: true };
   let timer;
   return new Promise((resolve, reject) => {
-    waiting.set(id, (reply) => resolve(JSON.parse(reply.content)));
+    waiting.set(id, (reply) => {
+      const answer = JSON.parse(reply.content);
+      // Anything but a list is a refusal of the whole message, such as a response that its provider disowned.
+      if (Array.isArray(answer)) resolve(answer);
+      else reject(new Error(answer.content));
+    });
     timer = setTimeout(reject, TIMEOUT_MS + 1000, new Error("No reply came. The calls may have taken effect."));
     channel.sendToQueue(TOOLRELAY_QUEUE, Buffer.from(JSON.stringify(body)), properties, (fault) => fault && reject(fault));
   }).finally(() => {
@@ -35,28 +40,27 @@ function askWorkers(body, type) {
   });
 }
 
-async function askModel(messages, tools) {
-  const response = await fetch(`${OPENAI_BASE_URL}/chat/completions`, {
+async function askModel(input, tools) {
+  const response = await fetch(`${OPENAI_BASE_URL}/responses`, {
     method: "POST",
     headers: { Authorization: `Bearer ${OPENAI_API_KEY}`, "Content-Type": "application/json" },
-    body: JSON.stringify({ model: "gpt-6.1-sol", messages, tools }),
+    body: JSON.stringify({ model: "gpt-6.1-sol", input, tools }),
   });
   if (!response.ok) throw new Error(`The model answered ${response.status}: ${await response.text()}`);
   return response.json();
 }
 
 try {
-  const tools = await askWorkers({ format: "openai", strict: true }, "list_tools");
-  const messages = [{ role: "user", content: REQUEST }];
-  for (;;) {
-    const completion = await askModel(messages, tools);
-    const { message } = completion.choices[0];
-    if (!message.tool_calls?.length) {
-      console.log(message.content);
-      break;
-    }
-    messages.push(message, ...(await askWorkers(completion)));
+  const tools = await askWorkers({ format: "responses", strict: true }, "list_tools");
+  const items = [{ role: "user", content: REQUEST }];
+  let response = await askModel(items, tools);
+  while (response.output.some((item) => item.type === "function_call")) {
+    items.push(...response.output, ...(await askWorkers(response)));
+    response = await askModel(items, tools);
   }
+  if (response.status !== "completed") throw new Error(`The model gave no whole answer: ${response.status}`);
+  const parts = response.output.flatMap((item) => (item.type === "message" ? item.content : []));
+  console.log(parts.map((part) => part.text ?? part.refusal).join(""));
 } finally {
   await connection.close();
 }

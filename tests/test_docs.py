@@ -33,8 +33,9 @@ async def test_the_readmes_function_call_and_reply(api, agent, broker, start_wor
     code = blocks("docs/messages.md", "python")[0].replace('"tool_calls"', repr(agent.queue))
     assert await output_of(sys.executable, "-c", code, cwd=tmp_path, AMQP_URL=broker.url) == f"ok {reply['content']}\n"
 
-    turn = f"completion = {{'role': 'assistant', 'tool_calls': [{call}]}}; messages = []\n"
-    code = turn + blocks("README.md", "python")[0].replace('"amqp://localhost"', "") + "print(messages[0]['content'])"
+    item = {"type": "function_call", "call_id": call["id"], **call["function"]}
+    turn = f"response = {{'output': [{item}]}}; messages = []\n"
+    code = turn + blocks("README.md", "python")[0].replace('"amqp://localhost"', "") + "print(messages[0]['output'])"
     printed = await output_of(sys.executable, "-c", code, cwd=tmp_path, AMQP_URL=broker.url, QUEUE=agent.queue)
     assert printed == reply["content"] + "\n"
 

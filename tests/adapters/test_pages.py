@@ -39,7 +39,7 @@ async def test_the_pages_code_runs(model, start_worker, broker, queue, tmp_path,
         looking = Say(calls=[("getProduct", {"id": 7})])
 
         model.will(looking)
-        assert json.loads((await run_page("client.md"))["messages"][-1]["content"]) == {"name": "Dune"}
+        assert json.loads((await run_page("client.md"))["messages"][-1]["output"]) == {"name": "Dune"}
 
         model.will(*[looking, "9.90."] * 3, Say(calls=[("refund", {"order": 12})]), "Refunded.")
         assert (await run_page("frameworks.md"))["result"].output == "Refunded."

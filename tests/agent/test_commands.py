@@ -85,6 +85,7 @@ async def test_a_conversation_on_a_terminal(model, api, shop_folder):
         await terminal.answer("> ", "Refund the teapot\n")
         await terminal.answer("[y/N] ", "y\n")
         await terminal.shows("refunded.\n")
+        documented = blocks("docs/chat.md", "console")[0].partition("\n")[2]
         assert terminal.screen.startswith(documented.replace("gpt-6.1-sol", "scripted"))
 
         # The start of an answer shows while the model is still at work, and cannot steer the terminal.

@@ -13,6 +13,8 @@ import orjson
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger
 
+from toolrelay.wording import escape_surrogates
+
 WORKER = f"{socket.gethostname()}:{os.getpid()}"
 
 
@@ -86,4 +88,8 @@ def _stamp(_logger: object, level: str, event: EventDict) -> EventDict:
 
 
 def _as_json(_logger: object, _level: str, event: EventDict) -> str:
-    return orjson.dumps(event, default=str, option=orjson.OPT_UTC_Z).decode()
+    try:
+        line = orjson.dumps(event, default=str, option=orjson.OPT_UTC_Z)
+    except orjson.JSONEncodeError:  # Looking through every line first would slow each call.
+        line = orjson.dumps(escape_surrogates(event), default=ascii, option=orjson.OPT_UTC_Z)
+    return line.decode()

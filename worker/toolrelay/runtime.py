@@ -10,9 +10,11 @@ from toolrelay.credentials.secrets import SecretStore
 from toolrelay.errors import ToolrelayError
 from toolrelay.executor import Executor
 from toolrelay.functions.catalog import CatalogFolder
+from toolrelay.functions.reloading import HOLD_SECONDS
 from toolrelay.settings import Settings
 from toolrelay.upstream.caller import Caller
 from toolrelay.valkey_connection import ValkeyConnection
+from toolrelay.wording import escape_surrogates
 
 _MANY_FUNCTIONS = 500
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -47,13 +49,13 @@ async def keep_fresh(executor: Executor) -> None:
                 log_catalog(executor)
             last_fault = None
         except (ToolrelayError, OSError) as fault:
-            if last_fault != (last_fault := str(fault)):
+            if last_fault != (last_fault := _printable(fault)):
                 logs.logger().error("catalog.unreadable", cause=last_fault, note="The last catalog stays in use.")
 
 
 async def _reload(folder: CatalogFolder) -> bool:
     found = await asyncio.to_thread(folder.scan)
-    if not folder.differs_from(found):
+    if not folder.needs_loading(found):
         return False
     # An editor empties a file before it writes it, and that moment must not switch functions off.
     await asyncio.sleep(_SECONDS_TO_SETTLE)
@@ -62,11 +64,22 @@ async def _reload(folder: CatalogFolder) -> bool:
 
 
 def log_catalog(executor: Executor) -> None:
-    log, catalog = logs.logger(), executor.catalog.current
+    log, folder, catalog = logs.logger(), executor.catalog, executor.catalog.current
     ready = 0
     for entry in catalog.entries:
         unset = entry.function.unset(executor.secrets.current.values) if entry.function and entry.is_active else []
         if causes := entry.errors + unset:
-            log.warning("function.inactive", function=entry.name, file=str(entry.file), causes=causes)
+            log.warning("function.inactive", function=entry.name, file=_printable(entry.file), causes=causes)
         ready += entry.is_active and not unset
-    log.info("catalog.loaded", path=str(executor.catalog.root), active=ready, inactive=len(catalog.entries) - ready)
+    for entry in folder.outdated:
+        cause, note = "its file no longer parses", "Its last good version stays in use until the file is fixed."
+        log.error("function.outdated", function=entry.name, file=_printable(entry.file), cause=cause, note=note)
+    for hold in folder.holds:
+        entry, note = hold.entry, f"The change waits until the file has stood for {HOLD_SECONDS} s."
+        log.warning("function.held", function=entry.name, file=_printable(entry.file), cause=hold.cause, note=note)
+    log.info("catalog.loaded", path=_printable(folder.root), active=ready, inactive=len(catalog.entries) - ready)
+
+
+def _printable(value: object) -> str:
+    """In an embedded client, the program's own logger gets the line, and may write nothing but UTF-8."""
+    return str(escape_surrogates(str(value)))

@@ -80,7 +80,7 @@ def _switch(settings: "Settings", name: str, *, active: bool) -> None:
 def _as_json(entry: "Entry", warnings: list[str]) -> dict[str, object]:
     return {
         "name": entry.name,
-        "file": str(entry.file).encode(errors="replace").decode(),
+        "file": str(entry.file),
         "isActive": entry.is_active,
         "errors": entry.errors,
         "warnings": warnings,

@@ -1,16 +1,20 @@
 """Secrets from `TOOLRELAY_SECRET_*` variables and from the files of a folder."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from toolrelay import logs
 from toolrelay.credentials.redaction import Redactor
+from toolrelay.wording import escape_surrogates
 
 PREFIX = "TOOLRELAY_SECRET_"
 _LARGEST_FILE = 65536
+_KEEP_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,21 +33,38 @@ class SecretStore:
         }
         # A key that was rotated out often works for a while yet, so it stays redacted.
         self._retired: deque[str] = deque(maxlen=1000)
+        self._empty_since: dict[str, float] = {}
         self.current = Secrets({}, Redactor(()))
         self.refresh()
 
     def refresh(self) -> None:
         """Reads the folder again. Blocks, so a worker calls it in a thread."""
-        values = {name: value for source in (self._files(), self._variables) for name, value in source.items() if value}
+        files = self._with_last_values(self._files())
+        values = {name: value for source in (files, self._variables) for name, value in source.items() if value}
         if values != self.current.values:
             self._retired.extend(set(self.current.values.values()) - set(values.values()))
             self.current = Secrets(values, Redactor([*values.values(), *self._retired]))
 
+    def _with_last_values(self, files: dict[str, str]) -> dict[str, str]:
+        """A file is empty for a moment while it is rewritten. One that stays empty withdraws its secret."""
+        now, last = time.monotonic(), self.current.values
+        emptied = [
+            name for name, value in files.items() if not value and name in last and not self._variables.get(name)
+        ]
+        for name in emptied:
+            if name not in self._empty_since:
+                note = f"Its last value stays in use for up to {_KEEP_SECONDS} s."
+                logs.logger().warning("secret.empty", secret=escape_surrogates(name), note=note)
+        self._empty_since = {name: self._empty_since.get(name, now) for name in emptied}
+        return files | {name: last[name] for name, since in self._empty_since.items() if now - since < _KEEP_SECONDS}
+
     def _files(self) -> dict[str, str]:
         found = {}
         for path in self._folder.glob("[!.]*") if self._folder else ():
-            # What cannot be read counts as not set, and the functions that need it say so.
+            # What cannot be read counts as empty, and the functions that need it say so.
             with suppress(OSError, UnicodeDecodeError):
-                if path.is_file() and path.stat().st_size <= _LARGEST_FILE:
-                    found[path.name] = path.read_text("utf-8-sig").strip()
+                if path.is_file():
+                    found[path.name] = ""
+                    if path.stat().st_size <= _LARGEST_FILE:
+                        found[path.name] = path.read_text("utf-8-sig").strip()
         return found

@@ -7,6 +7,7 @@ import jsonschema_rs
 
 from toolrelay import queries
 from toolrelay.credentials.detection import is_credential_name
+from toolrelay.functions import stray_placeholders
 from toolrelay.functions.content import CONTROL_CHARACTER, MEDIA_TYPE, Encoding
 from toolrelay.functions.function import Function
 from toolrelay.functions.hosts import is_wildcard
@@ -25,7 +26,7 @@ def errors(function: Function) -> Iterator[str]:
     yield from tool_errors(function)
     for rule in (
         *(_open_hosts, _token_host, _headers_of_the_worker),
-        *(_approval, _files, _labels, _pagination),
+        *(_approval, _files, _labels, _pagination, stray_placeholders.errors),
     ):
         yield from rule(function)
 

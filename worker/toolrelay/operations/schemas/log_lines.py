@@ -90,6 +90,21 @@ class FunctionInactive(Event):
     causes: list[str]
 
 
+class FunctionKept(Event):
+    """The function that is served is not the one in its file."""
+
+    event: Literal["function.held", "function.outdated"]
+    function: str
+    file: str
+    cause: str
+
+
+class SecretEmpty(Event):
+    event: Literal["secret.empty"]
+    secret: str
+    """Its name."""
+
+
 class Unreachable(Event):
     event: Literal["broker.lost", "broker.unreachable", "ledger.unreachable"]
     url: str
@@ -127,6 +142,6 @@ class Bug(Event):
 
 Line = (
     (CallFinished | HttpRequest | HttpResponse)
-    | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive)
+    | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive | FunctionKept | SecretEmpty)
     | (Unreachable | OfAQueue | OfADeadMessage | OfACircuit | Bug)
 )

@@ -1,0 +1,150 @@
+"""Files that are read while they are written, moved or broken."""
+
+import os
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from toolrelay.credentials import secrets
+from toolrelay.functions import catalog
+from toolrelay.functions.options import Approval
+
+REFUND = """\
+isActive: true
+name: refund
+method: POST
+endpoint: https://api.store.example/refunds
+parameters:
+  - name: amount
+    type: number
+  - name: tenant
+    type: string
+    context: tenant
+body:
+  amount: "{{amount}}"
+  tenant: "{{tenant}}"
+approval:
+  when: amount > `100` || amount < `0`
+"""
+UNGUARDED = REFUND.partition("approval")[0]
+TABLE = "name,isActive,method,endpoint,approval\nrefund,true,POST,https://api.store.example/refunds,true\n"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(ahead=0, monotonic=lambda: time.monotonic() + clock.ahead)
+    for module in (catalog, secrets):
+        monkeypatch.setattr(module, "time", clock)
+    return clock
+
+
+@pytest.fixture
+def reload(tmp_path, clock):
+    """`reload({name: text or None})` changes the files, and gives the active functions."""
+    folder = catalog.CatalogFolder(tmp_path)
+
+    def reload(files=None, seconds=0):
+        clock.ahead += seconds
+        for name, text in (files or {}).items():
+            (tmp_path / name).unlink(missing_ok=True)
+            if text is not None:
+                (tmp_path / name).write_text(text)
+        if folder.needs_loading(found := folder.scan()):
+            folder.load(folder.settled(found))
+        return folder.current.active
+
+    reload.folder = folder
+    return reload
+
+
+@pytest.mark.parametrize("moves", [False, True])
+@pytest.mark.parametrize(("suffix", "text"), [("yaml", REFUND), ("csv", TABLE)], ids=["yaml", "csv"])
+def test_no_prefix_of_a_file_is_served_with_less_than_the_whole(reload, suffix, text, moves):
+    whole = reload({f"a.{suffix}": text})["refund"]
+    if moves:
+        assert not reload({f"a.{suffix}": None}, seconds=60)
+    for end in range(len(text) + 1):
+        for served in reload({f"{'b' if moves else 'a'}.{suffix}": text[:end]}, seconds=1).values():
+            assert served.spec.approval in (whole.spec.approval, Approval())
+            assert (served.body, served.parameters) == (whole.body, whole.parameters)
+    assert reload(seconds=10)["refund"].spec == whole.spec
+
+
+def test_a_dropped_approval_waits_until_the_file_has_stood_for_ten_seconds(reload):
+    reload({"a.yaml": REFUND})
+    assert reload({"a.yaml": UNGUARDED})["refund"].spec.approval
+    assert reload({"a.yaml": UNGUARDED + "\n"}, seconds=9)["refund"].spec.approval
+    assert reload(seconds=9)["refund"].spec.approval
+    assert not reload(seconds=1)["refund"].spec.approval
+
+
+def test_a_file_that_is_still_changing_has_not_stood(reload, tmp_path, clock):
+    reload({"a.yaml": REFUND})
+    reload({"a.yaml": UNGUARDED})
+    clock.ahead += 10
+    (tmp_path / "a.yaml").write_text(UNGUARDED + "appr")
+    found = reload.folder.scan()
+    (tmp_path / "a.yaml").write_text(UNGUARDED + "approv")
+    assert reload.folder.load(reload.folder.settled(found)).active["refund"].spec.approval
+
+
+@pytest.mark.parametrize(
+    "between",
+    [{"a.yaml": UNGUARDED.replace("true", "false")}, {"b.yaml": UNGUARDED}, {"a.yaml": REFUND + "typo: 1"}],
+    ids=["switched off", "duplicate", "invalid"],
+)
+def test_an_approval_outlasts_a_spell_of_being_inactive(reload, between):
+    reload({"a.yaml": REFUND})
+    assert not reload(between)
+    assert not reload({"a.yaml": UNGUARDED, "b.yaml": None})
+    assert "refund" in reload(seconds=10)
+
+
+def test_a_new_name_in_place_of_a_guarded_one_waits(reload):
+    reload({"a.yaml": REFUND})
+    renamed = UNGUARDED.replace("name: refund", "name: repay")
+    assert not reload({"a.yaml": renamed})
+    assert not reload({"a.yaml": renamed + "\n"})
+    assert list(reload(seconds=10)) == ["repay"]
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [UNGUARDED.partition("  tenant: ")[0], UNGUARDED.partition("parameters")[0], UNGUARDED.replace("context", "x-c")],
+    ids=["body", "parameters", "context"],
+)
+def test_a_parameter_that_loses_its_use_or_its_source_waits(reload, cut):
+    whole = reload({"a.yaml": UNGUARDED})["refund"]
+    assert reload({"a.yaml": cut})["refund"] is whole
+    assert reload(seconds=10)["refund"] is not whole
+
+
+def test_other_changes_and_more_approval_do_not_wait(reload):
+    reload({"a.yaml": UNGUARDED})
+    assert "sum" in reload({"a.yaml": UNGUARDED.replace("amount", "sum")})["refund"].parameters
+    assert reload({"a.yaml": REFUND})["refund"].spec.approval.when
+    assert reload({"a.yaml": REFUND.replace("100", "5")})["refund"].spec.approval == Approval()
+    assert "`5`" in reload(seconds=10)["refund"].spec.approval.when
+
+
+@pytest.mark.parametrize("broken", ["", "name: ["])
+def test_a_file_that_no_longer_parses_keeps_its_last_good_version_until_it_goes(reload, broken):
+    whole = reload({"a.yaml": REFUND})["refund"]
+    reload({"a.yaml": broken})
+    assert reload({"a.yaml": broken + " "}, seconds=60)["refund"] is whole
+    assert [entry.name for entry in reload.folder.outdated] == ["refund"]
+    assert reload({"b.yaml": REFUND})["refund"] is not whole
+    assert not reload({"a.yaml": None, "b.yaml": None})
+
+
+@pytest.mark.parametrize("name", ["KEY", os.fsdecode(b"cl\xe9")], ids=["plain", "latin-1"])
+@pytest.mark.parametrize("empty", [b"", b"\n", b"\xc3"])
+def test_a_secret_outlasts_a_briefly_empty_file(tmp_path, clock, log, empty, name):
+    (tmp_path / name).write_text("first-secret")
+    store = secrets.SecretStore(tmp_path)
+    (tmp_path / name).write_bytes(empty)
+    for clock.ahead, values in [(0, {name: "first-secret"}), (9, {name: "first-secret"}), (10, {}), (11, {})]:
+        store.refresh()
+        assert store.current.values == values
+    assert [line["secret"].encode()[:2] for line in log if line["event"] == "secret.empty"] == [name[:2].encode()]

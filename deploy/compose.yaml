@@ -2,7 +2,7 @@ name: toolrelay
 
 services:
   rabbitmq:
-    image: rabbitmq:4.2
+    image: rabbitmq:4.3
     # RabbitMQ files its data under its host's name, so a new name would lose the queues.
     hostname: rabbitmq
     environment:

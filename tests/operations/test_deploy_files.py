@@ -99,6 +99,7 @@ def test_the_unit_waits_for_a_stop_and_is_not_root():
     unit = configparser.ConfigParser(strict=False, interpolation=None)
     unit.read(DEPLOY / "toolrelay@.service")
     assert unit.getint("Service", "TimeoutStopSec") > LONGEST_STOP
+    assert unit.get("Service", "KillMode") == "mixed"
     assert unit["Service"]["User"] == "toolrelay"
 
 

@@ -1,8 +1,11 @@
 import sys
 from asyncio import create_subprocess_exec
 
-from tests.support import function, parameter
-from tests.support.processes import environment
+from opentelemetry.sdk.trace import TracerProvider
+
+from tests.support import function, parameter, plain_call
+from tests.support.catalog import write_functions
+from tests.support.processes import environment, toolrelay
 
 AGENT = """
 from toolrelay import SyncClient, tracing
@@ -43,3 +46,31 @@ async def test_one_trace_leads_from_the_client_to_the_api_and_holds_no_credentia
         tool.items() >= {"gen_ai.tool.name": "f", "gen_ai.tool.call.id": "call_9", "error.type": "http_error"}.items()
     )
     assert not any(text in seen.body for seen in other_api.requests for text in (b"0123456789", b"private-words"))
+
+
+async def test_a_disabled_sdk_passes_the_traceparent_on_and_makes_none(api, agent, start_worker, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", api.url)
+    monkeypatch.setenv("OTEL_SDK_DISABLED", "TRUE")
+    worker = await start_worker(function("f", api.url + "/f"))
+    await agent.ask(plain_call("f"))
+    await agent.ask(plain_call("f"), headers={"traceparent": (given := f"00-{'1' * 32}-{'2' * 16}-01")})
+    await worker.stop()
+    assert [seen.headers.get("traceparent") for seen in api.requests] == [None, given]
+
+
+async def test_a_programs_own_disabled_provider_makes_no_traceparent(api, in_process, monkeypatch):
+    monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
+    monkeypatch.setattr("opentelemetry.trace.get_tracer_provider", TracerProvider)
+    await (await in_process(function("f", api.url))).call()
+    assert "traceparent" not in api.requests[0].headers
+
+
+async def test_each_exporter_of_a_list_gets_the_spans(api, other_api, tmp_path, monkeypatch):
+    other_api.on("/v1/traces", 200)
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", other_api.url)
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "zipkin, OTLP,console")
+    done = await toolrelay("call", "f", "{}", FUNCTIONS=write_functions(tmp_path, [function("f", api.url)]))
+    assert "execute_tool f" in exported_spans(other_api)
+    assert "execute_tool f" in done.err
+    assert "execute_tool" not in done.out
+    assert "names 'zipkin'" in done.err

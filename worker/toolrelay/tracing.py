@@ -11,7 +11,7 @@ from typing import Any
 
 from toolrelay import logs
 from toolrelay.calls import Call, Envelope
-from toolrelay.wording import shorten
+from toolrelay.wording import comma_separated, shorten
 
 Span = AbstractContextManager[object]
 
@@ -25,27 +25,38 @@ def follow_the_program() -> None:
     trace = sys.modules.get("opentelemetry.trace")
     provider = trace and trace.get_tracer_provider()
     _tracer = trace.get_tracer("toolrelay") if trace and hasattr(provider, "add_span_processor") else None
+    if trace and isinstance(_tracer, trace.NoOpTracer):  # A disabled SDK's, whose ids are all zero.
+        _tracer = None
 
 
 def export_if_asked() -> None:
     """For commands: sets a provider up from OpenTelemetry's usual variables."""
     has_endpoint = os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-    if os.environ.get("OTEL_TRACES_EXPORTER", "otlp" if has_endpoint else "none") != "otlp":
+    listed = os.environ.get("OTEL_TRACES_EXPORTER", "").strip() or ("otlp" if has_endpoint else "")
+    names = set(comma_separated(listed.lower())) - {"none"}
+    if not names or os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         return
     try:
         from opentelemetry import trace
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.trace import TracerProvider
-        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
     except ImportError:
         logs.logger().warning("tracing.off", cause="Spans need an extra. Install toolrelay with it: toolrelay[otel].")
         return
     if isinstance(trace.get_tracer_provider(), TracerProvider):
         return
     os.environ.setdefault("OTEL_SERVICE_NAME", "toolrelay")
-    provider = TracerProvider()
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    trace.set_tracer_provider(provider)
+    # Standard output carries the log, a command's result or MCP.
+    exporters = {"otlp": lambda: OTLPSpanExporter(), "console": lambda: ConsoleSpanExporter(out=sys.stderr)}
+    for name in sorted(names - exporters.keys()):
+        cause = f"OTEL_TRACES_EXPORTER names '{shorten(name)}', which gets no spans. Use otlp or console."
+        logs.logger().warning("tracing.off", cause=cause)
+    if known := names & exporters.keys():
+        provider = TracerProvider()
+        for name in known:
+            provider.add_span_processor(BatchSpanProcessor(exporters[name]()))
+        trace.set_tracer_provider(provider)
 
 
 def sending(envelope: Envelope) -> Span:

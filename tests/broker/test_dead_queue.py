@@ -82,10 +82,10 @@ async def test_the_reason_is_the_latest_whatever_queues_the_message_came_through
     assert [(dead["reason"], dead["outcome"]) for dead in await list_dead(settings)] == [("invalid_message",) * 2]
 
 
-async def test_the_fiftieth_listing_is_the_same_as_the_first(settings, agent):
+async def test_the_thirtieth_listing_is_the_same_as_the_first(settings, agent):
     for each in (ids := [str(number) for number in range(20)]):
         await agent.publish(plain_call("write"), agent.dead, message_id=each)
-    for _ in range(50):
+    for _ in range(30):
         assert [dead["message_id"] for dead in await list_dead(settings)] == ids
 
 

@@ -4,7 +4,6 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import aiormq
@@ -90,9 +89,12 @@ class Consumer:
                 return
 
     async def _has_backlog(self) -> bool:
-        with suppress(aiormq.ChannelNotFoundEntity, aiormq.ChannelAccessRefused):
+        try:
             return (await topology.depth(self._link, self._queue))[0] > 0
-        return False
+        except topology.QueueUnavailable:
+            return True
+        except (aiormq.ChannelNotFoundEntity, aiormq.ChannelAccessRefused):
+            return False
 
     def ack(self, delivery: Delivery) -> None:
         del self._unfinished[delivery.tag]

@@ -1,15 +1,13 @@
 """Reads, replays and purges the dead queue."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from toolrelay.broker.browsing import browse
+from toolrelay.broker.browsing import DELIVERY_COUNTS, Browser, Visitor, browse
 from toolrelay.broker.consumer import Delivery
 from toolrelay.broker.envelopes import REASON, printable
-from toolrelay.broker.faults import link_for_a_command
 from toolrelay.broker.outbox import DESTINATION, DETAIL, REPLY_UNDELIVERABLE, publish_copy
-from toolrelay.broker.publisher import Publisher
 from toolrelay.errors import ToolrelayError
 from toolrelay.formats import InvalidMessage, read_turn
 from toolrelay.outcomes import Outcome
@@ -18,7 +16,7 @@ from toolrelay.wording import shorten
 
 _REPLAYED = "replayed"
 _BROKERS_MARKS = (
-    *("x-death", "x-delivery-count", "x-acquired-count"),
+    *("x-death", *DELIVERY_COUNTS),
     *(f"x-{which}-death-{what}" for which in ("first", "last") for what in ("queue", "reason", "exchange")),
 )
 
@@ -48,38 +46,55 @@ def describe(message: Delivery) -> dict[str, Any]:
 
 
 async def list_dead(settings: Settings) -> list[dict[str, Any]]:
+    found = []
+
+    async def note(message: Delivery) -> bool:
+        found.append(describe(message))
+        return False
+
     async with browse(settings) as browser:
-        return [describe(message) async for message in browser.messages()]
+        await browser.require_publishing()
+        await browser.visit_all(note)
+    return found
 
 
 async def replay_dead(settings: Settings, ids: Collection[str], *, resend: bool) -> tuple[int, int]:
     """How many went back, and how many stay because their queue is gone or full."""
     stuck = 0
-    async with link_for_a_command(settings, "replay") as link, browse(settings) as browser:
-        publisher = Publisher(link)
-        async for message in _chosen(browser.messages(ahead=8), ids):
-            queue, changes = _way_back(message, settings.queue, resend)
-            if await publish_copy(publisher, queue, message.properties, message.body, changes):
-                browser.remove(message)
-            else:
-                stuck += 1
+
+    async def send_back(message: Delivery) -> bool:
+        nonlocal stuck
+        queue, changes = _way_back(message, settings.queue, resend)
+        is_sent = await publish_copy(await browser.publisher(), queue, message.properties, message.body, changes)
+        stuck += not is_sent
+        return is_sent
+
+    async with browse(settings) as browser:
+        await browser.require_publishing()
+        await _visit_chosen(browser, ids, send_back)
     return browser.removed, stuck
 
 
 async def purge_dead(settings: Settings, ids: Collection[str]) -> int:
+    async def remove(_message: Delivery) -> bool:
+        return True
+
     async with browse(settings) as browser:
-        async for message in _chosen(browser.messages(), ids):
-            browser.remove(message)
+        if ids:  # To purge all needs no copy, so it can end a disk alarm.
+            await browser.require_publishing()
+        await _visit_chosen(browser, ids, remove)
     return browser.removed
 
 
-async def _chosen(messages: AsyncIterator[Delivery], ids: Collection[str]) -> AsyncIterator[Delivery]:
+async def _visit_chosen(browser: Browser, ids: Collection[str], visit: Visitor) -> None:
     wanted, missing = set(ids), set(ids)
-    async for message in messages:
+
+    async def visit_if_chosen(message: Delivery) -> bool:
         own = {printable(message.properties.message_id), printable(message.properties.correlation_id)}
-        if not wanted or own & wanted:
-            missing -= own
-            yield message
+        missing.difference_update(own)
+        return bool(not wanted or own & wanted) and await visit(message)
+
+    await browser.visit_all(visit_if_chosen)
     if missing:
         named = " or ".join(f"'{shorten(each)}'" for each in sorted(missing))
         others = "" if missing == wanted else " The others were found and dealt with."

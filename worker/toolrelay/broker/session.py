@@ -51,6 +51,9 @@ class Session:
             while not stopping.done():
                 await self._subscribe()
                 await self._until(lambda: stopping.done() or not self._is_subscribed)
+                if not self._is_subscribed:
+                    # After its consumer timeout, RabbitMQ 4.3 keeps the consumer, and a late ack would revive it.
+                    await self._consumer.cancel()
                 await asyncio.wait([stopping], timeout=_SECONDS_AFTER_A_CANCEL)
         finally:
             stopping.remove_done_callback(self._wake)

@@ -1,5 +1,6 @@
 """`dead list`, `dead replay` and `dead purge`."""
 
+import signal
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Look at, replay or remove dead messages.", no_args_is_help=True, rich_markup_mode=None)
 
 Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Message or correlation ids. Default: all")]
+
+
+@app.callback()
+def _stop_as_on_ctrl_c() -> None:
+    # Ctrl-C lets the messages in hand get safe first.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 @app.command("list")

@@ -26,7 +26,7 @@ Slowest = Annotated[int, typer.Option(metavar="N", min=0, help="How many of the 
 @app.command()
 @with_settings(*BROKER)
 def status(settings: "Settings", watch: Watch = False, interval: Interval = 2, as_json: AsJson = False) -> None:
-    """Show the queues' depths, consumers and dead messages. Exits 1 if a queue is missing."""
+    """Show the queues' depths, consumers and dead messages. Exits 1 if a queue is missing or silent."""
     from toolrelay.operations.status import read_status
 
     if not 0.05 <= interval <= 3600:
@@ -40,7 +40,7 @@ def status(settings: "Settings", watch: Watch = False, interval: Interval = 2, a
         print_json(found.as_json())
     else:
         print(plain(found.as_text()))
-    raise typer.Exit(bool(found.missing))
+    raise typer.Exit(bool(found.missing or found.unavailable))
 
 
 async def _watch(settings: "Settings", interval: float, as_json: bool) -> None:

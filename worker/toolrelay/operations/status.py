@@ -1,20 +1,22 @@
-"""What waits in the three queues, and who consumes it. It only asks: nothing is declared, read or changed."""
+"""What waits in the three queues, and who consumes it. Nothing is declared or removed."""
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 import aiormq
 
+from toolrelay.broker.browsing import browse
 from toolrelay.broker.faults import link_for_a_command
 from toolrelay.broker.link import Link
-from toolrelay.broker.topology import Queues, depth
+from toolrelay.broker.topology import Queues, QueueUnavailable, depth
 from toolrelay.errors import ToolrelayError
 from toolrelay.operations.tables import table
 from toolrelay.settings import Settings
+
+_SECONDS_TO_FIND_LEADER = 5
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Queue:
     name: str
     exists: bool
     waiting: int | None = None
+    """None if the queue is missing or does not answer."""
     consumers: int | None = None
 
 
@@ -36,6 +39,10 @@ class Status:
     def missing(self) -> list[str]:
         return [queue.name for queue in self.queues.values() if not queue.exists]
 
+    @property
+    def unavailable(self) -> list[str]:
+        return [queue.name for queue in self.queues.values() if queue.exists and queue.waiting is None]
+
     def as_json(self) -> dict[str, Any]:
         queues = {role: asdict(queue) for role, queue in self.queues.items()}
         return {"time": f"{self.time:%Y-%m-%dT%H:%M:%SZ}", **({"error": self.error} if self.error else queues)}
@@ -43,9 +50,8 @@ class Status:
     def as_text(self) -> str:
         if self.error:
             return self.error
-        rows = [
-            (each.name, each.waiting if each.exists else "missing", each.consumers) for each in self.queues.values()
-        ]
+        words = dict.fromkeys(self.missing, "missing") | dict.fromkeys(self.unavailable, "unknown")
+        rows = [(each.name, words.get(each.name, each.waiting), each.consumers) for each in self.queues.values()]
         lines, notes = table(("Queue", "Waiting", "Consumers"), rows, numeric=range(1, 3)), self._notes()
         return "\n".join([*lines, "", *notes] if notes else lines)
 
@@ -56,6 +62,8 @@ class Status:
                 f"Missing: {', '.join(self.missing)}. A worker declares its queues when it starts. "
                 "Start one, or check --queue and the URL's virtual host."
             )
+        if self.unavailable:
+            notes.append(f"Slow or without a leader: {', '.join(self.unavailable)}. Check the broker's nodes.")
         if self.queues["calls"].consumers == 0:
             notes.append("No worker is consuming. Start one with `toolrelay run`.")
         if self.queues["dead"].waiting:
@@ -65,7 +73,7 @@ class Status:
 
 async def read_status(settings: Settings) -> Status:
     async with link_for_a_command(settings, "status") as link:
-        return await _look(link, Queues(settings.queue))
+        return await _look(link, settings)
 
 
 async def watch_status(settings: Settings, seconds: float) -> AsyncGenerator[Status]:
@@ -74,19 +82,39 @@ async def watch_status(settings: Settings, seconds: float) -> AsyncGenerator[Sta
         try:
             async with link_for_a_command(settings, "status") as link:
                 while link.is_alive():
-                    yield await _look(link, Queues(settings.queue))
+                    yield await _look(link, settings)
                     await asyncio.sleep(seconds)
         except ToolrelayError as fault:
             yield Status(error=str(fault))
             await asyncio.sleep(seconds)
 
 
-async def _look(link: Link, queues: Queues) -> Status:
+async def _look(link: Link, settings: Settings) -> Status:
+    queues = Queues(settings.queue)
     names = {"calls": queues.calls, "results": queues.results, "dead": queues.dead}
-    return Status({role: await _look_at(link, name) for role, name in names.items()})
+    found = {role: await _look_at(link, name) for role, name in names.items()}
+    idle = [role for role, queue in found.items() if (queue.waiting, queue.consumers) == (0, 0)]
+    if "dead" in idle and not await _dead_queue_has_leader(settings):
+        found |= {role: replace(found[role], waiting=None, consumers=None) for role in idle}
+    return Status(found)
 
 
 async def _look_at(link: Link, name: str) -> Queue:
-    with suppress(aiormq.ChannelNotFoundEntity):
+    try:
         return Queue(name, True, *await depth(link, name))
-    return Queue(name, exists=False)
+    except QueueUnavailable:
+        return Queue(name, exists=True)
+    except aiormq.ChannelNotFoundEntity:
+        return Queue(name, exists=False)
+
+
+async def _dead_queue_has_leader(settings: Settings) -> bool:
+    """Only subscribing tells an empty queue from one with no leader. On the call queue, that could take a call."""
+    try:
+        async with asyncio.timeout(_SECONDS_TO_FIND_LEADER), browse(settings) as browser:
+            await browser.count()
+    except TimeoutError:
+        return False
+    except ToolrelayError as error:
+        return "ACCESS_REFUSED" in str(error)  # A user who may not subscribe has to believe the counts.
+    return True

@@ -1,0 +1,155 @@
+"""Policies, permissions and queues that do not answer, on a node of their own."""
+
+import asyncio
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from yarl import URL
+
+from tests.support import plain_call, until
+from toolrelay import Client
+from toolrelay.broker import dead, topology
+from toolrelay.broker.link import open_link
+from toolrelay.errors import ToolrelayError
+from toolrelay.local.rabbitmq import RabbitMQ
+from toolrelay.operations.status import read_status
+from toolrelay.settings import load_settings
+
+PAGE = Path(__file__).parents[2] / "docs" / "deploying.md"
+POLICIES = {
+    "limit-0": {"delivery-limit": 0},
+    "limit-3": {"delivery-limit": 3},
+    "dropping": {"delivery-limit": 0, "max-length": 200},
+    "refusing": {"delivery-limit": 0, "max-length": 199, "overflow": "reject-publish"},
+}
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    documented = [shlex.split(line) for line in re.findall(r"rabbitmqctl set_permissions (.*)", PAGE.read_text())]
+    rights = [*documented, ["reader", ".*", "^$", ".*"]]
+    definitions = {
+        "users": [{"name": name, "password": "secret", "tags": []} for name, *_ in rights],
+        "permissions": [
+            dict(zip(("user", "configure", "write", "read"), each, strict=True), vhost="/") for each in rights
+        ],
+        "policies": [
+            {"vhost": "/", "name": name, "pattern": f"^{name}", "apply-to": "queues", "definition": keys, "priority": 0}
+            for name, keys in POLICIES.items()
+        ],
+    }
+    (file := tmp_path_factory.mktemp("broker") / "definitions.json").write_text(json.dumps(definitions))
+    with RabbitMQ() as node:
+        node.ctl("eval", f'{{ok, Json}} = file:read_file("{file}"), ok = rabbit_definitions:import_raw(Json).')
+        yield node
+
+
+@pytest.fixture
+async def settings(broker, queue):
+    async with open_link(broker.url, None, "test") as link:
+        await topology.declare(link, topology.Queues(queue))
+    return load_settings(amqp_url=broker.url, queue=queue)
+
+
+def url_of(broker, user):
+    return str(URL(broker.url).with_user(user).with_password("secret"))
+
+
+async def fill(agent, count):
+    for each in (ids := [str(number) for number in range(count)]):
+        await agent.publish(plain_call("write"), agent.dead, message_id=each)
+    return ids
+
+
+async def listed(settings):
+    return [each["message_id"] for each in await dead.list_dead(settings)]
+
+
+@pytest.mark.parametrize("queue", POLICIES)
+async def test_no_command_loses_a_message_under_a_policy(settings, agent):
+    ids = await fill(agent, 200)
+    for _ in range(5):
+        assert await listed(settings) == ids
+    assert await dead.purge_dead(settings, ["7"]) == 1
+    assert await dead.replay_dead(settings, ["70"], resend=False) == (1, 0)
+    with pytest.raises(ToolrelayError, match="No dead message"):
+        await dead.purge_dead(settings, ["typo"])
+    assert (await read_status(settings)).queues["dead"].waiting == 198
+    assert await listed(settings) == [each for each in ids if each not in ("7", "70")]
+
+
+@pytest.mark.parametrize("queue", ["limit-0-interrupted"])
+async def test_nor_does_one_that_is_interrupted_fails_or_may_not_publish(settings, broker, agent, monkeypatch):
+    ids = await fill(agent, 70)
+    with pytest.raises(ToolrelayError, match="ACCESS_REFUSED"):
+        await dead.list_dead(load_settings(amqp_url=url_of(broker, "reader"), queue=agent.queue))
+    with monkeypatch.context() as patch:
+        patch.setattr(dead, "describe", lambda _: listing.cancel())
+        listing = asyncio.create_task(dead.list_dead(settings))
+        await asyncio.wait([listing])
+        assert listing.cancelled()
+        patch.setattr(dead, "describe", lambda _: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            await dead.list_dead(settings)
+    assert sorted(await listed(settings)) == sorted(ids)
+
+
+@pytest.mark.parametrize("queue", ["tool_calls"])
+async def test_the_documented_permissions_are_enough(working, broker, agent, logged, log):
+    operator = load_settings(amqp_url=url_of(broker, "operator"))
+    async with working(url_of(broker, "worker")):
+        await logged("worker.ready")
+        assert not [line for line in log if line["log_level"] != "info"]
+        async with Client(url_of(broker, "client")) as relay:
+            assert (await relay.call("write")).outcome == "ok"
+            assert len((await relay.definitions("openai")).tools) == 4
+        assert not (await read_status(operator)).unavailable
+        assert (await agent.ask(b"not JSON")).outcome == "invalid_message"
+        await logged("message.dead")
+    assert len(await listed(operator)) == 1
+    assert await dead.replay_dead(operator, (), resend=False) == (1, 0)
+    assert not (await read_status(load_settings(amqp_url=url_of(broker, "worker")))).unavailable
+    assert not [line for line in log if line["event"] == "broker.lost"]
+
+
+@pytest.mark.parametrize(
+    ("stop", "resume"),
+    [
+        ("sys:suspend({})", "sys:resume({})"),
+        ("ra:stop_server(quorum_queues, {{{}, node()}})", "ra:restart_server(quorum_queues, {{{}, node()}})"),
+    ],
+    ids=["slow", "leaderless"],
+)
+async def test_a_queue_that_does_not_answer_is_not_shown_as_empty(settings, broker, agent, monkeypatch, stop, resume):
+    async def tell(action):
+        steps = [action.format(f"'%2F_{name}'") for name in (agent.queue, agent.dead)]
+        await asyncio.to_thread(broker.ctl, "eval", ", ".join(steps) + ".")
+
+    monkeypatch.setattr(topology, "_COUNT_ATTEMPTS", 2)
+    await agent.publish(plain_call("write"))
+    ids = await fill(agent, 1)
+    await tell(stop)
+    try:
+        status = await read_status(settings)
+        assert {agent.queue, agent.dead} <= set(status.unavailable)
+        assert status.as_text().splitlines()[1].split()[:2] == [agent.queue, "unknown"]
+        assert "No worker" not in status.as_text()
+        with pytest.raises(ToolrelayError, match="is slow or has no leader"):
+            await dead.list_dead(settings)
+    finally:
+        await tell(resume)
+    await until(lambda: agent.waiting(agent.dead))
+    assert await listed(settings) == ids
+
+
+async def test_a_broker_that_is_not_rabbitmq_is_reported(working, broker, logged):
+    setting = "application:set_env(rabbit, server_properties, [{}]).".format
+    await asyncio.to_thread(broker.ctl, "eval", setting('{product, "LavinMQ"}'))
+    try:
+        async with working(broker.url):
+            assert "LavinMQ, not RabbitMQ" in (await logged("topology.degraded"))[0]["cause"]
+    finally:
+        await asyncio.to_thread(broker.ctl, "eval", setting(""))

@@ -14,7 +14,8 @@ from toolrelay.functions.schema import walk
 
 PROVIDERS = ["openai:scripted", "anthropic:scripted"]
 RESPONSES = "openai-responses:scripted"
-both_providers = pytest.mark.parametrize("provider", [*PROVIDERS, RESPONSES])
+every_model_api = pytest.mark.parametrize("provider", [*PROVIDERS, RESPONSES])
+whole_and_streamed = pytest.mark.parametrize("on_text", [None, len], ids=["whole", "streamed"])
 
 
 class Refused(Exception):

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, both_providers, codes_in, results_in
+from tests.agent.strict_model import PROVIDERS, codes_in, every_model_api, results_in
 from tests.support import function, parameter, until
 from tests.support.api import held_until
 from tests.support.catalog import write_functions
@@ -23,7 +23,7 @@ def table(path):
     return [(row.role, row.name) for row in History(path).rows]
 
 
-@both_providers
+@every_model_api
 async def test_the_model_gets_the_tools_and_their_results_and_each_step_is_saved(model, shop, provider, tmp_path):
     model.will(Say("Let me look.", [LOOK_UP, ("getProduct", {"id": "x"})]), "It is a teapot.")
     answer = await chat("What is 7?", model=provider, client=shop, history=(path := tmp_path / "chat.csv"))
@@ -71,7 +71,7 @@ async def test_the_loop_ends_at_its_limit_and_can_be_taken_up(model, shop):
     assert (await chat(model=OPENAI, client=shop, history=history)).text == "At last."
 
 
-@both_providers
+@every_model_api
 async def test_a_call_that_the_token_limit_cut_off_is_not_made(model, shop, api, provider):
     model.will(Say(calls=[LOOK_UP, ORDER], is_cut_off=True), Say("I could n", is_cut_off=True))
     answer = await chat("Order it", model=provider, client=shop)
@@ -164,7 +164,7 @@ async def test_the_timeout_ends_a_slow_call_with_its_outcome_on_record(model, sh
     assert "outcome_unknown" in history[-1]["content"]
 
 
-@both_providers
+@every_model_api
 async def test_the_callers_tool_waits_for_the_callers_row(model, shop, api, provider):
     model.will(Say(calls=[("weather", {"city": "Oslo"}), ORDER]), "Rain, and ordered.")
     options = {"model": provider, "client": shop, "tools": WEATHER, "history": (history := [])}

@@ -2,14 +2,13 @@
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, RESPONSES, Body, chunk, codes_in, events
+from tests.agent.strict_model import PROVIDERS, RESPONSES, Body, chunk, codes_in, events, whole_and_streamed
 from tests.support.model import Say, anthropic_message, chat_completion, response
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
 
 OPENAI, ANTHROPIC = PROVIDERS
 ORDER, LOOK_UP = ("a", "order", {"id": 7}), ("b", "getProduct", {"id": 7})
-whole_and_streamed = pytest.mark.parametrize("on_text", [None, len], ids=["whole", "streamed"])
 
 
 def completion(reason, calls=(ORDER,)):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, both_providers, messages_in
+from tests.agent.strict_model import PROVIDERS, every_model_api, messages_in
 from tests.support import parameter
 from tests.support.catalog import checked, renderer
 from toolrelay import ToolrelayError, exactjson
@@ -27,7 +27,7 @@ async def test_the_example_that_the_model_is_shown_is_sound_and_stays_as_it_is(m
     assert list(cautions.warnings(checked(keys).function)) == []
 
 
-@both_providers
+@every_model_api
 async def test_the_workers_own_errors_go_back_to_the_model(model, provider):
     keys = await drafted(model, "Here you are!", BARE | {"endpoint": URL + "/{{id}}"}, [BARE], provider=provider)
     assert keys["endpoint"] == URL

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, RESPONSES, Body, both_providers, messages_in
+from tests.agent.strict_model import PROVIDERS, RESPONSES, Body, every_model_api, messages_in
 from tests.support.model import Say, anthropic_message, chat_completion
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
@@ -13,7 +13,7 @@ OPENAI, ANTHROPIC = PROVIDERS
 PRICE = {"type": "object", "properties": {"price": {"oneOf": [{"type": "number"}]}}, "required": ["price"]}
 
 
-@both_providers
+@every_model_api
 async def test_json_mode_works_without_the_word_in_the_request(model, provider):
     model.will('```json\n{"price": 0.10000000000000000001}\n```')
     answer = await chat("The price?", model=provider, json=True, on_text=pytest.fail)
@@ -22,7 +22,7 @@ async def test_json_mode_works_without_the_word_in_the_request(model, provider):
     assert model.requests[0].get("text") == ({"format": {"type": "json_object"}} if provider == RESPONSES else None)
 
 
-@both_providers
+@every_model_api
 async def test_faults_go_back_to_the_model_and_only_the_valid_answer_is_kept(model, shop, provider):
     model.will(Say(calls=[("getProduct", {"id": 7})]), "", '{"cost": 4}', '{"price": 4}')
     answer = await chat("The price?", model=provider, client=shop, schema=PRICE, history=(history := []))

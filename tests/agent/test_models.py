@@ -9,13 +9,14 @@ from tests.agent.strict_model import (
     PROVIDERS,
     RESPONSES,
     Body,
-    both_providers,
     chunk,
     error,
     event,
     events,
+    every_model_api,
     messages_in,
     results_in,
+    whole_and_streamed,
 )
 from tests.support.api import held_until, respond
 from tests.support.model import Say, anthropic_message, chat_completion, response
@@ -25,7 +26,6 @@ from toolrelay.agent.models import Tuning, find_model
 
 OPENAI, ANTHROPIC = PROVIDERS
 WRITERS = {OPENAI: chat_completion, ANTHROPIC: anthropic_message, RESPONSES: response}
-whole_and_streamed = pytest.mark.parametrize("on_text", [None, len], ids=["whole", "streamed"])
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ async def test_the_scripted_server_refuses_what_the_real_ones_do(model, provider
             await opened._fetch(request)
 
 
-@both_providers
+@every_model_api
 async def test_settings_are_sent_only_when_given(model, provider):
     model.will("Hi", "Hi")
     await chat("Hello", model=provider)
@@ -65,7 +65,7 @@ async def test_openais_own_models_get_the_newer_name_of_the_token_limit(model):
     assert model.requests[1]["model"] == "gpt-oss:20b"
 
 
-@both_providers
+@every_model_api
 async def test_a_history_from_anywhere_is_made_fit_for_the_provider(model, provider):
     def exchange(id, result, arguments="{}"):
         keys = {"tool_call_id": id, "name": "functions.look up"}
@@ -89,7 +89,7 @@ async def test_a_history_from_anywhere_is_made_fit_for_the_provider(model, provi
     assert all(text in json.dumps(model.requests[0]) for text in ("Be brief.", '"toolu_1"', "1e999"))
 
 
-@both_providers
+@every_model_api
 async def test_a_stream_gives_its_text_in_pieces_and_its_numbers_exactly(model, shop, api, provider):
     model.will(Say("One moment. ", [("refund", '{"amount": 0.12345678901234567890123}')]), "It has been refunded.")
     answer = await chat("Refund", model=provider, client=shop, approve=lambda _: True, on_text=(pieces := []).append)
@@ -98,7 +98,7 @@ async def test_a_stream_gives_its_text_in_pieces_and_its_numbers_exactly(model, 
     assert api.requests[0].body == b'{"amount":0.12345678901234567890123}'
 
 
-@both_providers
+@every_model_api
 async def test_a_server_that_does_not_stream_is_heard_all_the_same(model, shop, api, provider):
     def whole(said, calls=(), content_type="application/json"):
         return respond(body=json.dumps(WRITERS[provider](said, calls)), content_type=content_type)
@@ -163,7 +163,7 @@ async def test_calls_with_no_number_no_id_or_the_same_id_stay_apart(model):
         assert [call["id"] for call in answer.calls] == ids
 
 
-@both_providers
+@every_model_api
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
@@ -182,7 +182,7 @@ async def test_a_servers_fault_is_one_line(model, provider, answer, cause):
         await chat("Hello", model=provider)
 
 
-@both_providers
+@every_model_api
 async def test_a_stream_that_breaks_off_runs_no_call(model, shop, api, provider):
     use = {"type": "tool_use", "id": "a", "name": "order", "input": {"id": 7}}
     call = {"index": 0, "id": "a", "function": {"name": "order", "arguments": '{"id": 7}'}}
@@ -201,7 +201,7 @@ async def test_no_connection_names_the_server_without_its_password(model, monkey
             await chat("Hello", model=OPENAI)
 
 
-@both_providers
+@every_model_api
 async def test_a_silent_model_runs_into_the_timeout(model, provider):
     model.will(held_until(asyncio.Event()))
     with pytest.raises(ToolrelayError, match=r"No answer within the timeout of 0\.2 s"):

@@ -5,14 +5,13 @@ import json
 import pytest
 from openai.types.responses.response_create_params import ResponseCreateParamsBase
 
-from tests.agent.strict_model import RESPONSES, Body, both_providers, events, results_in
+from tests.agent.strict_model import RESPONSES, Body, events, every_model_api, results_in, whole_and_streamed
 from tests.formats.judges import typed_dict
 from tests.support.model import Say, response
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
 from toolrelay.agent.models import Tuning, find_model
 
-whole_and_streamed = pytest.mark.parametrize("on_text", [None, len], ids=["whole", "streamed"])
 LOOK_UP = ("a", "getProduct", {"id": 7})
 
 
@@ -74,7 +73,7 @@ async def test_an_error_in_a_stream_is_told(model):
         await chat("Hello", model=RESPONSES, on_text=len)
 
 
-@both_providers
+@every_model_api
 async def test_a_history_of_the_first_release_goes_on_with_any_api(model, shop, provider, tmp_path):
     table = (
         "role,content,tool_call_id,name\r\n"

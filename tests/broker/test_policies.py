@@ -10,9 +10,12 @@ import pytest
 from yarl import URL
 
 from tests.support import plain_call, until
+from tests.support.processes import launch
 from toolrelay import Client
 from toolrelay.broker import dead, topology
 from toolrelay.broker.link import open_link
+from toolrelay.broker.publisher import Publisher
+from toolrelay.broker.wire import Properties
 from toolrelay.errors import ToolrelayError
 from toolrelay.local.rabbitmq import RabbitMQ
 from toolrelay.operations.status import read_status
@@ -24,6 +27,7 @@ POLICIES = {
     "limit-3": {"delivery-limit": 3},
     "dropping": {"delivery-limit": 0, "max-length": 200},
     "refusing": {"delivery-limit": 0, "max-length": 199, "overflow": "reject-publish"},
+    "overfull": {"delivery-limit": 0, "max-length": 20, "overflow": "reject-publish"},
 }
 
 
@@ -68,7 +72,7 @@ async def listed(settings):
     return [each["message_id"] for each in await dead.list_dead(settings)]
 
 
-@pytest.mark.parametrize("queue", POLICIES)
+@pytest.mark.parametrize("queue", ["limit-0", "limit-3", "dropping", "refusing"])
 async def test_no_command_loses_a_message_under_a_policy(settings, agent):
     ids = await fill(agent, 200)
     for _ in range(5):
@@ -79,6 +83,15 @@ async def test_no_command_loses_a_message_under_a_policy(settings, agent):
         await dead.purge_dead(settings, ["typo"])
     assert (await read_status(settings)).queues["dead"].waiting == 198
     assert await listed(settings) == [each for each in ids if each not in ("7", "70")]
+
+
+@pytest.mark.parametrize("queue", ["overfull"])
+async def test_nor_in_a_queue_that_a_burst_took_past_its_length_limit(settings, agent):
+    async with open_link(settings.amqp_url, None, "test") as link:
+        publish = Publisher(link).publish
+        taken = await asyncio.gather(*[publish(agent.dead, b"{}", Properties(message_id=str(n))) for n in range(100)])
+    for _ in range(3):
+        assert sorted(map(int, await listed(settings))) == [n for n, is_taken in enumerate(taken) if is_taken]
 
 
 @pytest.mark.parametrize("queue", ["limit-0-interrupted"])
@@ -94,6 +107,18 @@ async def test_nor_does_one_that_is_interrupted_fails_or_may_not_publish(setting
         patch.setattr(dead, "describe", lambda _: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             await dead.list_dead(settings)
+    assert sorted(await listed(settings)) == sorted(ids)
+
+
+@pytest.mark.parametrize("queue", ["limit-0-terminated"])
+async def test_nor_does_sigterm(settings, agent):
+    ids = await fill(agent, 600)
+    process = await launch("dead", "list", AMQP_URL=settings.amqp_url, QUEUE=agent.queue)
+    while await agent.waiting(agent.dead) == len(ids):
+        assert process.returncode is None
+    process.terminate()
+    assert b"Traceback" not in (await process.communicate())[1]
+    assert process.returncode == 130
     assert sorted(await listed(settings)) == sorted(ids)
 
 

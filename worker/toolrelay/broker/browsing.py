@@ -27,6 +27,7 @@ Visitor = Callable[[Delivery], Awaitable[bool]]
 DELIVERY_COUNTS = ("x-delivery-count", "x-acquired-count")
 
 _BATCH_SIZE = 32  # Each message may be large.
+_MAX_PREFETCH = 2000  # A quorum queue hands one consumer no more.
 _SECONDS_FOR_A_MESSAGE = 10
 _SECONDS_TO_PROBE = 0.1
 
@@ -81,10 +82,13 @@ class Browser:
     async def close(self) -> None:
         await self._keep_arrived()
         while self._uncopied and self._link.is_alive():
-            note = "Its messages are held until it has room. Raise its length limit."
-            logs.logger().error("dead.refused", message_id=None, reason="queue_full", note=note)
-            await asyncio.sleep(1)
+            # A burst can take a quorum queue past its length limit. It takes them back only so: empty, and all at once.
+            await self._take(min(await self._depth() or 1, _MAX_PREFETCH), _SECONDS_TO_PROBE)
             await self._keep_arrived()
+            if self._uncopied:
+                note = "Its messages are held until it has room. Raise its length limit."
+                logs.logger().error("dead.refused", message_id=None, reason="queue_full", note=note)
+                await asyncio.sleep(1)
         async with answered_in_time():
             await self._link.channel.close()
 

@@ -21,7 +21,8 @@ Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Messag
 
 @app.callback()
 def _stop_as_on_ctrl_c() -> None:
-    # Ctrl-C lets the messages in hand get safe first.
+    # Ctrl-C lets the messages in hand get safe first. A shell's background job starts with it ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
 

@@ -5,7 +5,7 @@ A span never gets arguments, results, a rendered URL or an exception's text: any
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -40,7 +40,7 @@ def export_if_asked() -> None:
         from opentelemetry import trace
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.trace import TracerProvider
-        from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
     except ImportError:
         logs.logger().warning("tracing.off", cause="Spans need an extra. Install toolrelay with it: toolrelay[otel].")
         return
@@ -48,7 +48,10 @@ def export_if_asked() -> None:
         return
     os.environ.setdefault("OTEL_SERVICE_NAME", "toolrelay")
     # Standard output carries the log, a command's result or MCP.
-    exporters = {"otlp": lambda: OTLPSpanExporter(), "console": lambda: ConsoleSpanExporter(out=sys.stderr)}
+    exporters: dict[str, Callable[[], SpanExporter]] = {
+        "otlp": OTLPSpanExporter,
+        "console": lambda: ConsoleSpanExporter(out=sys.stderr),
+    }
     for name in sorted(names - exporters.keys()):
         cause = f"OTEL_TRACES_EXPORTER names '{shorten(name)}', which gets no spans. Use otlp or console."
         logs.logger().warning("tracing.off", cause=cause)

@@ -25,7 +25,7 @@ chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 schemas: .venv/.run
-	$(BIN)/python -m toolrelay.operations.schemas schemas
+	$(BIN)/python -m devtools.schemas schemas
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -13,7 +13,7 @@ import uvloop
 
 from bench.rig import Rig
 from bench.scenarios import ONLY_WHEN_NAMED, SCENARIOS
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import private_folder
 from toolrelay.local.rabbitmq import RabbitMQ
 

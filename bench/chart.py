@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from html import escape
 
-_WIDTH, _BARS_LEFT, _LONGEST_BAR = 640, 125, 440
+_WIDTH, _BARS_LEFT, _MAX_BAR = 640, 125, 440
 _TOP, _ROW, _BAR = 40, 34, 24
 _TEXT, _OURS, _OTHERS = "#767d86", "#2f81f7", "#9aa3ad"
 
@@ -17,7 +17,7 @@ def bar_chart(title: str, values: Mapping[str, float], highlighted: str) -> str:
         f'<text x="4" y="20" font-weight="bold">{escape(title)}</text>',
     ]
     for row, (label, value) in enumerate(sorted(values.items(), key=lambda item: -item[1])):
-        top, length = _TOP + row * _ROW, round(_LONGEST_BAR * value / max(values.values()))
+        top, length = _TOP + row * _ROW, round(_MAX_BAR * value / max(values.values()))
         colour, weight = (_OURS, "bold") if label == highlighted else (_OTHERS, "normal")
         text = f'y="{top + 17}" font-weight="{weight}"'
         lines += [

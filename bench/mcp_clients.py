@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 import orjson
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 Message = dict[str, Any]
 Send = Callable[[Message], Awaitable[Message]]

@@ -13,8 +13,8 @@ from aio_pika.abc import AbstractChannel, AbstractIncomingMessage, AbstractQueue
 from bench.contenders import TOOLRELAY, Contender
 from bench.verifier import Verifier
 from bench.workload import Call, Workload
-from toolrelay.broker import topology
-from toolrelay.errors import ToolrelayError
+from toolrelay.amqp import topology
+from toolrelay.core.errors import ToolrelayError
 
 CALLS = "bench"
 OWN_QUEUES = topology.Queues(CALLS)

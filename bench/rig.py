@@ -21,7 +21,7 @@ from bench.meter import Figures, Meter, take_turns
 from bench.queues import CALLS, REPLIES, fresh_queues
 from bench.run import Run
 from bench.workload import Workload, catalog, read_function
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import LOOPBACK, Process, free_port, is_listening
 from toolrelay.local.rabbitmq import RabbitMQ
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import aiohttp
 
 from bench.queues import STALL_SECONDS, Queues
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.tls import verifying_context
 from toolrelay.local.process import Process
-from toolrelay.tls import verifying_context
 
 
 @dataclass

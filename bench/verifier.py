@@ -8,7 +8,7 @@ from aio_pika import DeliveryMode
 from aio_pika.abc import AbstractMessage
 
 from bench.workload import Call
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 
 class Verifier:

@@ -12,10 +12,10 @@ from tests.support.agent import open_agent
 from tests.support.api import open_api
 from tests.support.catalog import InProcess, write_functions
 from tests.support.processes import WorkerProcess, launch
+from toolrelay.core.settings import load_settings
+from toolrelay.execution.runtime import open_executor
 from toolrelay.local.rabbitmq import RabbitMQ
 from toolrelay.local.valkey import Valkey
-from toolrelay.runtime import open_executor
-from toolrelay.settings import load_settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")

@@ -6,7 +6,7 @@ from aio_pika import DeliveryMode, Message
 
 from bench.verifier import Verifier
 from bench.workload import Call
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 BOOK = Call("book", {"shelf": "books", "productName": "atlas", "price": 9.5, "notify": True})
 TOY = Call("toy", {"shelf": "toys", "productName": "kite", "price": 3})

@@ -9,8 +9,8 @@ from aiohttp import web
 
 from tests.support.api import respond
 from tests.support.catalog import InProcess
-from toolrelay.runtime import open_executor
-from toolrelay.settings import load_settings
+from toolrelay.core.settings import load_settings
+from toolrelay.execution.runtime import open_executor
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "functions"
 KEY = "key-0123456789"

@@ -16,7 +16,7 @@ import orjson
 
 from bench.report import goal_at_most, print_rows
 from bench.rig import Rig
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 OPERATIONS = 420
 

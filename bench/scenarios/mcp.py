@@ -15,7 +15,7 @@ from bench.meter import Figures, Meter, take_turns
 from bench.report import goal_at_least, print_table
 from bench.rig import CHECKOUT, Rig
 from bench.workload import Call, Workload, catalog
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import LOOPBACK, free_port, is_listening
 
 IN_FLIGHT = 32

@@ -12,7 +12,7 @@ from bench.meter import Figures, take_turns
 from bench.report import goal_at_most, print_table
 from bench.rig import Rig, Setup
 from bench.workload import Workload
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import LOOPBACK, free_port
 
 SECONDS_BETWEEN_SCRAPES = 0.5

@@ -12,7 +12,7 @@ import orjson
 from bench.report import goal_at_most, print_rows
 from bench.rig import Rig
 from bench.workload import Workload, catalog
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 FUNCTIONS = 10
 # Named here, not found by watching the command: an import that it does not need must count against it.

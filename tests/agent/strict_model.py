@@ -10,7 +10,7 @@ from aiohttp import web
 
 from tests.support.api import open_api, respond
 from tests.support.model import Model, Say, anthropic_message, chat_completion, response
-from toolrelay.functions.schema import walk
+from toolrelay.json_schema.keywords import walk
 
 PROVIDERS = ["openai:scripted", "anthropic:scripted"]
 RESPONSES = "openai-responses:scripted"

@@ -19,8 +19,8 @@ from tests.support.docs import blocks, output_of
 from tests.support.model import Say
 from tests.support.processes import environment, launch, toolrelay
 from toolrelay.agent.chat import chat
-from toolrelay.agent.draft.instructions import EXAMPLE
 from toolrelay.agent.history import History
+from toolrelay.importers.draft.instructions import EXAMPLE
 
 MODEL = ("--model", "openai:scripted")
 LOOK_UP, REFUND = ("getProduct", {"id": 7}), ("refund", {"amount": 5})

@@ -5,11 +5,12 @@ import pytest
 from tests.agent.strict_model import PROVIDERS, every_model_api, messages_in
 from tests.support import parameter
 from tests.support.catalog import checked, renderer
-from toolrelay import ToolrelayError, exactjson
-from toolrelay.agent.draft import draft_function
-from toolrelay.agent.draft.instructions import EXAMPLE
+from toolrelay import ToolrelayError
 from toolrelay.agent.models import Tuning, find_model
-from toolrelay.functions import cautions
+from toolrelay.catalog import warnings
+from toolrelay.core import exactjson
+from toolrelay.importers.draft import draft_function
+from toolrelay.importers.draft.instructions import EXAMPLE
 
 URL = "https://api.store.example/products"
 BARE = {"name": "listProducts", "method": "GET", "endpoint": URL}
@@ -24,7 +25,7 @@ async def drafted(model, *answers, description="List the products", provider=PRO
 async def test_the_example_that_the_model_is_shown_is_sound_and_stays_as_it_is(model):
     keys = await drafted(model, EXAMPLE)
     assert keys == exactjson.loads(EXAMPLE)
-    assert list(cautions.warnings(checked(keys).function)) == []
+    assert list(warnings.warnings(checked(keys).function)) == []
 
 
 @every_model_api

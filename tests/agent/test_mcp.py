@@ -198,12 +198,12 @@ async def test_a_replayed_approval_gets_the_first_result_and_sends_nothing(shop)
 
 async def test_a_question_expires_and_old_ones_are_forgotten(shop, monkeypatch, log):
     from toolrelay import Client
-    from toolrelay.agent.mcp import approval, serving
-    from toolrelay.agent.mcp.address import read_address
-    from toolrelay.agent.mcp.stopping import Stopping
+    from toolrelay.mcp import approval, serving
+    from toolrelay.mcp.address import read_address
+    from toolrelay.mcp.stopping import Stopping
 
     monkeypatch.setattr(approval, "SECONDS_TO_ANSWER", 0)
-    monkeypatch.setattr(approval, "MOST_TICKETS", 1)
+    monkeypatch.setattr(approval, "MAX_TICKETS", 1)
     running = asyncio.create_task(
         serving.serve(Client.embedded(shop.folder), {}, read_address("0"), stop := Stopping())
     )

@@ -14,9 +14,9 @@ from tests.support import until
 from tests.support.api import held_until
 from tests.support.catalog import write_functions
 from tests.support.processes import launch, toolrelay
-from toolrelay.agent.mcp.address import Address, read_address
 from toolrelay.cli import app
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.mcp.address import Address, read_address
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_a_token_that_no_header_could_carry_is_refused():
 
 
 def test_beyond_loopback_any_host_is_taken_but_no_further_origin():
-    from toolrelay.agent.mcp.http import security_for
+    from toolrelay.mcp.http import security_for
 
     near, far = (security_for(read_address(text, "secret")) for text in ("8000", "192.0.2.7:8000"))
     assert (near.validate_host, far.validate_host, far.validate_origin) == (True, False, True)

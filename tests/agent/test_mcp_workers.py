@@ -112,13 +112,13 @@ async def test_with_no_worker_listing_says_so_and_a_late_worker_is_announced(
     from mcp import MCPError
 
     from toolrelay import Client
-    from toolrelay.agent.mcp import tools
+    from toolrelay.mcp import tools
 
     monkeypatch.setattr(tools, "_SECONDS_TO_LIST", 0.1)
     async with Client(broker.url, queue=queue) as client:
         listed, changes = tools.ToolList(client), []
         listed.changes.subscribe(changes.append)
-        looking = asyncio.create_task(listed.keep_fresh())
+        looking = asyncio.create_task(listed.watch_catalog())
 
         async def refusal():
             with pytest.raises(MCPError) as refused:
@@ -136,8 +136,8 @@ async def test_with_no_worker_listing_says_so_and_a_late_worker_is_announced(
 
 async def test_while_nobody_answers_the_list_is_asked_for_ever_more_rarely(monkeypatch):
     from toolrelay import ToolrelayError
-    from toolrelay.agent.mcp import tools
     from toolrelay.client.tools import Definitions
+    from toolrelay.mcp import tools
 
     waits = []
 
@@ -148,7 +148,7 @@ async def test_while_nobody_answers_the_list_is_asked_for_ever_more_rarely(monke
         return Definitions([], [])
 
     monkeypatch.setattr(tools, "_SECONDS_BETWEEN_LOOKS", 0)
-    looking = asyncio.create_task(tools.ToolList(SimpleNamespace(definitions=definitions)).keep_fresh())
+    looking = asyncio.create_task(tools.ToolList(SimpleNamespace(definitions=definitions)).watch_catalog())
     await until(lambda: len(waits) >= 10)
     looking.cancel()
     assert waits[:10] == [5, 10, 20, 40, 80, 160, 300, 300, 300, 5]

@@ -7,9 +7,9 @@ from tests.support import function, until
 from tests.support.api import held_until
 from tests.support.catalog import write_functions
 from tests.support.relay import open_relay
-from toolrelay.broker.worker import Worker
-from toolrelay.runtime import open_executor
-from toolrelay.settings import load_settings
+from toolrelay.core.settings import load_settings
+from toolrelay.execution.runtime import open_executor
+from toolrelay.worker.worker import Worker
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import asyncio
 import struct
 from contextlib import asynccontextmanager
 
-from toolrelay import exactjson
-from toolrelay.broker.consumer import Consumer
-from toolrelay.broker.link import open_link
+from toolrelay.amqp.connection import open_link
+from toolrelay.amqp.consumer import Consumer
+from toolrelay.core import exactjson
 
 _FLAGS = {"headers": 0x2000, "correlation_id": 0x400, "reply_to": 0x200, "message_id": 0x80, "timestamp": 0x40}
 

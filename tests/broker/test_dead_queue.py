@@ -7,13 +7,13 @@ import pytest
 
 from tests.support import plain_call
 from tests.support.processes import toolrelay
-from toolrelay.broker import topology
-from toolrelay.broker.dead import list_dead, purge_dead, replay_dead
-from toolrelay.broker.link import open_link
-from toolrelay.broker.publisher import Publisher
-from toolrelay.broker.wire import Properties
-from toolrelay.errors import ToolrelayError
-from toolrelay.settings import load_settings
+from toolrelay.admin.dead import list_dead, purge_dead, replay_dead
+from toolrelay.amqp import topology
+from toolrelay.amqp.connection import open_link
+from toolrelay.amqp.protocol import Properties
+from toolrelay.amqp.publisher import Publisher
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import load_settings
 
 PAGE = Path(__file__).parents[2] / "docs" / "dead-queue.md"
 

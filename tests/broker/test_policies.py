@@ -12,14 +12,15 @@ from yarl import URL
 from tests.support import plain_call, until
 from tests.support.processes import launch
 from toolrelay import Client
-from toolrelay.broker import dead, topology
-from toolrelay.broker.link import open_link
-from toolrelay.broker.publisher import Publisher
-from toolrelay.broker.wire import Properties
-from toolrelay.errors import ToolrelayError
+from toolrelay.admin import dead
+from toolrelay.admin.status import read_status
+from toolrelay.amqp import topology
+from toolrelay.amqp.connection import open_link
+from toolrelay.amqp.protocol import Properties
+from toolrelay.amqp.publisher import Publisher
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import load_settings
 from toolrelay.local.rabbitmq import RabbitMQ
-from toolrelay.operations.status import read_status
-from toolrelay.settings import load_settings
 
 PAGE = Path(__file__).parents[2] / "docs" / "deploying.md"
 POLICIES = {

@@ -2,9 +2,9 @@ import asyncio
 import signal
 
 from tests.support import plain_call, until
-from toolrelay.broker import topology
-from toolrelay.broker.consumer import Consumer
-from toolrelay.broker.link import open_link
+from toolrelay.amqp import topology
+from toolrelay.amqp.connection import open_link
+from toolrelay.amqp.consumer import Consumer
 from toolrelay.local.process import free_port
 
 

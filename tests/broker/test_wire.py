@@ -9,11 +9,11 @@ from pamqp import commands, frame
 from pamqp.exceptions import UnmarshalingException
 from pamqp.header import ContentHeader
 
-from toolrelay.broker import topology
-from toolrelay.broker.consumer import Consumer
-from toolrelay.broker.link import LinkLost, answered_in_time, open_link
-from toolrelay.broker.publisher import Publisher
-from toolrelay.broker.wire import Properties, Wire
+from toolrelay.amqp import topology
+from toolrelay.amqp.connection import ConnectionLost, answered_in_time, open_link
+from toolrelay.amqp.consumer import Consumer
+from toolrelay.amqp.protocol import Properties, Wire
+from toolrelay.amqp.publisher import Publisher
 
 Basic = commands.Basic
 
@@ -69,7 +69,7 @@ async def test_a_hang_up_that_aiormq_reads_as_the_end_of_an_iteration_is_a_lost_
     """It does so when the other side has closed before the first read."""
     hung_up = asyncio.StreamReader()
     hung_up.feed_eof()
-    with pytest.raises(LinkLost):
+    with pytest.raises(ConnectionLost):
         async with answered_in_time():
             await aiormq.connection.FrameReceiver(hung_up).get_frame()
 
@@ -78,6 +78,6 @@ async def test_a_close_that_aiormq_gives_no_reason_for_is_a_lost_link():
     waiting = aiormq.base.FutureStore(asyncio.get_running_loop())
     answer = waiting.create_future()
     await waiting.reject_all(None)
-    with pytest.raises(LinkLost):
+    with pytest.raises(ConnectionLost):
         async with answered_in_time():
             await answer

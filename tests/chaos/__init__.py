@@ -1,1 +1,1 @@
-"""Faults under load, and a checker that compares the API's own record with the replies."""
+"""RenderErrors under load, and a checker that compares the API's own record with the replies."""

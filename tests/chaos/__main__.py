@@ -30,14 +30,14 @@ class Scenario(StrEnum):
 def main(
     seed: Annotated[int, typer.Option(help="Fixes the calls and the order of the faults")] = 1,
     size: Annotated[int, typer.Option(min=1, help="Calls in each scenario")] = 20_000,
-    faults: Annotated[int, typer.Option(min=1, help="Faults in each scenario")] = 50,
+    faults: Annotated[int, typer.Option(min=1, help="RenderErrors in each scenario")] = 50,
     scenario: Annotated[list[Scenario] | None, typer.Option(help="May be repeated. Default: all")] = None,
 ):
     """Strike workers and brokers under load, then compare the API's own record with the replies."""
     logging.getLogger("aiormq").setLevel(logging.CRITICAL)
     planned = schedule(seed, faults)
     kinds = Counter(fault.__name__.replace("_", " ") for fault in planned)
-    print(f"Seed {seed}. Faults: {', '.join(f'{kind} ({count})' for kind, count in kinds.most_common())}.")
+    print(f"Seed {seed}. RenderErrors: {', '.join(f'{kind} ({count})' for kind, count in kinds.most_common())}.")
     columns, breaches = {}, []
     for each in scenario or Scenario:
         print(f"Running {each}…", file=sys.stderr)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from tests.chaos.history import FIRST_VERSION, Kind
 
-LEAST_WRITES_OK = 0.9
-LEAST_CONFIRMED = 0.9
+MIN_WRITES_OK = 0.9
+MIN_CONFIRMED = 0.9
 
 _RECEIVED = {"http_error", "api_error", "bad_response"}
 _NOT_SENT = {
@@ -41,11 +41,11 @@ class Verdict:
             "read not ok": self.reads_not_ok,
         }
         found = [f"{name}: {', '.join(ids[:5])}" for name, ids in named.items() if ids]
-        if self.writes_ok < LEAST_WRITES_OK:
+        if self.writes_ok < MIN_WRITES_OK:
             found.append(f"too few writes ok: {self.writes_ok:.1%}")
         if self.unknown > self.in_flight_at_faults:
             found.append(f"more unknown than in flight: {self.unknown} against {self.in_flight_at_faults}")
-        if self.owed < LEAST_CONFIRMED * self.calls:
+        if self.owed < MIN_CONFIRMED * self.calls:
             found.append(f"too few calls reached the broker: {self.owed} of {self.calls}")
         return found
 

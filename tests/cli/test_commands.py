@@ -12,9 +12,9 @@ from tests.support import function, parameter, plain_call
 from tests.support.agent import open_agent
 from tests.support.catalog import write_functions
 from tests.support.processes import WorkerProcess, environment, launch, toolrelay
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import load_settings
 from toolrelay.local.process import free_port
-from toolrelay.settings import load_settings
 
 URL = "https://x.example"
 

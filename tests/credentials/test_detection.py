@@ -2,8 +2,8 @@ import pytest
 
 from tests.support import function, parameter
 from tests.support.catalog import checked
+from toolrelay.catalog import warnings
 from toolrelay.credentials.detection import is_credential_name, looks_like_credential
-from toolrelay.functions import cautions
 from toolrelay.importers.curl.conversion import draft_from_curl
 
 CREDENTIALS = """
@@ -33,7 +33,7 @@ def test_a_name_of_data(name):
 @pytest.mark.parametrize("name", [*CREDENTIALS.split(), *DATA.split()])
 def test_check_warns_of_the_names_that_an_import_makes_secrets(name):
     written = checked(function("f", f"https://x.example?a={{{{{name}}}}}", parameter(name))).function
-    is_warned_of = any("looks like a credential" in warning for warning in cautions.warnings(written))
+    is_warned_of = any("looks like a credential" in warning for warning in warnings.warnings(written))
     [imported] = draft_from_curl(f"curl https://x.example -d {name}=abc").parameters.values()
     assert is_warned_of == ("secret" in imported) == (name in CREDENTIALS.split())
 

@@ -8,7 +8,7 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
-from toolrelay.functions.schema import map_subschemas, walk
+from toolrelay.json_schema.keywords import map_subschemas, walk
 
 adapter = cache(TypeAdapter)
 

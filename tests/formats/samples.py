@@ -4,7 +4,7 @@ import json
 
 from tests.support import function
 from tests.support.catalog import checked
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 from toolrelay.formats import define_tools, read_turn, write_reply
 
 CALLS = {

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.formats.samples import CALLS, RESPONSES, TURNS, one_call, read, whole_turn
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 from toolrelay.formats import InvalidMessage, read_turn, write_reply
-from toolrelay.request.arguments import read_arguments
+from toolrelay.functions.arguments import read_arguments
 
 
 def calls_of(turn):

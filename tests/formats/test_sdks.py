@@ -7,8 +7,8 @@ from botocore.exceptions import ParamValidationError
 
 from tests.formats import judges
 from tests.formats.samples import RESPONSES, STRICT_FORMATS, answer, define, one_call, read, taking, whole_turn
-from toolrelay.outcomes import CallFailed, Media, Outcome, Result
-from toolrelay.request.arguments import read_arguments
+from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
+from toolrelay.functions.arguments import read_arguments
 from toolrelay.results.truncation import error_result
 
 PICTURE = b"\xfb\xff\xfe picture"

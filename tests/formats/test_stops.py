@@ -10,9 +10,9 @@ from tests.formats import judges
 from tests.formats.samples import RESPONSES, TURNS, answer, one_call, read, whole_turn
 from tests.support import function
 from toolrelay import Client
+from toolrelay.core.outcomes import Outcome, Result
 from toolrelay.formats import InvalidMessage
 from toolrelay.formats.stops import StopKind
-from toolrelay.outcomes import Outcome, Result
 
 # Calls run after these reasons alone: all of them, or all but the last.
 FINISHED = {"stop", "tool_calls", "function_call", "completed", "requires_action", "STOP", "FINISH_REASON_UNSPECIFIED"}

@@ -11,7 +11,7 @@ from tests.formats.judges import judge_strict, judge_tools
 from tests.formats.samples import STRICT_FORMATS, TOOL_FORMATS, exported, loaded, schemas_and_flags, taking
 from tests.support.catalog import renderer
 from toolrelay.formats import define_tools
-from toolrelay.functions.schema import map_subschemas, validator_for, walk
+from toolrelay.json_schema.keywords import map_subschemas, validator_for, walk
 
 BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "pattern", "minItems", "maxItems", "uniqueItems")
 BFCL_TYPES = {"dict": "object", "float": "number"}

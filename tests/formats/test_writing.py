@@ -4,9 +4,9 @@ import json
 import pytest
 
 from tests.formats.samples import CALLS, answer, one_call, read, whole_turn
-from toolrelay import exactjson
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
 from toolrelay.formats import sharing, write_reply
-from toolrelay.outcomes import CallFailed, Media, Outcome, Result
 from toolrelay.results.truncation import error_result
 
 LIMIT = 8 * 2**20

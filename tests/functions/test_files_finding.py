@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.files import find_files, read_entries
+from toolrelay.catalog.files import find_files, read_entries
+from toolrelay.core.errors import ToolrelayError
 
 
 def create(root, *names):

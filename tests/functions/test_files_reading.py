@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolrelay import exactjson
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.files import read_entries
+from toolrelay.catalog.files import read_entries
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
 
 KEYS = ["name", "description", "isActive", "active", "method", "header_error"]
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -175,8 +175,8 @@ def chain(links, link):
 
 READ_WITH_LITTLE_MEMORY = """
 import pathlib, resource, sys
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.files import read_entries
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.catalog.files import read_entries
 
 if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_AS, (1500 << 20, 1500 << 20))  # The parser reserves most of it, unused.

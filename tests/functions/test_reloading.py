@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from toolrelay.catalog import catalog
 from toolrelay.credentials import secrets
-from toolrelay.functions import catalog
 from toolrelay.functions.options import Approval
 
 REFUND = """\

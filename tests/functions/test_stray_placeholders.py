@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import function, parameter
 from tests.support.catalog import checked
-from toolrelay.functions.catalog import Catalog
+from toolrelay.catalog.catalog import Catalog
 
 OAUTH = {"type": "oauth2", "tokenUrl": "https://id.example/token"}
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.files import read_entries, set_active
+from toolrelay.catalog.files import read_entries, set_active
+from toolrelay.core.errors import ToolrelayError
 
 KEYS = ["name", "description", "isActive", "active", "method"]
 CHANGE = re.compile("«(.*?)→(.*?)»", re.DOTALL)

@@ -1,6 +1,6 @@
 import pytest
 
-from toolrelay.functions.catalog import load_catalog
+from toolrelay.catalog.catalog import load_catalog
 
 
 def entry_with(tmp_path, column, cell):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support import function, parameter
 from tests.support.catalog import checked, renderer, write_functions
-from toolrelay.functions.catalog import Catalog, load_catalog
+from toolrelay.catalog.catalog import Catalog, load_catalog
 from toolrelay.functions.spec import FunctionSpec, Parameter, keys_of
 
 URL = "https://api.x.example/v1"

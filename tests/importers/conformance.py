@@ -16,7 +16,7 @@ from werkzeug.datastructures import MultiDict
 from werkzeug.formparser import FormDataParser
 from werkzeug.http import parse_options_header
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 
 SECRET = "s3cret-value"
 

@@ -6,9 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.catalog import renderer
-from toolrelay import exactjson
+from toolrelay.catalog.catalog import load_catalog
 from toolrelay.cli import app
-from toolrelay.functions.catalog import load_catalog
+from toolrelay.core import exactjson
 
 
 @dataclass

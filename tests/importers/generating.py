@@ -4,7 +4,7 @@ import base64
 import re
 from decimal import Decimal
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 
 _AWKWARD = ("a b&c=d/é+%20?#", "plain", 'say "hi" {{x}} \\n')
 _FOR_PATTERNS = ("#1a2b3c", "ab" * 32, "name_1")

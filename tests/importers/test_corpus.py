@@ -7,10 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.importers.generating import Generator
+from toolrelay.catalog.catalog import load_catalog
 from toolrelay.cli import app
 from toolrelay.formats import define_tools
 from toolrelay.formats.definitions import TOOL_FORMATS
-from toolrelay.functions.catalog import load_catalog
 from toolrelay.importers.names import function_name
 
 OPERATIONS = {"discord": 242, "docker": 108, "notion": 24, "petstore": 19, "slack": 174, "stripe": 417}

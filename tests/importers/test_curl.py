@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.validation import check_function
+from toolrelay.catalog.validation import check_function
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.importers.curl.conversion import draft_from_curl
 from toolrelay.importers.curl.shell import commands
 

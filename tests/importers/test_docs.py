@@ -4,8 +4,8 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from tests.support.docs import blocks
-from toolrelay import exactjson
 from toolrelay.cli import app
+from toolrelay.core import exactjson
 
 PAGE = "docs/importing.md"
 

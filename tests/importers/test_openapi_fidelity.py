@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.importers.documents import INTEGER, STRING, STRINGS, fields, get, given, post, ref
-from toolrelay.outcomes import CallFailed
+from toolrelay.core.outcomes import CallFailed
 
 JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 BINARY = {"type": "string", "format": "binary"}

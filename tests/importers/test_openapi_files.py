@@ -10,13 +10,13 @@ import pytest
 from tests.importers.documents import INTEGER, STRING, STRINGS, fields, get, given, post, ref
 from tests.support.api import held_until, respond
 from tests.support.processes import toolrelay
-from toolrelay import exactjson
-from toolrelay.errors import ToolrelayError
-from toolrelay.importers.draft import Skipped
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import load_settings
+from toolrelay.importers.builder import Skipped
 from toolrelay.importers.openapi.conversion import Conversion
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.writing import Folder
-from toolrelay.settings import load_settings
 
 YAML = """\
 openapi: 3.1

@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from tests.importers.documents import INTEGER, STRING, STRINGS, fields, get, given, post
-from toolrelay.outcomes import CallFailed
+from toolrelay.core.outcomes import CallFailed
 
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 BINARY = {"type": "string", "format": "binary"}

@@ -3,8 +3,8 @@ from decimal import Decimal
 import pytest
 
 from tests.importers.documents import INTEGER, STRING, STRINGS, fields, get, given, post, ref
-from toolrelay import exactjson
-from toolrelay.outcomes import CallFailed
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CallFailed
 
 
 def test_defaults_are_described_and_not_sent(import_paths):

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import Process, free_port
 
 

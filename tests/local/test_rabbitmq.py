@@ -13,7 +13,7 @@ import psutil
 import pytest
 from yarl import URL
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import free_port
 from toolrelay.local.rabbitmq import RabbitMQ
 

@@ -1,7 +1,7 @@
 import pytest
 import valkey
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import is_listening
 from toolrelay.local.valkey import Valkey
 

@@ -9,12 +9,12 @@ import yaml_rs
 from aiohttp import ClientSession
 
 from tests.operations.files import DEPLOY
-from toolrelay.calls import LONGEST_WAIT
+from toolrelay.core.calls import MAX_TURN_SECONDS
+from toolrelay.core.settings import Settings
 from toolrelay.local.install import find_or_install
 from toolrelay.local.process import free_port
-from toolrelay.settings import Settings
 
-LONGEST_STOP = 10 + LONGEST_WAIT
+MAX_STOP = 10 + MAX_TURN_SECONDS
 SETTINGS = {f"TOOLRELAY_{name.upper()}" for name in Settings.model_fields}
 PASSWORDS = {"RABBITMQ_PASSWORD": "one", "LEDGER_PASSWORD": "two"}
 
@@ -32,7 +32,7 @@ def test_compose_publishes_on_loopback_only_and_keeps_what_must_last(tmp_path):
     services = json.loads(done.stdout)["services"]
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", ())} == {"127.0.0.1"}
     assert services["worker"]["environment"].keys() <= SETTINGS
-    assert int(services["worker"]["stop_grace_period"].removesuffix("m0s")) * 60 > LONGEST_STOP
+    assert int(services["worker"]["stop_grace_period"].removesuffix("m0s")) * 60 > MAX_STOP
     assert all(services[name]["volumes"][0]["type"] == "volume" for name in ("rabbitmq", "ledger"))
     ledger = " ".join(services["ledger"]["command"])
     for option in ("requirepass two", "appendonly yes", "appendfsync always", "maxmemory-policy noeviction"):
@@ -56,7 +56,7 @@ def test_the_manifests_fit_together_and_hold_no_secret(manifests):
     pod = manifests["Deployment", "toolrelay"]["spec"]["template"]["spec"]
     [container], scaler = pod["containers"], manifests["ScaledObject", "toolrelay"]["spec"]
     settings = manifests["ConfigMap", container["envFrom"][0]["configMapRef"]["name"]]["data"]
-    assert pod["terminationGracePeriodSeconds"] > LONGEST_STOP
+    assert pod["terminationGracePeriodSeconds"] > MAX_STOP
     assert {each["name"] for each in container["env"]} | settings.keys() <= SETTINGS
     assert scaler["triggers"][0]["metadata"]["queueName"] == settings["TOOLRELAY_QUEUE"]
     assert ("TriggerAuthentication", scaler["triggers"][0]["authenticationRef"]["name"]) in manifests
@@ -98,7 +98,7 @@ async def test_a_worker_with_the_pod_s_files_passes_the_pod_s_and_the_image_s_pr
 def test_the_unit_waits_for_a_stop_and_is_not_root():
     unit = configparser.ConfigParser(strict=False, interpolation=None)
     unit.read(DEPLOY / "toolrelay@.service")
-    assert unit.getint("Service", "TimeoutStopSec") > LONGEST_STOP
+    assert unit.getint("Service", "TimeoutStopSec") > MAX_STOP
     assert unit.get("Service", "KillMode") == "mixed"
     assert unit["Service"]["User"] == "toolrelay"
 

@@ -6,9 +6,9 @@ import pytest
 from tests.operations.files import DEPLOY, ROOT, published, schema_for
 from tests.support import function, parameter
 from tests.support.catalog import checked
-from toolrelay.functions.exports import FILE_KEYS
-from toolrelay.functions.files import find_files, read_entries
-from toolrelay.functions.rules import unknown_keywords
+from toolrelay.catalog.exports import FILE_KEYS
+from toolrelay.catalog.files import find_files, read_entries
+from toolrelay.catalog.rules import unknown_keywords
 from toolrelay.functions.spec import Parameter, keys_of
 
 DEFINITIONS = published("function.schema.json")["definitions"]

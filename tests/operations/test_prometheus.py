@@ -12,10 +12,10 @@ from aiohttp import ClientSession
 from tests.operations.files import DEPLOY
 from tests.support import function, plain_call, until
 from tests.support.agent import open_agent
+from toolrelay.core.outcomes import Outcome
 from toolrelay.local.install import find_or_install
 from toolrelay.local.process import Process, free_port
 from toolrelay.local.rabbitmq import RabbitMQ
-from toolrelay.outcomes import Outcome
 
 MONITORING = DEPLOY / "monitoring"
 DASHBOARD = json.loads((MONITORING / "dashboard.json").read_text())

@@ -7,8 +7,8 @@ import pytest
 
 from tests.operations.files import code_blocks, shown_output
 from tests.support.processes import toolrelay
-from toolrelay.errors import ToolrelayError
-from toolrelay.operations.report import build_report, report_as_text
+from toolrelay.admin.report import build_report, report_as_text
+from toolrelay.core.errors import ToolrelayError
 
 
 def line(id="call_1", function="getProduct", outcome="ok", ms=10.0, **more):

@@ -7,6 +7,7 @@ import pytest
 from referencing import Registry
 from referencing.jsonschema import DRAFT7
 
+from devtools.schemas import published_files
 from tests.formats.samples import CALLS, RESPONSES, TURNS
 from tests.operations.files import ROOT, SCHEMAS, published, schema_for, validator
 from tests.support import function, plain_call
@@ -15,7 +16,6 @@ from tests.support.processes import toolrelay
 from tests.support.relay import open_relay
 from toolrelay.formats import InvalidMessage, read_turn
 from toolrelay.local.process import free_port
-from toolrelay.operations.schemas import published_files
 
 ASYNCAPI = published("asyncapi.json")
 MESSAGES = ASYNCAPI["components"]["messages"]
@@ -30,7 +30,7 @@ LOG_LINES = {
 def test_the_published_files_are_not_stale():
     on_disk = {path.name: path.read_bytes() for path in SCHEMAS.glob("*.json")}
     is_fresh = on_disk == published_files()
-    assert is_fresh, "Run: python -m toolrelay.operations.schemas schemas"
+    assert is_fresh, "Run: python -m devtools.schemas schemas"
 
 
 @pytest.mark.parametrize("path", sorted(SCHEMAS.glob("*.schema.json")), ids=lambda path: path.name)

@@ -10,9 +10,9 @@ from tests.operations.files import shown_output
 from tests.support import plain_call
 from tests.support.agent import open_agent
 from tests.support.processes import environment, launch, toolrelay
+from toolrelay.admin.status import Queue, Status
 from toolrelay.local.process import free_port
 from toolrelay.local.rabbitmq import RabbitMQ
-from toolrelay.operations.status import Queue, Status
 
 
 async def declare(agent, *names):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import function, parameter
 from tests.support.catalog import renderer
-from toolrelay.outcomes import CallFailed
+from toolrelay.core.outcomes import CallFailed
 
 LINE = {"type": "object", "properties": {"n": {"type": "integer"}, "note": {"type": "string"}}, "required": ["n"]}
 TREE = {"$ref": "#/$defs/T", "$defs": {"T": {"properties": {"n": {"type": "integer"}, "t": {"$ref": "#/$defs/T"}}}}}

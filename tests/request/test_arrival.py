@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jsonschema_rs import is_valid
 
 from tests.support import function, parameter
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 
 
 async def test_any_text_in_any_place_arrives_as_that_text_or_is_refused(api, in_process):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support import function, parameter
 from tests.support.catalog import checked, renderer
-from toolrelay.outcomes import CallFailed
+from toolrelay.core.outcomes import CallFailed
 
 URL = "https://x.example"
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"

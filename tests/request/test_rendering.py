@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support import function, parameter
 from tests.support.catalog import renderer
-from toolrelay.outcomes import CallFailed
+from toolrelay.core.outcomes import CallFailed
 
 URL = "https://x.example"
 A, B = parameter("a"), parameter("b")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import aio_pika
 
 from tests.support import until
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 
 
 @dataclass

@@ -8,7 +8,7 @@ from aiohttp import web
 from multidict import CIMultiDictProxy
 from yarl import URL
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 
 
 @dataclass

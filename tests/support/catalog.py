@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from toolrelay import exactjson
-from toolrelay.calls import Call, Envelope
+from toolrelay.catalog.validation import check_function
+from toolrelay.core import exactjson
+from toolrelay.core.calls import Call, Envelope
 from toolrelay.credentials.secrets import SecretStore
-from toolrelay.functions.validation import check_function
-from toolrelay.request.plan import Plan
+from toolrelay.functions.preparation import Plan
 
 
 def write_functions(folder, functions, name="functions.json"):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support import function, parameter
 from tests.support.api import respond
-from toolrelay.calls import Call, Envelope
+from toolrelay.core.calls import Call, Envelope
 from toolrelay.credentials.redaction import Redactor, blank_out
 from toolrelay.local.process import free_port
 

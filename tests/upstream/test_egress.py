@@ -9,9 +9,9 @@ from yarl import URL
 
 from tests.support import function, parameter
 from tests.support.api import open_api, respond
-from toolrelay.functions.hosts import matching_patterns
+from toolrelay.backends.http.egress import is_public
+from toolrelay.backends.http.render.hosts import matching_patterns
 from toolrelay.local.process import free_port
-from toolrelay.upstream.egress import is_public
 
 KEY = parameter("key", secret="KEY")
 SIGNED = {"headers": {"X-Api-Key": "{{key}}", "X-Team": "a"}}

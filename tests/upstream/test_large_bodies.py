@@ -12,7 +12,7 @@ import toolrelay
 from tests.support import function
 from tests.support.api import respond
 from tests.support.catalog import write_functions
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 
 KEY = "sk-0123456789"
 ROW = {"id": 1, "price": 1.5, "tags": ["a", "b"], "by": KEY}

@@ -156,7 +156,7 @@ async def test_writes_that_a_living_worker_never_started_run_once_on_redelivery(
     api.on("/x", held_until(release))
     loser, others = await start(), [await start(), await start()]
     turn = [("f", {"n": number}) for number in range(4)]
-    lost = asyncio.create_task(loser.turn(*turn, is_held=lambda: held[0], **message))
+    lost = asyncio.create_task(loser.turn(*turn, owns_delivery=lambda: held[0], **message))
     await until(lambda: api.requests)
     held[0] = False
     loser.executor.note_lost_messages()
@@ -169,7 +169,7 @@ async def test_writes_that_a_living_worker_never_started_run_once_on_redelivery(
 async def test_a_write_that_was_answered_unknown_is_not_run_by_a_later_redelivery(api, start, message):
     relay = await start()
     assert (await relay.call(redelivered=True, deadline=time.monotonic(), **message)).outcome == "outcome_unknown"
-    await relay.call(is_held=lambda: False, **message)  # A paused worker wakes up.
+    await relay.call(owns_delivery=lambda: False, **message)  # A paused worker wakes up.
     assert (await relay.call(redelivered=True, deadline=time.monotonic(), **message)).outcome == "outcome_unknown"
     assert ((await relay.call(**message)).outcome, len(api.requests)) == ("ok", 1)
 

@@ -8,8 +8,8 @@ from multidict import CIMultiDict
 
 from tests.support import function, parameter
 from tests.support.api import held_until, respond
+from toolrelay.backends.http.links import next_link
 from toolrelay.results.response import Response
-from toolrelay.upstream.links import next_link
 
 ITEMS = list(range(1000, 1010))
 KINDS = {

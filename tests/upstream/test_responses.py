@@ -15,7 +15,7 @@ from multidict import CIMultiDict
 
 from tests.support import function, until
 from tests.support.api import held_until, raw, respond
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 from toolrelay.results.truncation import fit
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0"

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support import function, parameter, until
 from tests.support.api import held_until, raw, respond
+from toolrelay.backends.http.retries import parse_retry_after
 from toolrelay.local.process import free_port
-from toolrelay.upstream.retries import parse_retry_after
 
 OK = {"ok": True}
 KINDS = {
@@ -217,7 +217,7 @@ async def test_a_redelivered_write_never_gets_a_code_that_says_not_sent(api, in_
 
 async def test_no_write_starts_once_the_message_is_no_longer_held(api, in_process):
     relay = await in_process(function("f", api.url, method="POST"))
-    answers = await relay.turn(("f", {}), ("f", {}), is_held=lambda: not api.requests)
+    answers = await relay.turn(("f", {}), ("f", {}), owns_delivery=lambda: not api.requests)
     assert ([answer.outcome for answer in answers], len(api.requests)) == (["ok", "interrupted"], 1)
 
 
@@ -234,7 +234,7 @@ async def test_a_write_does_not_use_a_connection_that_the_server_may_be_closing(
 async def test_no_request_starts_after_its_time_is_up(api, in_process):
     relay = await in_process(function("f", api.url, method="POST", timeout=0.2))
     assert (await relay.call()).outcome == "ok"  # The next one finds a connection at once.
-    answer = await relay.call(is_held=lambda: time.sleep(0.2) or True)
+    answer = await relay.call(owns_delivery=lambda: time.sleep(0.2) or True)
     assert (answer.outcome, len(api.requests)) == ("unreachable", 1)
 
 

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from toolrelay.client.results import Reply, Result
     from toolrelay.client.sync import SyncClient
     from toolrelay.client.tools import Definitions, ToolrelayWarning
-    from toolrelay.errors import ToolrelayError
-    from toolrelay.format_names import FormatName
-    from toolrelay.outcomes import Outcome
+    from toolrelay.core.errors import ToolrelayError
+    from toolrelay.core.format_names import FormatName
+    from toolrelay.core.outcomes import Outcome
 
 __all__ = [
     "Client",
@@ -27,12 +27,12 @@ __all__ = [
 _MODULES = {
     "Client": "client.client",
     "Definitions": "client.tools",
-    "FormatName": "format_names",
-    "Outcome": "outcomes",
+    "FormatName": "core.format_names",
+    "Outcome": "core.outcomes",
     "Reply": "client.results",
     "Result": "client.results",
     "SyncClient": "client.sync",
-    "ToolrelayError": "errors",
+    "ToolrelayError": "core.errors",
     "ToolrelayWarning": "client.tools",
 }
 

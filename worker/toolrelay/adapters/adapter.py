@@ -10,9 +10,9 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
 from toolrelay.client.client import CALL_ID, Client
 from toolrelay.client.results import Result, refused
 from toolrelay.client.sync import SyncClient
-from toolrelay.errors import ToolrelayError
-from toolrelay.format_names import FormatName
-from toolrelay.outcomes import DECLINED
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.format_names import FormatName
+from toolrelay.core.outcomes import DECLINED
 
 Tool = TypeVar("Tool")
 Arguments = Mapping[str, Any] | str
@@ -28,7 +28,7 @@ class Choices(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Caller:
+class HttpBackend:
     relay: Client | SyncClient
     context: Mapping[str, Any] | Callable[[Any], Mapping[str, Any]] | None = None
     approve: Callable[[Result, Any], bool | Awaitable[bool]] | None = None
@@ -69,7 +69,7 @@ class Caller:
 class Adapter(Generic[Tool]):
     """Called with a client, it gives the tools. With a `Client`, await them."""
 
-    make_tool: Callable[[dict[str, Any], Caller], Tool]
+    make_tool: Callable[[dict[str, Any], HttpBackend], Tool]
     format: FormatName = "plain"
     strict: bool = False
 
@@ -78,12 +78,12 @@ class Adapter(Generic[Tool]):
     @overload
     def __call__(self, relay: SyncClient, **choices: Unpack[Choices]) -> list[Tool]: ...
     def __call__(self, relay: Client | SyncClient, **choices: Unpack[Choices]) -> Any:
-        caller = Caller(relay, **choices)
+        caller = HttpBackend(relay, **choices)
         if isinstance(relay, SyncClient):
             return [self.make_tool(each, caller) for each in relay.tools(self.format, strict=self.strict)]
         return self._await_tools(relay, caller)
 
-    async def _await_tools(self, relay: Client, caller: Caller) -> list[Tool]:
+    async def _await_tools(self, relay: Client, caller: HttpBackend) -> list[Tool]:
         return [self.make_tool(each, caller) for each in await relay.tools(self.format, strict=self.strict)]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolrelay.adapters.adapter import Adapter, Arguments, Caller, needs_extra
+from toolrelay.adapters.adapter import Adapter, Arguments, HttpBackend, needs_extra
 from toolrelay.client.results import Result
 
 with needs_extra("langchain"):
@@ -11,7 +11,7 @@ with needs_extra("langchain"):
 
 
 class _RelayedTool(BaseTool):
-    _caller: Caller
+    _caller: HttpBackend
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> tuple[Any, dict[str, Any]]:
         """As keywords, a function's own `config` or `run_manager` would be taken for LangChain's."""
@@ -30,7 +30,7 @@ def _content(result: Result) -> str:
     return result.content
 
 
-def _make_tool(definition: dict[str, Any], caller: Caller) -> BaseTool:
+def _make_tool(definition: dict[str, Any], caller: HttpBackend) -> BaseTool:
     tool = _RelayedTool(
         name=definition["name"],
         description=definition["description"],

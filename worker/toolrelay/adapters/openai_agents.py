@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from toolrelay.adapters.adapter import Adapter, Caller, needs_extra
+from toolrelay.adapters.adapter import Adapter, HttpBackend, needs_extra
 
 with needs_extra("openai-agents"):
     from agents import FunctionTool, Tool
     from agents.tool_context import ToolContext
 
 
-def _make_tool(definition: dict[str, Any], caller: Caller) -> Tool:
+def _make_tool(definition: dict[str, Any], caller: HttpBackend) -> Tool:
     name = definition["name"]
 
     async def invoke(run: ToolContext[Any], arguments: str) -> str:

@@ -4,13 +4,13 @@ from typing import Any
 
 from pydantic_core import SchemaValidator, core_schema
 
-from toolrelay.adapters.adapter import Adapter, Caller, needs_extra
+from toolrelay.adapters.adapter import Adapter, HttpBackend, needs_extra
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import RunContext, Tool
 
 
-def _make_tool(definition: dict[str, Any], caller: Caller) -> Tool[Any]:
+def _make_tool(definition: dict[str, Any], caller: HttpBackend) -> Tool[Any]:
     name = definition["name"]
 
     async def invoke(run: RunContext[Any], /, **arguments: Any) -> str:

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 
 class Deadline:

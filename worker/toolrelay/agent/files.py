@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from toolrelay import exactjson
 from toolrelay.agent.history import Role, Step
 from toolrelay.agent.models import Model, Prompt, Said
-from toolrelay.errors import ToolrelayError
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
 
 ATTEMPTS = 3
 
@@ -54,5 +54,5 @@ def _faults(text: str, check: Check) -> list[str]:
     except ValueError as fault:
         return [f"It is not valid JSON: {exactjson.explain(fault)}."]
     if exactjson.nests_too_deep(value):
-        return [f"It nests deeper than the limit of {exactjson.DEEPEST} levels."]
+        return [f"It nests deeper than the limit of {exactjson.MAX_DEPTH} levels."]
     return check(value)

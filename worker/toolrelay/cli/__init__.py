@@ -8,7 +8,7 @@ import typer
 
 from toolrelay.cli import calling, chatting, checking, dead, drafting, importing, mcp, operating, serving, tools
 from toolrelay.cli.terminal import plain
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 app = typer.Typer(
     help="The tool-call worker for AI agents: calls in from RabbitMQ, HTTP requests out, results back.",

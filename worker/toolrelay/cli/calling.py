@@ -8,12 +8,12 @@ import typer
 from toolrelay.cli.checking import FunctionName
 from toolrelay.cli.options import BROKER, EXECUTOR, with_settings
 from toolrelay.cli.terminal import plain, print_data, print_json, run_quietly
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
     from toolrelay import Client, Result
     from toolrelay.client.options import Options
-    from toolrelay.settings import Settings
+    from toolrelay.core.settings import Settings
 
 _ONLY = "Comma-separated names, globs and tag:x. A ! before one leaves it out"
 Only = Annotated[str | None, typer.Option("--only", metavar="LIST", help=_ONLY)]
@@ -33,7 +33,7 @@ def call(
 ) -> None:
     """Make one call and print its result: in this process, or through workers with --amqp-url. Exits 1 unless ok."""
     from toolrelay.client.results import refused
-    from toolrelay.outcomes import DECLINED
+    from toolrelay.core.outcomes import DECLINED
 
     text = sys.stdin.read().removeprefix("\ufeff") if arguments == "-" else arguments
     options = call_options(settings, command, context)
@@ -69,10 +69,10 @@ def make_client(settings: "Settings", command: typer.Context, only: str | None, 
 
 def call_options(settings: "Settings", command: typer.Context, context: list[str] | None) -> "Options":
     """In process the function's own timeout decides. Through workers, --timeout is the wait for a reply."""
-    from toolrelay.calls import LONGEST_WAIT
+    from toolrelay.core.calls import MAX_TURN_SECONDS
 
     wait = settings.timeout if command.params["timeout"] else None
-    return {"context": read_context(context), "timeout": wait if goes_through_workers(command) else LONGEST_WAIT}
+    return {"context": read_context(context), "timeout": wait if goes_through_workers(command) else MAX_TURN_SECONDS}
 
 
 def read_context(pairs: list[str] | None) -> dict[str, str]:
@@ -88,12 +88,12 @@ async def _call(client: "Client", name: str, arguments: str, options: "Options")
 
 async def _show_request(settings: "Settings", name: str, arguments: str, only: str | None, options: "Options") -> bool:
     """False if the call is refused, and so has no request."""
-    from toolrelay import exactjson
-    from toolrelay.calls import Call
     from toolrelay.client.options import make_envelope, read_names
-    from toolrelay.outcomes import CallFailed
+    from toolrelay.core import exactjson
+    from toolrelay.core.calls import Call
+    from toolrelay.core.outcomes import CallFailed
+    from toolrelay.execution.runtime import open_executor
     from toolrelay.results.truncation import error_result
-    from toolrelay.runtime import open_executor
 
     calls, envelope = [Call(None, name, arguments)], make_envelope(options, settings.queue, read_names(only))
     async with open_executor(settings) as executor:
@@ -104,6 +104,6 @@ async def _show_request(settings: "Settings", name: str, arguments: str, only: s
     if isinstance(state, CallFailed):
         print_data(error_result(state).content)
         return False
-    shown = state.request.redacted(state.guard)
+    shown = state.request.redacted(state.redactor)
     print_json(shown | {"body": shown["body"] and exactjson.value_or_text(shown["body"])})
     return True

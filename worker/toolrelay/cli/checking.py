@@ -7,12 +7,12 @@ import typer
 from toolrelay.cli.options import with_settings
 from toolrelay.cli.serving import CatalogPath, at_path
 from toolrelay.cli.terminal import counted, plain, print_json
-from toolrelay.errors import ToolrelayError
-from toolrelay.wording import suggestion
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import suggestion
 
 if TYPE_CHECKING:
-    from toolrelay.functions.validation import Entry
-    from toolrelay.settings import Settings
+    from toolrelay.catalog.validation import Entry
+    from toolrelay.core.settings import Settings
 
 FunctionName = Annotated[str, typer.Argument(metavar="NAME", help="The function's name")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
@@ -21,9 +21,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
 @with_settings("functions", "secrets_dir")
 def check(settings: "Settings", path: CatalogPath = None, as_json: AsJson = False) -> None:
     """Validate a catalog. Exits 1 if there is any error."""
+    from toolrelay.catalog.catalog import Catalog, load_catalog
+    from toolrelay.catalog.validation import Entry
     from toolrelay.credentials.secrets import SecretStore
-    from toolrelay.functions.catalog import Catalog, load_catalog
-    from toolrelay.functions.validation import Entry
 
     settings = at_path(settings, path)
     try:
@@ -56,9 +56,9 @@ def disable(settings: "Settings", name: FunctionName, path: CatalogPath = None) 
 
 
 def _switch(settings: "Settings", name: str, *, active: bool) -> None:
-    from toolrelay.functions.catalog import load_catalog
-    from toolrelay.functions.exports import FILE_KEYS
-    from toolrelay.functions.files import set_active
+    from toolrelay.catalog.catalog import load_catalog
+    from toolrelay.catalog.exports import FILE_KEYS
+    from toolrelay.catalog.files import set_active
 
     catalog = load_catalog(settings.functions)
     holders = [entry for entry in catalog.entries if entry.name == name]

@@ -9,10 +9,10 @@ import typer
 from toolrelay.cli.checking import AsJson
 from toolrelay.cli.options import BROKER, with_settings
 from toolrelay.cli.terminal import counted, plain, print_json, run_quietly
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
-    from toolrelay.settings import Settings
+    from toolrelay.core.settings import Settings
 
 app = typer.Typer(help="Look at, replay or remove dead messages.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -30,7 +30,7 @@ def _stop_as_on_ctrl_c() -> None:
 @with_settings(*BROKER)
 def list_messages(settings: "Settings", as_json: AsJson = False) -> None:
     """Show each dead message and why it is there. Removes nothing."""
-    from toolrelay.broker.dead import list_dead
+    from toolrelay.admin.dead import list_dead
 
     messages = run_quietly(list_dead(settings))
     if as_json:
@@ -56,7 +56,7 @@ def replay(
     resend: Annotated[bool, typer.Option("--resend", help="Send writes again, and drop deadlines")] = False,
 ) -> None:
     """Send calls back to the workers, as redelivered, and replies to their destination."""
-    from toolrelay.broker.dead import replay_dead
+    from toolrelay.admin.dead import replay_dead
 
     replayed, stuck = run_quietly(replay_dead(settings, ids or (), resend=resend))
     print(f"Replayed {counted(replayed, 'message')}.")
@@ -72,7 +72,7 @@ def purge(
     settings: "Settings", ids: Ids = None, yes: Annotated[bool, typer.Option("--yes", help="Do not ask")] = False
 ) -> None:
     """Remove dead messages for good."""
-    from toolrelay.broker.dead import purge_dead
+    from toolrelay.admin.dead import purge_dead
 
     if not (yes or ids) and sys.stdin.isatty():
         typer.confirm(f"Remove every message in {settings.queue}.dead for good?", abort=True)

@@ -10,9 +10,9 @@ from typing import Any
 import aio_pika
 import typer
 
-from toolrelay import exactjson
 from toolrelay.cli.terminal import run_quietly
-from toolrelay.errors import ToolrelayError
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local import store
 from toolrelay.local.rabbitmq import RabbitMQ
 

@@ -11,10 +11,10 @@ import typer
 from toolrelay.cli.chatting import MaxTokens, ModelName, Temperature, Timeout, read_standard_input
 from toolrelay.cli.options import with_settings
 from toolrelay.cli.terminal import plain, run_quietly
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
-    from toolrelay.settings import Settings
+    from toolrelay.core.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -38,11 +38,11 @@ def draft(
     timeout: Timeout = None,
 ) -> None:
     """Have a model write a function from a description. It is saved inactive, with its credentials as secrets."""
-    from toolrelay.agent.draft import draft_function
     from toolrelay.agent.models import Tuning, find_model
+    from toolrelay.catalog import warnings
     from toolrelay.credentials.secrets import SecretStore
-    from toolrelay.functions import cautions
-    from toolrelay.importers.draft import Skipped
+    from toolrelay.importers.builder import Skipped
+    from toolrelay.importers.draft import draft_function
     from toolrelay.importers.summary import Summary
     from toolrelay.importers.writing import Folder
 
@@ -55,7 +55,7 @@ def draft(
     except Skipped as cause:
         raise ToolrelayError(f"{keys['name']} was not written: {cause} Or give it another --name.") from None
     print(plain(f"Wrote {folder.file_of(function.name)}"))
-    summary = Summary([function], notes={note: [function.name] for note in cautions.warnings(function)})
+    summary = Summary([function], notes={note: [function.name] for note in warnings.warnings(function)})
     summary.note_merge(function, folder)
     for heading, lines in summary.sections(secrets):
         typer.echo("\n  ".join([f"\n{typer.style(heading, bold=True)}", *map(plain, lines)]))
@@ -66,7 +66,7 @@ def draft(
 def _read_description(source: str) -> str:
     from toolrelay.agent.files import naming
     from toolrelay.agent.history.rows import encodable
-    from toolrelay.functions.files import decode, read_bytes
+    from toolrelay.catalog.files import decode, read_bytes
 
     if source == "-":
         return read_standard_input()

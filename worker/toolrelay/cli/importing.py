@@ -9,12 +9,12 @@ import typer
 
 from toolrelay.cli.options import with_settings
 from toolrelay.cli.terminal import counted, plain
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
+    from toolrelay.core.settings import Settings
     from toolrelay.importers.summary import Summary
     from toolrelay.importers.writing import Folder
-    from toolrelay.settings import Settings
 
 app = typer.Typer(
     help="Write function files from an API description or a curl command.", no_args_is_help=True, rich_markup_mode=None
@@ -45,7 +45,7 @@ def openapi(
     from rich.console import Console
     from rich.progress import Progress
 
-    from toolrelay.importers.draft import Skipped
+    from toolrelay.importers.builder import Skipped
     from toolrelay.importers.openapi.conversion import Conversion
     from toolrelay.importers.openapi.document import Document
     from toolrelay.importers.openapi.selection import with_tags
@@ -83,9 +83,9 @@ def curl(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a function from a curl command. Its credentials become secrets, and are written to no file."""
-    from toolrelay.functions.files import decode
+    from toolrelay.catalog.files import decode
+    from toolrelay.importers.builder import Skipped
     from toolrelay.importers.curl.conversion import draft_from_curl
-    from toolrelay.importers.draft import Skipped
     from toolrelay.importers.summary import Summary
     from toolrelay.importers.writing import Folder
 

@@ -9,10 +9,10 @@ import typer
 from toolrelay.cli.calling import Context, Only, call_options, make_client
 from toolrelay.cli.options import BROKER, EXECUTOR, with_settings
 from toolrelay.cli.terminal import run_quietly
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
-    from toolrelay.settings import Settings
+    from toolrelay.core.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -29,12 +29,12 @@ def mcp(
     context: Context = None,
 ) -> None:
     """Serve the functions to MCP clients. Calls run in this process, or through workers with --amqp-url."""
-    from toolrelay.agent.mcp.address import TOKEN_VARIABLE, read_address
+    from toolrelay.mcp.address import TOKEN_VARIABLE, read_address
 
     address = None if http is None else read_address(http, os.environ.get(TOKEN_VARIABLE, ""))
     options = call_options(settings, command, context)
     if not find_spec("mcp_types"):  # Only the SDK's version 2 brings it.
         raise ToolrelayError("This command needs the MCP SDK. Install it with: pip install 'toolrelay[mcp]'")
-    from toolrelay.agent.mcp.serving import run_process
+    from toolrelay.mcp.serving import run_process
 
     run_quietly(run_process(make_client(settings, command, only), options, address))

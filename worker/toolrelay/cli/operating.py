@@ -10,10 +10,10 @@ import typer
 from toolrelay.cli.checking import AsJson
 from toolrelay.cli.options import BROKER, with_settings
 from toolrelay.cli.terminal import console, plain, print_data, print_json, run_quietly
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
-    from toolrelay.settings import Settings
+    from toolrelay.core.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -27,7 +27,7 @@ Slowest = Annotated[int, typer.Option(metavar="N", min=0, help="How many of the 
 @with_settings(*BROKER)
 def status(settings: "Settings", watch: Watch = False, interval: Interval = 2, as_json: AsJson = False) -> None:
     """Show the queues' depths, consumers and dead messages. Exits 1 if a queue is missing or silent."""
-    from toolrelay.operations.status import read_status
+    from toolrelay.admin.status import read_status
 
     if not 0.05 <= interval <= 3600:
         raise ToolrelayError("--interval should be from 0.05 to 3600 seconds.")
@@ -44,8 +44,8 @@ def status(settings: "Settings", watch: Watch = False, interval: Interval = 2, a
 
 
 async def _watch(settings: "Settings", interval: float, as_json: bool) -> None:
-    from toolrelay import exactjson
-    from toolrelay.operations.status import watch_status
+    from toolrelay.admin.status import watch_status
+    from toolrelay.core import exactjson
 
     screen = console()
     async with aclosing(watch_status(settings, interval)) as looks:
@@ -61,8 +61,8 @@ async def _watch(settings: "Settings", interval: float, as_json: bool) -> None:
 @app.command()
 def report(logs: Logs = None, slowest: Slowest = 10, as_json: AsJson = False) -> None:
     """Sum up workers' logs: each function's outcomes and times, and the slowest calls."""
-    from toolrelay.operations.log_files import STANDARD_INPUT
-    from toolrelay.operations.report import build_report, report_as_text
+    from toolrelay.admin.log_files import STANDARD_INPUT
+    from toolrelay.admin.report import build_report, report_as_text
 
     if not logs and sys.stdin.isatty():
         raise ToolrelayError("Name a log file, or pipe one in: docker compose logs worker | toolrelay report")

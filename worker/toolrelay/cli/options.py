@@ -35,7 +35,7 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_flags(**given: Any) -> None:
-            from toolrelay.settings import load_settings
+            from toolrelay.core.settings import load_settings
 
             command(load_settings(**{name: given.pop(name) for name in flags}), **given)
 

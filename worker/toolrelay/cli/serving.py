@@ -9,7 +9,7 @@ import typer
 from toolrelay.cli.options import WORKER, with_settings
 
 if TYPE_CHECKING:
-    from toolrelay.settings import Settings
+    from toolrelay.core.settings import Settings
 
 CatalogPath = Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The catalog: a file or a folder")]
 
@@ -21,7 +21,7 @@ def at_path(settings: "Settings", path: Path | None) -> "Settings":
 @with_settings(*WORKER)
 def run(settings: "Settings", path: CatalogPath = None) -> None:
     """Run a worker. SIGTERM or Ctrl-C stops it cleanly."""
-    from toolrelay.cli.process import run_worker
+    from toolrelay.worker.process import run_worker
 
     run_worker(at_path(settings, path))
 
@@ -29,9 +29,9 @@ def run(settings: "Settings", path: CatalogPath = None) -> None:
 @with_settings(*(name for name in WORKER if name != "amqp_url"))
 def dev(settings: "Settings", path: CatalogPath = None) -> None:
     """Run a worker on a private RabbitMQ, and print its URL."""
-    from toolrelay.cli.process import run_worker
-    from toolrelay.functions.files import find_files
+    from toolrelay.catalog.files import find_files
     from toolrelay.local.rabbitmq import RabbitMQ
+    from toolrelay.worker.process import run_worker
 
     settings = at_path(settings, path)
     find_files(settings.functions)  # A mistyped path should not have to wait for a broker.

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from toolrelay.wording import escape_surrogates
+from toolrelay.core.text import escape_surrogates
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -26,7 +26,7 @@ def print_data(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    from toolrelay import exactjson
+    from toolrelay.core import exactjson
 
     print_data(exactjson.dumps(escape_surrogates(value), indent=2).decode())
 
@@ -45,7 +45,8 @@ def run_quietly(work: Coroutine[Any, Any, T]) -> T:
     """Runs a command's work with its logs on standard error, out of the way of what it prints."""
     import uvloop
 
-    from toolrelay import logs, tracing
+    from toolrelay.core import logs
+    from toolrelay.telemetry import tracing
 
     logs.log_to(sys.stderr)
     tracing.export_if_asked()

@@ -8,12 +8,12 @@ import typer
 from toolrelay.cli.options import with_settings
 from toolrelay.cli.serving import CatalogPath, at_path
 from toolrelay.cli.terminal import counted, plain, print_json
-from toolrelay.errors import ToolrelayError
-from toolrelay.format_names import FORMAT_NAMES
-from toolrelay.wording import comma_separated
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.format_names import FORMAT_NAMES
+from toolrelay.core.text import comma_separated
 
 if TYPE_CHECKING:
-    from toolrelay.settings import Settings
+    from toolrelay.core.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -32,9 +32,9 @@ def tools(
     only: Annotated[list[str] | None, typer.Option("--only", metavar="LIST", help=_ONLY)] = None,
 ) -> None:
     """Print the active functions as a provider's tool definitions."""
-    from toolrelay.access import is_offered
+    from toolrelay.catalog.catalog import load_catalog
+    from toolrelay.execution.access import is_offered
     from toolrelay.formats import InvalidMessage, define_tools
-    from toolrelay.functions.catalog import load_catalog
 
     catalog = load_catalog(at_path(settings, path).functions)
     rules = tuple(comma_separated(",".join(only))) if only else None

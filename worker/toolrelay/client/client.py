@@ -7,7 +7,6 @@ from functools import partial
 from os import PathLike
 from typing import Any, Self, Unpack
 
-from toolrelay.calls import Envelope
 from toolrelay.client import sdk
 from toolrelay.client.forks import ProcessBound
 from toolrelay.client.options import Names, Options, make_envelope, read_names
@@ -15,13 +14,14 @@ from toolrelay.client.replies import failed_reply
 from toolrelay.client.results import Reply, Result
 from toolrelay.client.route import Route
 from toolrelay.client.tools import Definitions, warn_and_unwrap
-from toolrelay.errors import ToolrelayError
-from toolrelay.format_names import FORMAT_NAMES, FormatName
+from toolrelay.core.calls import Envelope
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.format_names import FORMAT_NAMES, FormatName
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.settings import Settings, load_settings
 from toolrelay.formats import InvalidMessage, Turn, read_turn
 from toolrelay.formats.base import sdk_values
-from toolrelay.outcomes import CallFailed, Outcome
 from toolrelay.results.truncation import error_result
-from toolrelay.settings import Settings, load_settings
 
 CALL_ID = "call"
 """The same for every `call`, so that an approval's digest fits the second attempt."""

@@ -11,21 +11,21 @@ from typing import Any
 
 import aiormq
 
-from toolrelay import logs
-from toolrelay.broker import topology
-from toolrelay.broker.consumer import Consumer, Delivery
-from toolrelay.broker.faults import describe_fault
-from toolrelay.broker.link import BROKER_FAULTS, Link, LinkLost, answered_in_time, open_link
-from toolrelay.broker.publisher import Publisher
-from toolrelay.calls import LONGEST_WAIT
-from toolrelay.errors import ToolrelayError
-from toolrelay.settings import Settings, without_password
+from toolrelay.amqp import topology
+from toolrelay.amqp.connection import BROKER_FAULTS, ConnectionLost, Link, answered_in_time, open_link
+from toolrelay.amqp.consumer import Consumer, Delivery
+from toolrelay.amqp.errors import describe_fault
+from toolrelay.amqp.publisher import Publisher
+from toolrelay.core import logs
+from toolrelay.core.calls import MAX_TURN_SECONDS
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import Settings, without_password
 
 # Durable and not exclusive, so that replies wait out a reconnect. A classic queue hands them over before it syncs.
-_REPLY_QUEUE: dict[str, Any] = {"x-queue-type": "classic", "x-expires": LONGEST_WAIT * 1000}
+_REPLY_QUEUE: dict[str, Any] = {"x-queue-type": "classic", "x-expires": MAX_TURN_SECONDS * 1000}
 _PREFETCH = 1024
 _FIRST_PAUSE = 0.1
-_LONGEST_PAUSE = 2.0
+_MAX_PAUSE = 2.0
 _SECONDS_TO_FIND_QUEUE = 5
 _MAX_IDLE_SECONDS = 2
 _SECONDS_TO_TIDY = 2
@@ -101,7 +101,7 @@ class Connection:
                 self._used_at = time.time()
                 self._change(self._publisher, self.obstacle)
         except BROKER_FAULTS as error:
-            link.give_up(describe_fault(error))
+            link.mark_lost(describe_fault(error))
 
     async def _keep_connected(self) -> None:
         pause, url = _FIRST_PAUSE, without_password(self._settings.amqp_url)
@@ -111,7 +111,7 @@ class Connection:
             except _FAULTS as fault:
                 if not self.is_open:
                     raise ToolrelayError(f"The broker at {url}: {describe_fault(fault)}") from None
-                cause, pause = describe_fault(fault), min(pause * 2, _LONGEST_PAUSE)
+                cause, pause = describe_fault(fault), min(pause * 2, _MAX_PAUSE)
             logs.logger().warning("broker.lost", url=url, cause=cause)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
 
@@ -133,7 +133,7 @@ class Connection:
                 await self._delete_reply_queue(consuming, consumer)
                 raise
             self.consuming = None
-            publishing.give_up("the link was closed")
+            publishing.mark_lost("the link was closed")
             self._change(None, "the connection to the broker is lost")
             return lost.pop().result()
 
@@ -148,8 +148,8 @@ class Connection:
         except (aiormq.ChannelNotFoundEntity, TimeoutError):
             # Its node of the cluster is down. The other nodes say so, or wait for that one to come back.
             self.reply_queue = self._new_reply_queue()
-            raise LinkLost("the reply queue is out of reach, so a new one takes its place") from None
-        link.on_cancel = lambda: link.give_up("the reply queue was deleted")
+            raise ConnectionLost("the reply queue is out of reach, so a new one takes its place") from None
+        link.on_cancel = lambda: link.mark_lost("the reply queue was deleted")
         consumer = Consumer(link, self.reply_queue, take)
         await consumer.start(_PREFETCH)
         return consumer

@@ -5,14 +5,14 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from toolrelay.admission import extend_deadline
-from toolrelay.calls import Envelope
 from toolrelay.client.replies import make_reply
 from toolrelay.client.results import Reply
+from toolrelay.core.calls import Envelope
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.settings import Settings
+from toolrelay.execution.admission import extend_deadline
+from toolrelay.execution.runtime import open_executor, watch_catalog
 from toolrelay.formats import Turn, define_tools
-from toolrelay.outcomes import CallFailed, Outcome
-from toolrelay.runtime import keep_fresh, open_executor
-from toolrelay.settings import Settings
 
 _TOO_BUSY = "This call was not sent: its time ran out while it waited behind other calls."
 _CLOSED = "This call was not sent: the client was closed."
@@ -29,7 +29,7 @@ class InProcess:
         # Thousands of calls at once would use up the process's open files.
         self._places = asyncio.Semaphore(self._settings.concurrency)
         async with open_executor(self._settings) as self._executor:
-            reloading = asyncio.create_task(keep_fresh(self._executor), name="keep fresh") if self._reload else None
+            reloading = asyncio.create_task(watch_catalog(self._executor), name="keep fresh") if self._reload else None
             self._is_open = True
             try:
                 yield

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from toolrelay.client.client import ALREADY_OPEN, Client
 from toolrelay.client.forks import ProcessBound
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 T = TypeVar("T")
 

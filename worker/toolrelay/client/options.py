@@ -4,17 +4,17 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
-from toolrelay import exactjson
-from toolrelay.calls import LONGEST_ID, Envelope
 from toolrelay.client import sdk
-from toolrelay.errors import ToolrelayError
+from toolrelay.core import exactjson
+from toolrelay.core.calls import MAX_ID_BYTES, Envelope
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import comma_separated
 from toolrelay.formats import InvalidMessage
-from toolrelay.wording import comma_separated
 
 Names = str | Iterable[str]
 
 _DEFAULT_TIMEOUT = 120
-_LONGEST_TIMEOUT = 24 * 3600
+_MAX_TIMEOUT = 24 * 3600
 
 
 class Options(TypedDict, total=False):
@@ -34,11 +34,11 @@ def make_envelope(options: Options, queue: str, only: tuple[str, ...] | None) ->
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"Unknown option '{min(unknown)}'. The options are {', '.join(Options.__annotations__)}.")
     timeout = options.get("timeout")
-    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
-        raise ToolrelayError(f"timeout should be seconds, above 0 and at most {_LONGEST_TIMEOUT}.")
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout <= _MAX_TIMEOUT):
+        raise ToolrelayError(f"timeout should be seconds, above 0 and at most {_MAX_TIMEOUT}.")
     message_id = options.get("message_id")
     if message_id is not None and not _is_id(message_id):
-        raise ToolrelayError(f"message_id should be 1 to {LONGEST_ID} bytes of printable text.")
+        raise ToolrelayError(f"message_id should be 1 to {MAX_ID_BYTES} bytes of printable text.")
     deadline = time.monotonic() + (timeout or _DEFAULT_TIMEOUT)
     context = _read_context(options.get("context"))
     approved = read_names(options.get("approved"), "approved should be digests from `Result.approval`") or ()
@@ -65,7 +65,7 @@ def read_names(names: Names | None, should_be: str = "only should be names, glob
 
 
 def _is_id(text: object) -> bool:
-    return isinstance(text, str) and text.isprintable() and 0 < len(text.encode()) <= LONGEST_ID
+    return isinstance(text, str) and text.isprintable() and 0 < len(text.encode()) <= MAX_ID_BYTES
 
 
 def _read_context(context: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -77,5 +77,5 @@ def _read_context(context: Mapping[str, Any] | None) -> dict[str, Any]:
     except (InvalidMessage, ValueError) as fault:
         raise ToolrelayError(str(fault)) from None
     if not isinstance(table, dict) or exactjson.nests_too_deep(table):
-        raise ToolrelayError(f"context should be a dict, at most {exactjson.DEEPEST} levels deep.")
+        raise ToolrelayError(f"context should be a dict, at most {exactjson.MAX_DEPTH} levels deep.")
     return table

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toolrelay import exactjson, outcomes
 from toolrelay.client.results import Reply, Result, read_outcome
+from toolrelay.core import exactjson, outcomes
+from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome
 from toolrelay.formats import Turn, fit_results
-from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome
 from toolrelay.results.truncation import error_result
 
 

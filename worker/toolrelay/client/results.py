@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolrelay import exactjson
-from toolrelay.outcomes import CallFailed, Media, Outcome
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CallFailed, Media, Outcome
 from toolrelay.results.truncation import error_result
 
 

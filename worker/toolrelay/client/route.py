@@ -3,8 +3,8 @@
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from toolrelay.calls import Envelope
 from toolrelay.client.results import Reply
+from toolrelay.core.calls import Envelope
 from toolrelay.formats import Turn
 
 

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 from toolrelay.formats import InvalidMessage
 
 

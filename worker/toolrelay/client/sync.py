@@ -8,7 +8,7 @@ from toolrelay.client.loop_thread import LoopThread
 from toolrelay.client.options import Names, Options
 from toolrelay.client.results import Reply, Result
 from toolrelay.client.tools import Definitions, warn_and_unwrap
-from toolrelay.format_names import FormatName
+from toolrelay.core.format_names import FormatName
 
 
 class SyncClient:

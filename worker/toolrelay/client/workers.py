@@ -9,21 +9,22 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
-from toolrelay import exactjson, tracing
-from toolrelay.broker import topology
-from toolrelay.broker.consumer import Delivery
-from toolrelay.broker.link import BROKER_FAULTS, LinkLost
-from toolrelay.broker.wire import Basic
-from toolrelay.calls import EXTENDED, Envelope
+from toolrelay.amqp import topology
+from toolrelay.amqp.connection import BROKER_FAULTS, ConnectionLost
+from toolrelay.amqp.consumer import Delivery
+from toolrelay.amqp.protocol import Basic
 from toolrelay.client.connection import Connection
 from toolrelay.client.pending import PendingReply
 from toolrelay.client.replies import read_refusal, read_reply
 from toolrelay.client.results import Reply
-from toolrelay.errors import ToolrelayError
+from toolrelay.core import exactjson
+from toolrelay.core.calls import EXTENDED, Envelope
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome
+from toolrelay.core.settings import Settings
+from toolrelay.core.text import comma_separated
 from toolrelay.formats import LIST_TOOLS, Turn
-from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome
-from toolrelay.settings import Settings
-from toolrelay.wording import comma_separated
+from toolrelay.telemetry import tracing
 
 _SECONDS_TO_COUNT_WORKERS = 1
 _TOO_LARGE = "the context, with `only` and the digests, is larger than the broker takes in headers. Send less."
@@ -48,7 +49,7 @@ class ThroughWorkers:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        tracing.follow_the_program()
+        tracing.use_global_tracer()
         self._ids = map(f"{secrets.token_hex(12)}-{{}}".format, itertools.count(1))
         try:
             async with self._connection.opened():
@@ -113,7 +114,7 @@ class ThroughWorkers:
                 return publisher.publish(self._queue, body, properties)
             except ValueError:
                 raise _NotPublished(_TOO_LARGE, Outcome.INVALID_MESSAGE) from None
-            except LinkLost:  # Raised before a byte is written, in the moment before the connection knows.
+            except ConnectionLost:  # Raised before a byte is written, in the moment before the connection knows.
                 await asyncio.sleep(0)
 
     def _take_confirm(self, waiter: asyncio.Future[Delivery | None], confirmed: asyncio.Future[bool]) -> None:

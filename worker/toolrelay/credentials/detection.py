@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from toolrelay.wording import words
+from toolrelay.core.text import words
 
 # The patterns for names read them in snake case.
 _CREDENTIAL_WORD = re.compile(

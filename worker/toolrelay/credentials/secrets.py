@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolrelay import logs
+from toolrelay.core import logs
+from toolrelay.core.text import escape_surrogates
 from toolrelay.credentials.redaction import Redactor
-from toolrelay.wording import escape_surrogates
 
 PREFIX = "TOOLRELAY_SECRET_"
-_LARGEST_FILE = 65536
+_MAX_FILE = 65536
 _KEEP_SECONDS = 10
 
 
@@ -65,6 +65,6 @@ class SecretStore:
             with suppress(OSError, UnicodeDecodeError):
                 if path.is_file():
                     found[path.name] = ""
-                    if path.stat().st_size <= _LARGEST_FILE:
+                    if path.stat().st_size <= _MAX_FILE:
                         found[path.name] = path.read_text("utf-8-sig").strip()
         return found

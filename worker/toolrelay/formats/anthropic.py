@@ -4,7 +4,8 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from toolrelay.calls import Call
+from toolrelay.core.calls import Call
+from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, heading
 from toolrelay.formats.media import PDF, encoded, encoded_size, text_of
@@ -19,9 +20,8 @@ from toolrelay.formats.reading import (
 )
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped
 from toolrelay.formats.stops import StopReasons
-from toolrelay.functions.schema import Schema
 from toolrelay.functions.tool import Tool
-from toolrelay.outcomes import Result
+from toolrelay.json_schema.keywords import Schema
 
 STOP_REASONS = StopReasons(
     finished=("end_turn", "tool_use", "stop_sequence"),
@@ -32,7 +32,7 @@ STOP_REASONS = StopReasons(
 )
 
 _OWN_TYPES = ("tool_use", "server_tool_use", "text", "thinking", "redacted_thinking", "fallback")
-_LARGEST_IMAGE = 5 * 2**20
+_MAX_IMAGE = 5 * 2**20
 
 
 class AnthropicCall(TypedDict):
@@ -98,7 +98,7 @@ class Anthropic(Format):
             block["toolset_name"] = call.origin["toolset_name"]
         if result.is_error:
             block["is_error"] = True
-        elif (media := result.media) and (media.mime_type == PDF or encoded_size(media) <= _LARGEST_IMAGE):
+        elif (media := result.media) and (media.mime_type == PDF or encoded_size(media) <= _MAX_IMAGE):
             source = {"type": "base64", "media_type": media.mime_type, "data": encoded(media)}
             block["content"] = [{"type": "document" if media.mime_type == PDF else "image", "source": source}]
         return block

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import jiter
 
-from toolrelay.calls import Call
+from toolrelay.core.calls import Call
+from toolrelay.core.outcomes import Media, Result
 from toolrelay.formats.subsets import Subset
 from toolrelay.functions.function import Function
-from toolrelay.functions.schema import Schema
 from toolrelay.functions.tool import Tool
-from toolrelay.outcomes import Media, Result
+from toolrelay.json_schema.keywords import Schema
 
 
 class InvalidMessage(Exception):

@@ -5,17 +5,17 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from toolrelay import exactjson
-from toolrelay.calls import Call
+from toolrelay.core import exactjson
+from toolrelay.core.calls import Call
+from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, heading
 from toolrelay.formats.media import PDF, encoded, text_of
 from toolrelay.formats.reading import Block, arguments_under, calls_among, holds_calls, make_call
 from toolrelay.formats.shapes import Arguments, Blocks, Id, Skipped
 from toolrelay.formats.stops import StopReasons
-from toolrelay.functions.schema import Schema
 from toolrelay.functions.tool import Tool
-from toolrelay.outcomes import Result
+from toolrelay.json_schema.keywords import Schema
 
 STOP_REASONS = StopReasons(
     finished=("end_turn", "tool_use", "stop_sequence"),
@@ -24,8 +24,8 @@ STOP_REASONS = StopReasons(
     failed=("malformed_model_output", "malformed_tool_use"),
 )
 
-_LARGEST_IMAGE = 3_750_000
-_LARGEST_DOCUMENT = 4_500_000
+_MAX_IMAGE = 3_750_000
+_MAX_DOCUMENT = 4_500_000
 
 
 class BedrockToolUse(TypedDict):
@@ -139,11 +139,11 @@ def _read_block(block: Block) -> Call | None:
 
 def _write_content(call: Call, result: Result, position: int) -> Block:
     media = result.media
-    if media and media.mime_type == PDF and len(media.data) <= _LARGEST_DOCUMENT:
+    if media and media.mime_type == PDF and len(media.data) <= _MAX_DOCUMENT:
         # No two documents of a conversation may share a name.
         name = f"result-{exactjson.digest([call.id, position])[:12]}"
         return {"document": {"format": "pdf", "name": name, "source": {"bytes": encoded(media)}}}
-    if media and len(media.data) <= _LARGEST_IMAGE:
+    if media and len(media.data) <= _MAX_IMAGE:
         return {"image": {"format": media.mime_type.removeprefix("image/"), "source": {"bytes": encoded(media)}}}
     # Blank text is refused, so it goes in quotes.
     return {"text": result.content if result.content.strip() else exactjson.text(result.content)}

@@ -4,7 +4,7 @@ import re
 
 from toolrelay.formats.loose import in_words
 from toolrelay.formats.subsets import Subset
-from toolrelay.functions.schema import Schema
+from toolrelay.json_schema.keywords import Schema
 
 _OF_NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 BOUNDS = {

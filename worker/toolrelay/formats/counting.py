@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolrelay.formats.subsets import Count
-from toolrelay.functions.schema import Schema, walk
+from toolrelay.json_schema.keywords import Schema, walk
 
 _SHORT_ENUM = 250
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
+from toolrelay.core.text import shorten, suggestion
 from toolrelay.formats.base import InvalidMessage, ToolFormat
 from toolrelay.formats.counting import count, excess
 from toolrelay.formats.loose import in_words, loose_schema
@@ -17,8 +18,7 @@ from toolrelay.formats.messages import FORMATS
 from toolrelay.formats.strict import strict_schema
 from toolrelay.formats.subsets import Count
 from toolrelay.functions.function import Function
-from toolrelay.functions.schema import Schema
-from toolrelay.wording import shorten, suggestion
+from toolrelay.json_schema.keywords import Schema
 
 TOOL_FORMATS: dict[str, ToolFormat] = {**FORMATS, "mcp": Mcp()}
 USE_ONLY = "Pick fewer functions with `only`."

@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from toolrelay import exactjson
-from toolrelay.calls import Call
+from toolrelay.core import exactjson
+from toolrelay.core.calls import Call
+from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, heading, sdk_values
 from toolrelay.formats.media import PDF, encoded
 from toolrelay.formats.reading import Block, arguments_under, calls_among, either, holds_calls, make_call, only_one
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped, needs_one_of
 from toolrelay.formats.stops import StopReasons
-from toolrelay.functions.schema import Schema
 from toolrelay.functions.tool import Tool
-from toolrelay.outcomes import Result
+from toolrelay.json_schema.keywords import Schema
 
 STOP_REASONS = StopReasons(
     # Protocol buffers spell out an absent reason, and may give one by its number.

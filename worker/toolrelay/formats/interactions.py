@@ -4,7 +4,8 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from toolrelay.calls import Call
+from toolrelay.core.calls import Call
+from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, heading
 from toolrelay.formats.gemini import MEDIA_TYPES
@@ -21,9 +22,8 @@ from toolrelay.formats.reading import (
 )
 from toolrelay.formats.shapes import Blocks, Content, Id, Skipped
 from toolrelay.formats.stops import StopReasons
-from toolrelay.functions.schema import Schema
 from toolrelay.functions.tool import Tool
-from toolrelay.outcomes import Result
+from toolrelay.json_schema.keywords import Schema
 
 STOP_REASONS = StopReasons(
     finished=("requires_action", "completed"),

@@ -1,25 +1,25 @@
 """The `list_tools` message and its reply."""
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
+from toolrelay.core.text import shorten
 from toolrelay.formats.base import InvalidMessage
 from toolrelay.formats.definitions import TOOL_FORMATS, USE_ONLY, define_tools
-from toolrelay.formats.messages import LARGEST_REPLY, read_json
+from toolrelay.formats.messages import MAX_REPLY_BYTES, read_json
 from toolrelay.functions.function import Function
-from toolrelay.wording import shorten
 
 LIST_TOOLS = "list_tools"
 
 # Headers travel in one frame, and some clients' frames hold only 4 KiB.
 _ROOM_FOR_NOTES = 3000
-_LONGEST_NOTE = 400
+_MAX_NOTE = 400
 
 
 def write_listing(request: bytes, functions: list[Function]) -> tuple[bytes, dict[str, str]]:
     """The reply's body and headers. Raises `InvalidMessage`."""
     format, strict = _read_request(request)
     definitions = define_tools(functions, format, strict=strict)
-    if len(definitions.json) > LARGEST_REPLY:
-        limit = f"the limit of {LARGEST_REPLY >> 20} MiB for a reply"
+    if len(definitions.json) > MAX_REPLY_BYTES:
+        limit = f"the limit of {MAX_REPLY_BYTES >> 20} MiB for a reply"
         raise InvalidMessage(f"The definitions of {len(functions)} tools are over {limit}. {USE_ONLY}")
     return definitions.json, {"notes": exactjson.text(_leading(definitions.notes))} if definitions.notes else {}
 
@@ -38,7 +38,7 @@ def _read_request(body: bytes) -> tuple[str, bool]:
 def _leading(notes: list[str]) -> list[str]:
     kept: list[str] = []
     for note in notes:
-        kept.append(shorten(note, _LONGEST_NOTE))
+        kept.append(shorten(note, _MAX_NOTE))
         if len(exactjson.dumps(kept)) > _ROOM_FOR_NOTES:
             return [*kept[:-1], f"`toolrelay tools` prints the other {len(notes) - len(kept) + 1} notes."]
     return kept

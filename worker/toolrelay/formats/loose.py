@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from toolrelay import exactjson
-from toolrelay.functions.schema import Schema, map_subschemas
+from toolrelay.core import exactjson
+from toolrelay.json_schema.keywords import Schema, map_subschemas
 
 _REFUSED_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "not", "enum", "const")
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from toolrelay.formats.base import ToolFormat, heading
 from toolrelay.functions.function import Function
-from toolrelay.functions.schema import Schema
+from toolrelay.json_schema.keywords import Schema
 
 
 class Mcp(ToolFormat):

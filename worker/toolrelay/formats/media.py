@@ -3,7 +3,7 @@
 import base64
 from typing import Any
 
-from toolrelay.outcomes import Media
+from toolrelay.core.outcomes import Media
 
 PDF = "application/pdf"
 

@@ -3,9 +3,9 @@
 from itertools import combinations
 from typing import Any
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 from toolrelay.formats.loose import types_of
-from toolrelay.functions.schema import KEYWORDS, Schema, resolve
+from toolrelay.json_schema.keywords import KEYWORDS, Schema, resolve
 
 _ANNOTATIONS = frozenset(
     (

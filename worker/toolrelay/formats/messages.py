@@ -4,27 +4,29 @@ import codecs
 from importlib import import_module
 from typing import Any, get_args
 
-from toolrelay import exactjson
-from toolrelay.format_names import MessageFormatName
+from toolrelay.core import exactjson
+from toolrelay.core.format_names import MessageFormatName
+from toolrelay.core.outcomes import Result
 from toolrelay.formats.base import Format, InvalidMessage, Turn
 from toolrelay.formats.shapes import MAX_CALLS
 from toolrelay.formats.sharing import least_size, share_out
-from toolrelay.outcomes import Result
 
 FORMATS: dict[str, Format] = {
     name: import_module(f"toolrelay.formats.{name}").FORMAT for name in get_args(MessageFormatName)
 }
 
-LARGEST_MESSAGE = 4 * 2**20
-LARGEST_REPLY = 8 * 2**20
+MAX_MESSAGE_BYTES = 4 * 2**20
+MAX_REPLY_BYTES = 8 * 2**20
 # Escapes make a text six times as long at most, and the calls' ids and names come back with it.
-_SURE_TO_FIT = (LARGEST_REPLY - LARGEST_MESSAGE) // 8
+_SURE_TO_FIT = (MAX_REPLY_BYTES - MAX_MESSAGE_BYTES) // 8
 
 
 def read_json(body: bytes) -> Any:
     """Raises `InvalidMessage`."""
-    if len(body) > LARGEST_MESSAGE:
-        raise InvalidMessage(f"The message is over the limit of {LARGEST_MESSAGE >> 20} MiB. Send less in one message.")
+    if len(body) > MAX_MESSAGE_BYTES:
+        raise InvalidMessage(
+            f"The message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB. Send less in one message."
+        )
     try:
         return exactjson.loads(body.removeprefix(codecs.BOM_UTF8))
     except ValueError as fault:
@@ -49,7 +51,7 @@ def write_reply(turn: Turn, results: list[Result]) -> bytes:
     """Past the size of a reply, media are described and the largest results cut."""
     if not turn.calls:
         return b"[]"
-    if least_size(results) <= LARGEST_REPLY and len(body := _write(turn, results)) <= LARGEST_REPLY:
+    if least_size(results) <= MAX_REPLY_BYTES and len(body := _write(turn, results)) <= MAX_REPLY_BYTES:
         return body
     return _write(turn, _shared_out(turn, results))
 
@@ -57,14 +59,14 @@ def write_reply(turn: Turn, results: list[Result]) -> bytes:
 def fit_results(turn: Turn, results: list[Result]) -> list[Result]:
     """The results as `write_reply` would give them, for a reply that is never written."""
     size = least_size(results)
-    if size <= _SURE_TO_FIT or (size <= LARGEST_REPLY and len(_write(turn, results)) <= LARGEST_REPLY):
+    if size <= _SURE_TO_FIT or (size <= MAX_REPLY_BYTES and len(_write(turn, results)) <= MAX_REPLY_BYTES):
         return results
     return _shared_out(turn, results)
 
 
 def _shared_out(turn: Turn, results: list[Result]) -> list[Result]:
     frame = _write(turn, [Result(result.outcome, "") for result in results])
-    return share_out(results, LARGEST_REPLY - len(frame))
+    return share_out(results, MAX_REPLY_BYTES - len(frame))
 
 
 def write_refusal(call_id: str | None, result: Result) -> bytes:

@@ -5,16 +5,16 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from toolrelay.calls import Call
+from toolrelay.core.calls import Call
+from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, heading
 from toolrelay.formats.media import text_of
 from toolrelay.formats.reading import Block, arguments_under, either, holds_calls, make_call, only_one
 from toolrelay.formats.shapes import MAX_CALLS, Arguments, Content, Id, Skipped
 from toolrelay.formats.stops import Stop, StopKind, StopReasons
-from toolrelay.functions.schema import Schema
 from toolrelay.functions.tool import Tool
-from toolrelay.outcomes import Result
+from toolrelay.json_schema.keywords import Schema
 
 # Beyond OpenAI's own: the words of compatible servers, and those that gateways pass on from other providers.
 STOP_REASONS = StopReasons(

@@ -5,14 +5,14 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from toolrelay.calls import Call
+from toolrelay.core.calls import Call
+from toolrelay.core.outcomes import Media, Result
 from toolrelay.formats.base import Format, Turn, heading
 from toolrelay.formats.media import encoded, text_of
 from toolrelay.formats.reading import either, make_call
 from toolrelay.formats.shapes import Arguments, Content, Id, needs_one_of
-from toolrelay.functions.schema import Schema
 from toolrelay.functions.tool import Tool
-from toolrelay.outcomes import Media, Result
+from toolrelay.json_schema.keywords import Schema
 
 
 @needs_one_of("name", "tool_name")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from toolrelay.calls import Call
+from toolrelay.core.calls import Call
 from toolrelay.formats.base import InvalidMessage
 
 Block = dict[str, Any]

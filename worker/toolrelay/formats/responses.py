@@ -4,16 +4,16 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from toolrelay.calls import Call
+from toolrelay.core.calls import Call
+from toolrelay.core.outcomes import Media, Result
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, heading
 from toolrelay.formats.media import PDF, encoded, text_of
 from toolrelay.formats.reading import Block, arguments_under, calls_among, make_call, qualified, unanswered
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped
 from toolrelay.formats.stops import Stop, StopKind, StopReasons
-from toolrelay.functions.schema import Schema
 from toolrelay.functions.tool import Tool
-from toolrelay.outcomes import Media, Result
+from toolrelay.json_schema.keywords import Schema
 
 # A response's statuses, and the reasons that it gives for being incomplete.
 STOP_REASONS = StopReasons(

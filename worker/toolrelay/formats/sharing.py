@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CallFailed, Result
 from toolrelay.formats.media import encoded_size
-from toolrelay.outcomes import CallFailed, Result
 from toolrelay.results.truncation import error_result, fit
 
 _AROUND_A_RESULT = 256

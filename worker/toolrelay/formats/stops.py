@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from toolrelay.calls import Call
+from toolrelay.core.calls import Call
+from toolrelay.core.text import shorten
 from toolrelay.formats.base import InvalidMessage
-from toolrelay.wording import shorten
 
 
 class StopKind(Enum):

@@ -7,19 +7,19 @@ exception is a bound that the subset cannot state: it moves into the description
 import re
 from typing import Any
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
+from toolrelay.core.text import shorten
 from toolrelay.formats.bounds import BOUNDS, described, with_bounds
 from toolrelay.formats.loose import types_of
 from toolrelay.formats.merging import NotStrict, choices_of, flattened, follow, rules_of, sole_reference, takes_null
 from toolrelay.formats.subsets import Subset
-from toolrelay.functions.schema import Schema, validator_for
-from toolrelay.wording import shorten
+from toolrelay.json_schema.keywords import Schema, validator_for
 
 _OF_VALUES = {"type", "enum", "const"}.union(*BOUNDS.values())
 _UNDERSTOOD = {*_OF_VALUES, "items", "properties", "required", "additionalProperties"}
 _IMPLIED_TYPES = {"properties": "object", "items": "array"}
 _NULL = {"type": "null"}
-_MOST_STEPS = 20_000
+_MAX_STEPS = 20_000
 
 
 def strict_schema(schema: Schema, subset: Subset) -> Schema:
@@ -55,7 +55,7 @@ class _Rewriter:
 
     def rewrite(self, schema: Any) -> Schema:
         self._steps += 1
-        if self._steps > _MOST_STEPS:
+        if self._steps > _MAX_STEPS:
             raise NotStrict("makes the schema too large")
         if reference := sole_reference(schema):
             # Nothing may stand beside a `$ref`.

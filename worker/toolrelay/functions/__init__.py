@@ -1,1 +1,1 @@
-"""Function specs: their files, their rules and the catalog that holds them."""
+"""What a function is, whatever runs it: its keys, its parameters and the values of a call."""

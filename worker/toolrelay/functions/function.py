@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
-from toolrelay import exactjson
-from toolrelay.functions.content import Body
-from toolrelay.functions.endpoint import Endpoint
-from toolrelay.functions.signin import SignIn
+from toolrelay.backends.http.auth.flow import SignIn
+from toolrelay.backends.http.render.content import Body
+from toolrelay.backends.http.render.endpoint import Endpoint
+from toolrelay.core import exactjson
 from toolrelay.functions.spec import FunctionSpec, Method
 from toolrelay.functions.templates import Placeholder, Template
 from toolrelay.functions.tool import Tool

@@ -5,17 +5,17 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from toolrelay.functions.typed import Commas, Count, Keys, Query, Seconds, from_json_text
+from toolrelay.core.settings import AnyCase
+from toolrelay.functions.fields import Commas, Count, Query, Seconds, SpecModel, from_json_text
 from toolrelay.results.options import DEFAULT_MAX_BYTES, ResultOptions
-from toolrelay.settings import AnyCase
 
 
-class Approval(Keys):
+class Approval(SpecModel):
     when: Query | None = None
     """JMESPath on the checked arguments. Any result but false needs approval. Left out, every call does."""
 
 
-class Reading(Keys):
+class ResponseOptions(SpecModel):
     doubt_when: Query | None = None
     """Like `errorWhen`, and checked first, for an error after which the API may have acted all the same."""
     error_when: Query | None = None
@@ -40,7 +40,7 @@ class ClientAuth(AnyCase):
     BODY = "body"
 
 
-class Auth(Keys):
+class Auth(SpecModel):
     type: AuthType
     """The kind of sign-in."""
     username: str = ""
@@ -80,7 +80,7 @@ class Paging(AnyCase):
     OFFSET = "offset"
 
 
-class Pagination(Keys):
+class Pagination(SpecModel):
     type: Paging
     """How the next page is found: by the Link header, a URL in the body, a cursor, a page number or an offset."""
     items: Query = "@"
@@ -107,7 +107,7 @@ class Pagination(Keys):
         return self
 
 
-class RateLimit(Keys):
+class RateLimit(SpecModel):
     requests: Count
     """The most requests in a window."""
     per: Annotated[float, Field(gt=0, le=31 * 86400)] = 1
@@ -116,9 +116,9 @@ class RateLimit(Keys):
     """Functions that name the same group share one limit."""
 
 
-class CircuitBreaker(Keys):
+class CircuitBreaker(SpecModel):
     failures: Count = 10
-    """Calls in a row that end in a connection fault, a timeout or 502 to 504 before it opens."""
+    """Calls in a row that end in a connection error, a timeout or 502 to 504 before it opens."""
     cooldown: Seconds = 5
     """Seconds for which it stays open."""
 

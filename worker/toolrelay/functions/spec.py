@@ -5,20 +5,20 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_validator
 
-from toolrelay.functions.hosts import HostPattern
-from toolrelay.functions.options import Approval, Auth, CircuitBreaker, OrSwitch, Pagination, RateLimit, Reading
-from toolrelay.functions.templates import Template
-from toolrelay.functions.typed import (
+from toolrelay.backends.http.render.hosts import HostPattern
+from toolrelay.core.settings import AnyCase, LogLevel, OnError
+from toolrelay.functions.fields import (
     Commas,
     Count,
     JsonText,
-    Keys,
     Seconds,
+    SpecModel,
     WholeNumber,
     as_type,
     matching,
 )
-from toolrelay.settings import AnyCase, LogLevel, OnError
+from toolrelay.functions.options import Approval, Auth, CircuitBreaker, OrSwitch, Pagination, RateLimit, ResponseOptions
+from toolrelay.functions.templates import Template
 
 
 class Method(AnyCase):
@@ -63,7 +63,7 @@ VariableName = Annotated[str, matching(r"\w+", "the name of a variable, such as 
 Status = Annotated[int, Field(ge=400, le=599)]
 
 
-class Parameter(Keys):
+class Parameter(SpecModel):
     name: ParameterName
     """What the model and the {{placeholders}} call it. Letter case counts."""
     type: Type | None = None
@@ -151,7 +151,7 @@ class Parameter(Keys):
         return bool(self.secret or (self.context and self.sensitive is not False))
 
 
-class ToolSpec(Keys):
+class ToolSpec(SpecModel):
     """The keys that tell a model about a tool."""
 
     name: FunctionName
@@ -192,7 +192,7 @@ class FunctionSpec(ToolSpec):
     """Labels, by which `only` picks functions as tag:<label>."""
     approval: Annotated[Approval | None, OrSwitch] = None
     """A call waits for a person's approval: true for always, or an object with `when`."""
-    response: Annotated[Reading, JsonText] = Reading()
+    response: Annotated[ResponseOptions, JsonText] = ResponseOptions()
     """How the API's answer becomes the result."""
     auth: Annotated[Auth | None, JsonText] = None
     """Basic or OAuth 2 sign-in. Its values take {{placeholders}}."""

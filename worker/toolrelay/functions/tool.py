@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from toolrelay.functions.schema import Schema, walk
 from toolrelay.functions.spec import Parameter, ToolSpec
+from toolrelay.json_schema.keywords import Schema, walk
 
 
 @dataclass(frozen=True, eq=False)

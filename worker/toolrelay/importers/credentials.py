@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 
 from toolrelay.credentials.detection import is_credential_name
-from toolrelay.importers.draft import Draft
+from toolrelay.importers.builder import Draft
 from toolrelay.importers.names import constant_name, unused
 
 _NOT_A_BRAND = re.compile(r"apis?|www|rest|app|co|com|v\d+")

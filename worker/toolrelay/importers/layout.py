@@ -4,7 +4,7 @@ import re
 import textwrap
 from typing import Any
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 
 WIDTH = 120
 

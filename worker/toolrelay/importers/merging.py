@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from toolrelay import exactjson
-from toolrelay.functions import exports
-from toolrelay.functions.schema import walk
+from toolrelay.catalog import exports
+from toolrelay.core import exactjson
+from toolrelay.core.text import comma_separated
+from toolrelay.functions.fields import from_json_text
 from toolrelay.functions.templates import Template
-from toolrelay.functions.typed import from_json_text
-from toolrelay.importers.draft import Keys
-from toolrelay.wording import comma_separated
+from toolrelay.importers.builder import Keys
+from toolrelay.json_schema.keywords import walk
 
 _REQUEST = ("method", "endpoint", "headers", "body", "parameters", "auth")
 _SOURCES = ("secret", "env", "context")

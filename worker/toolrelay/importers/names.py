@@ -4,8 +4,8 @@ import re
 from collections.abc import Container
 from itertools import count
 
-from toolrelay import exactjson
-from toolrelay.wording import unaccented, words
+from toolrelay.core import exactjson
+from toolrelay.core.text import unaccented, words
 
 LONGEST = 64
 

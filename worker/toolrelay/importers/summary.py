@@ -5,16 +5,16 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from toolrelay.catalog import warnings
+from toolrelay.core.outcomes import CallFailed
+from toolrelay.core.text import shorten
 from toolrelay.credentials.secrets import PREFIX
-from toolrelay.functions import cautions
+from toolrelay.functions.arguments import ArgumentChecker
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
-from toolrelay.importers.draft import Draft, Keys
+from toolrelay.importers.builder import Draft, Keys
 from toolrelay.importers.writing import Folder
-from toolrelay.outcomes import CallFailed
-from toolrelay.request.arguments import Checker
-from toolrelay.wording import shorten
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Summary:
         self.functions.append(function := folder.write(draft.as_function(), draft.stand_ins))
         self.note_merge(function, folder)
         notes = [*(f"{note}." for note in draft.notes), *_refused_examples(function, draft.examples)]
-        for note in dict.fromkeys((*notes, *cautions.warnings(function))):
+        for note in dict.fromkeys((*notes, *warnings.warnings(function))):
             self.notes[note].append(function.name)
 
     def note_merge(self, function: Function, folder: Folder) -> None:
@@ -87,7 +87,7 @@ def _refused_examples(function: Function, examples: list[Keys]) -> Iterator[str]
     """Where a document's own example fails its schema, real calls are likely to fail it too."""
     if not examples:
         return
-    checker = Checker(function.schema)
+    checker = ArgumentChecker(function.schema)
     for example in examples:
         with suppress(CallFailed):
             errors = checker.check(example)[1]
@@ -97,7 +97,7 @@ def _refused_examples(function: Function, examples: list[Keys]) -> Iterator[str]
 
 def _grouped(holders_by_cause: dict[str, list[str]]) -> Iterator[str]:
     for cause, holders in holders_by_cause.items():
-        if len(holders) <= _MOST_NAMED:
+        if len(holders) <= _MAX_NAMED:
             yield from (f"{shorten(holder, 200)}: {shorten(cause, 400)}" for holder in holders)
         else:
             yield f"{', '.join(map(shorten, holders[:3]))} and {len(holders) - 3} more: {shorten(cause, 400)}"

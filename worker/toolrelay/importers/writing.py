@@ -4,14 +4,14 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from toolrelay import exactjson
-from toolrelay.atomic import replace_file
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.catalog import load_catalog
-from toolrelay.functions.files import read_entries
+from toolrelay.catalog.catalog import load_catalog
+from toolrelay.catalog.files import read_entries
+from toolrelay.catalog.validation import check_function
+from toolrelay.core import exactjson
+from toolrelay.core.atomic import replace_file
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.functions.function import Function
-from toolrelay.functions.validation import check_function
-from toolrelay.importers.draft import Keys, Skipped
+from toolrelay.importers.builder import Keys, Skipped
 from toolrelay.importers.layout import laid_out
 from toolrelay.importers.merging import Merged, merge
 
@@ -80,7 +80,7 @@ def _valid(keys: Keys, preface: str = "") -> Function:
     if entry.errors or not entry.function:
         raise Skipped(preface + " ".join(entry.errors))
     if exactjson.nests_too_deep(keys):
-        raise Skipped(f"it nests deeper than the limit of {exactjson.DEEPEST} levels.")
+        raise Skipped(f"it nests deeper than the limit of {exactjson.MAX_DEPTH} levels.")
     return entry.function
 
 

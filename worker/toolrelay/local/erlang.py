@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import LOOPBACK, Process, free_port, is_listening, private_folder
 
 # For every VM, also rabbitmqctl's and the short-lived ones that a starting node runs.

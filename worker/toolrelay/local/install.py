@@ -12,7 +12,7 @@ from pathlib import Path
 
 import platformdirs
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 CHANNEL = "conda-forge"
 # Written last, so a folder without it is an install that was interrupted.

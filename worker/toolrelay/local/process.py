@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 LOOPBACK = "127.0.0.1"
 START_TIMEOUT = 90.0

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.erlang import private_network
 from toolrelay.local.install import find_or_install
 from toolrelay.local.process import LOOPBACK, START_TIMEOUT, Process, free_port, private_folder

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from contextlib import ExitStack
 from typing import Self
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import Process, free_port
 
 

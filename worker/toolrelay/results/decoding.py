@@ -8,8 +8,8 @@ import filetype  # type: ignore[import-untyped]
 from filetype.types import archive, image  # type: ignore[import-untyped]
 from w3lib.encoding import html_to_unicode, resolve_encoding, to_unicode
 
-from toolrelay import exactjson
-from toolrelay.outcomes import Media
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import Media
 from toolrelay.results.response import Response, header_text
 
 _MEDIA_KINDS = image.Png(), image.Jpeg(), image.Gif(), image.Webp(), archive.Pdf()

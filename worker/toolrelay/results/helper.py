@@ -17,7 +17,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
-from toolrelay.outcomes import CallFailed, Outcome
+from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.results.response import Response
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from toolrelay import exactjson, queries
+from toolrelay.core import exactjson, queries
 from toolrelay.results.options import PageQueries, ResultOptions
 
 

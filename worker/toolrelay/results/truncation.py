@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from toolrelay import exactjson
-from toolrelay.outcomes import CallFailed, Result
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CallFailed, Result
 from toolrelay.results.options import DEFAULT_MAX_BYTES
 
 # Room for the least that a cut value can be: [], {}, "…" or null.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolrelay import Client, Result, exactjson
+from toolrelay import Client, Result
 from toolrelay.agent.chat.own_tools import ToolsSource, read_tools
 from toolrelay.agent.chat.relaying import Approver, Relay
 from toolrelay.agent.chat.shape import SchemaSource, Shape
@@ -13,7 +13,8 @@ from toolrelay.agent.deadline import Deadline
 from toolrelay.agent.history import History, HistorySource, Role, Row, steps_of
 from toolrelay.agent.json_mode import ask_for_json
 from toolrelay.agent.models import Listener, Model, Prompt, Said, Tuning, find_model
-from toolrelay.errors import ToolrelayError
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
 
 
 @dataclass

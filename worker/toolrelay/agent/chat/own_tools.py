@@ -5,21 +5,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from toolrelay import exactjson
 from toolrelay.agent.files import naming
+from toolrelay.catalog import exports
+from toolrelay.catalog.files import read_entries
+from toolrelay.catalog.validation import check_tool
 from toolrelay.client import sdk
-from toolrelay.errors import ToolrelayError
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.text import suggestion
 from toolrelay.formats import FORMATS, InvalidMessage
 from toolrelay.formats.base import sdk_values
 from toolrelay.formats.loose import loose_schema
-from toolrelay.functions import exports
-from toolrelay.functions.files import read_entries
+from toolrelay.functions.arguments import ArgumentChecker, read_arguments
+from toolrelay.functions.fields import from_json_text
 from toolrelay.functions.tool import Tool
-from toolrelay.functions.typed import from_json_text
-from toolrelay.functions.validation import check_tool
-from toolrelay.outcomes import CallFailed, Outcome
-from toolrelay.request.arguments import Checker, read_arguments
-from toolrelay.wording import suggestion
 
 ToolsSource = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
 
@@ -33,7 +33,7 @@ class OwnTool:
         is_schema = isinstance(parameters, dict) and parameters
         self._schema = {"properties": {}} | parameters | {"type": "object"} if is_schema else tool.schema
         try:
-            self._checker = Checker(self._schema)
+            self._checker = ArgumentChecker(self._schema)
         except ValueError as fault:
             raise ValueError(f"is no valid JSON Schema: {str(fault).splitlines()[0]}") from None
 

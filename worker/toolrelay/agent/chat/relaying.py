@@ -8,10 +8,10 @@ from typing import Any
 from toolrelay import Client, Result
 from toolrelay.agent.deadline import Deadline
 from toolrelay.agent.history import Row
-from toolrelay.calls import LONGEST_WAIT
 from toolrelay.client.results import refused
-from toolrelay.errors import ToolrelayError
-from toolrelay.outcomes import AFTER_A_DECLINE, DECLINED, CallFailed, Outcome
+from toolrelay.core.calls import MAX_TURN_SECONDS
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.outcomes import AFTER_A_DECLINE, DECLINED, CallFailed, Outcome
 from toolrelay.results.truncation import error_result
 
 Approver = Callable[[Result], bool | Awaitable[bool]]
@@ -71,7 +71,7 @@ class Relay:
 
     async def _send(self, calls: list[Row], approved: list[str], declined: list[str]) -> list[Result]:
         turn = [{"id": call.tool_call_id, "name": call.name, "arguments": call.content} for call in calls]
-        timeout = self.deadline.at_most(LONGEST_WAIT)
+        timeout = self.deadline.at_most(MAX_TURN_SECONDS)
         try:
             reply = await self.client.answer(
                 turn, timeout=timeout, context=self.context, approved=approved, declined=declined

@@ -8,17 +8,17 @@ from typing import Any
 
 import jsonschema_rs
 
-from toolrelay import exactjson
 from toolrelay.agent.files import naming
-from toolrelay.errors import ToolrelayError
+from toolrelay.catalog.files import parse_document, read_bytes
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import shorten
 from toolrelay.formats.loose import types_of
-from toolrelay.functions.files import parse_document, read_bytes
-from toolrelay.functions.schema import KEYWORDS, Schema
-from toolrelay.wording import shorten
+from toolrelay.json_schema.keywords import KEYWORDS, Schema
 
 SchemaSource = str | os.PathLike[str] | Mapping[str, Any]
 
-_MOST_FAULTS = 10
+_MAX_FAULTS = 10
 _RULES = KEYWORDS - {"title", "description"}
 
 
@@ -47,7 +47,7 @@ class Shape:
     def faults(self, value: Any) -> list[str]:
         return [
             f"At /{'/'.join(map(str, error.instance_path))}: {shorten(error.message, 300)}."
-            for error in islice(self._validator.iter_errors(value), _MOST_FAULTS)
+            for error in islice(self._validator.iter_errors(value), _MAX_FAULTS)
         ]
 
 

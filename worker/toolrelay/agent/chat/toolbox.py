@@ -11,9 +11,9 @@ from toolrelay.agent.chat.relaying import Relay, failed
 from toolrelay.agent.history import History, Role, Row, steps_of
 from toolrelay.agent.models import Said
 from toolrelay.agent.models.carrying import NO_RESULT
-from toolrelay.errors import ToolrelayError
-from toolrelay.outcomes import CallFailed, Outcome
-from toolrelay.wording import shorten, suggestion
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.text import shorten, suggestion
 
 _CUT_OFF = "This call was not made: the token limit cut it off, so its arguments may be incomplete. Make it again."
 _INTERRUPTED = CallFailed(Outcome.INTERRUPTED, "The chat stopped before this call's result came. It is safe to repeat.")

@@ -6,9 +6,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from toolrelay.agent.history.rows import Role, column_named
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.files.csv_records import HEADER_WITHIN, SEPARATORS, Record, records
-from toolrelay.wording import closest
+from toolrelay.catalog.files.csv_records import HEADER_WITHIN, SEPARATORS, Record, records
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import closest
 
 _LABEL = re.compile(r"\s*[\w#-]{1,20}(?: [\w#-]{1,20})?\s*")
 _ROLES_ELSEWHERE = ("human", "ai", "bot", "model", "developer", "function", "agent", "customer", "admin")

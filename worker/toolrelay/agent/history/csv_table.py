@@ -5,9 +5,9 @@ import re
 from toolrelay.agent.history.cells import guarded, unguarded
 from toolrelay.agent.history.csv_layout import find_layout
 from toolrelay.agent.history.rows import COLUMNS, Row, find_columns, read_row
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.files.csv_records import SEPARATORS, Record, records
-from toolrelay.functions.files.faults import LINE_END
+from toolrelay.catalog.files.csv_records import SEPARATORS, Record, records
+from toolrelay.catalog.files.errors import LINE_END
+from toolrelay.core.errors import ToolrelayError
 
 _NEEDS_QUOTES = re.compile(rf'[{SEPARATORS}"\r\n]|^\s|\s$')
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from toolrelay import exactjson
 from toolrelay.agent.history.rows import COLUMNS, Role, Row, column_named, find_columns, read_row
-from toolrelay.errors import ToolrelayError
+from toolrelay.catalog.files.json_file import json_entries
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.formats import FORMATS, InvalidMessage
-from toolrelay.functions.files.json_file import json_entries
 
 _EXAMPLE = '{"role": "user", "content": "Hello"}'
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolrelay.errors import ToolrelayError
-from toolrelay.settings import AnyCase
-from toolrelay.wording import shorten, suggestion
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import AnyCase
+from toolrelay.core.text import shorten, suggestion
 
 COLUMNS = ("role", "content", "tool_call_id", "name")
 

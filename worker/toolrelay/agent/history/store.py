@@ -12,9 +12,9 @@ from toolrelay.agent.files import naming
 from toolrelay.agent.history.csv_table import CsvTable
 from toolrelay.agent.history.json_table import JsonTable, read_entries
 from toolrelay.agent.history.rows import Row
-from toolrelay.atomic import replace_file
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.files import read_bytes
+from toolrelay.catalog.files import read_bytes
+from toolrelay.core.atomic import replace_file
+from toolrelay.core.errors import ToolrelayError
 
 HistorySource = str | os.PathLike[str] | list[Any]
 

@@ -5,8 +5,8 @@ import re
 from importlib import import_module
 
 from toolrelay.agent.models.base import Listener, Model, Prompt, Said, Tuning
-from toolrelay.errors import ToolrelayError
-from toolrelay.wording import shorten
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import shorten
 
 __all__ = ["Listener", "Model", "Prompt", "Said", "Tuning", "find_model"]
 

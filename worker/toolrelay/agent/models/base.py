@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, ClassVar, Self
 
-from toolrelay import exactjson
 from toolrelay.agent.history import Role, Row, Step
 from toolrelay.agent.history.rows import encodable
 from toolrelay.agent.models.faults import BrokeOff, explained, no_key
-from toolrelay.errors import ToolrelayError
-from toolrelay.format_names import FormatName
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.format_names import FormatName
+from toolrelay.core.text import shorten
 from toolrelay.formats.stops import Stop, StopKind
 from toolrelay.importers.names import unused
-from toolrelay.wording import shorten
 
 Listener = Callable[[str], object]
 Message = dict[str, Any]

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from toolrelay import exactjson
 from toolrelay.agent.history import Step
 from toolrelay.agent.history.steps import Exchange
-from toolrelay.outcomes import CHECK_FIRST, CallFailed, Outcome
-from toolrelay.request.arguments import read_arguments
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome
+from toolrelay.functions.arguments import read_arguments
 from toolrelay.results.truncation import error_result
 
 NO_RESULT = error_result(CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} Its result was never recorded.")).content

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import shorten
 from toolrelay.credentials.redaction import Redactor, blank_out
-from toolrelay.errors import ToolrelayError
 from toolrelay.formats import InvalidMessage
-from toolrelay.wording import shorten
 
 _CURES = {
     401: "Check {}_API_KEY.",

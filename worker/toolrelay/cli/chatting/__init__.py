@@ -9,10 +9,10 @@ import typer
 
 from toolrelay.cli.calling import Context, Only, goes_through_workers, make_client, read_context
 from toolrelay.cli.options import BROKER, EXECUTOR, with_settings
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
-    from toolrelay.settings import Settings
+    from toolrelay.core.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -77,8 +77,8 @@ def _has_input() -> bool:
 
 def read_standard_input() -> str:
     from toolrelay.agent.files import naming
-    from toolrelay.functions.files import decode
-    from toolrelay.functions.files.faults import MAX_BYTES
+    from toolrelay.catalog.files import decode
+    from toolrelay.catalog.files.errors import MAX_BYTES
 
     with naming("Standard input"):
         if len(data := sys.stdin.buffer.read(MAX_BYTES + 1)) > MAX_BYTES:

@@ -16,11 +16,11 @@ from toolrelay.agent.chat import Answer, chat
 from toolrelay.agent.chat.loop import awaits_answer
 from toolrelay.agent.history import History, HistorySource
 from toolrelay.agent.models import Tuning, find_model
-from toolrelay.agent.showing import show_arguments, visible
 from toolrelay.cli.terminal import counted, plain, print_data, print_json, run_quietly
-from toolrelay.errors import ToolrelayError
-from toolrelay.request.arguments import read_arguments
-from toolrelay.wording import shorten
+from toolrelay.client.approval_text import show_arguments, visible
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import shorten
+from toolrelay.functions.arguments import read_arguments
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from urllib.parse import quote, unquote, unquote_plus
 
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.credentials.detection import is_opaque
-from toolrelay.errors import ToolrelayError
 from toolrelay.importers.curl.command import Command
 from toolrelay.importers.curl.shell import VARIABLE
 from toolrelay.importers.curl.values import Values, address_blanks_as_variables

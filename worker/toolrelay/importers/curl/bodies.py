@@ -5,16 +5,16 @@ from html import escape, unescape
 from typing import Any
 from urllib.parse import parse_qsl
 
-from toolrelay import exactjson
+from toolrelay.backends.http.render.content import Encoding
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.credentials.detection import is_opaque
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.content import Encoding
+from toolrelay.importers.builder import FORM, JSON, MULTIPART
 from toolrelay.importers.curl.command import Command
 from toolrelay.importers.curl.forms import FILE, form_body
 from toolrelay.importers.curl.parts import Part, read_multipart
 from toolrelay.importers.curl.shell import VARIABLE
 from toolrelay.importers.curl.values import Values
-from toolrelay.importers.draft import FORM, JSON, MULTIPART
 
 _BARE_VARIABLE = re.compile(rf'"(?>(?:[^"\\]|\\.)*)"?|({VARIABLE.pattern})')
 _IN_XML = re.compile(r"""<(?:[\w.-]+:)?(?P<tag>[\w.-]+)(?:\s[^<>]*)?(?<!/)>(?=(?P<text>[^<]++)<)""")
@@ -68,7 +68,7 @@ def _json(values: Values, data: str) -> Any:
         place = re.search(r" at line \d+ column \d+$", str(fault))
         raise ToolrelayError(f"The command's body is not valid JSON{place[0] if place else ''}. Mend it.") from None
     if exactjson.nests_too_deep(body):
-        raise ToolrelayError(f"The command's body nests deeper than the limit of {exactjson.DEEPEST} levels.")
+        raise ToolrelayError(f"The command's body nests deeper than the limit of {exactjson.MAX_DEPTH} levels.")
     if not isinstance(body, dict):
         return values.field("request", "body", body)
     query, variables = body.get("query"), body.get("variables")

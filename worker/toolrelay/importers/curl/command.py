@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.importers.builder import JSON
 from toolrelay.importers.curl.parts import Part, read_form_option
 from toolrelay.importers.curl.shell import VARIABLE, commands
-from toolrelay.importers.draft import JSON
 
-MOST_WORDS = 2000
+MAX_WORDS = 2000
 
 _LETTERS = {
     "-X": "request",
@@ -126,8 +126,8 @@ def _options(text: str) -> tuple[list[tuple[str, str]], list[str]]:
     if len(found) != 1:
         cure = "Import one at a time." if found else "Give the whole command in quotes, starting with curl."
         raise ToolrelayError(f"The text holds {len(found) or 'no'} curl commands. {cure}")
-    if len(found[0]) > MOST_WORDS:
-        raise ToolrelayError(f"The command is over the limit of {MOST_WORDS:,} words. Shorten it.")
+    if len(found[0]) > MAX_WORDS:
+        raise ToolrelayError(f"The command is over the limit of {MAX_WORDS:,} words. Shorten it.")
     try:
         options, urls = getopt.gnu_getopt(found[0], _SHORT, _LONG)
     except getopt.GetoptError as fault:

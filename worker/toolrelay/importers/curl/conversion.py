@@ -2,15 +2,15 @@
 
 import re
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.functions.spec import Method
+from toolrelay.importers.builder import Draft
 from toolrelay.importers.credentials import prefix_for_host
 from toolrelay.importers.curl.address import Address
 from toolrelay.importers.curl.bodies import add_body
 from toolrelay.importers.curl.command import Command, read_command
 from toolrelay.importers.curl.headers import add_headers, add_sign_in
 from toolrelay.importers.curl.values import Values
-from toolrelay.importers.draft import Draft
 from toolrelay.importers.names import constant_name, function_name, route_name
 from toolrelay.importers.prose import plain_text
 

@@ -2,10 +2,10 @@
 
 import re
 
+from toolrelay.core.text import words
 from toolrelay.credentials.detection import is_opaque
 from toolrelay.importers.curl.shell import UNNAMED, VARIABLE, as_variable
 from toolrelay.importers.curl.values import BLANK, Values, blanks_as_variables
-from toolrelay.wording import words
 
 # What the connection and the body set, and what described the browser or only that one request.
 _LEFT_OUT = re.compile(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from email.parser import BytesParser
 from email.policy import HTTP
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 _QUOTED = r'"(?>(?:[^"\\]|\\.)*)"'
 _ATTRIBUTE = r";\s*+(type|filename|headers|encoder)="

@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
 
 VARIABLE = re.compile("\ufdd2(\\w+)\ufdd3")
 """How $NAME stands in a word. Unicode sets these two code points aside for internal use."""

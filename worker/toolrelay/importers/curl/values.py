@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
+from toolrelay.core.text import shorten
 from toolrelay.credentials.detection import is_credential_name, is_opaque, looks_like_credential
+from toolrelay.importers.builder import Draft, Keys, literal
 from toolrelay.importers.credentials import Vault, secret
 from toolrelay.importers.curl.shell import UNNAMED, VARIABLE, as_variable
-from toolrelay.importers.draft import Draft, Keys, literal
 from toolrelay.importers.prose import plain_text
-from toolrelay.wording import shorten
 
 BLANK = re.compile(r"\{{1,2}([\w-]++)\}{1,2}|<([\w-]++)>|^:(\w+)$|^(YOUR_[A-Z_]+|[A-Z_]+_ID)$")
 """How API documentation marks what is to be filled in."""
@@ -24,7 +24,7 @@ _NAMED_IN_CAPITALS = re.compile(
 )
 """A blank in a host or a path. Elsewhere, INDEX_NAME may be one of the API's constants."""
 
-_SHORTEST_SEARCHED = 6
+_MIN_SEARCHED = 6
 """A shorter credential is found in other text by chance."""
 
 
@@ -45,7 +45,7 @@ class Values:
         """`known` are credentials that must not be written, wherever else they turn up."""
         self.draft = draft
         self.vault = Vault(draft, prefix)
-        self._known = {each for each in known if len(each) >= _SHORTEST_SEARCHED}
+        self._known = {each for each in known if len(each) >= _MIN_SEARCHED}
 
     def is_private(self, name: str, value: Any) -> bool:
         if type(value) not in (str, int) or value == "":

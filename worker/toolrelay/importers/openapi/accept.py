@@ -2,7 +2,7 @@
 
 import re
 
-from toolrelay.importers.draft import JSON, Skipped
+from toolrelay.importers.builder import JSON, Skipped
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.nodes import Node, essence, listed, mapping, text
 from toolrelay.importers.openapi.operations import Operation

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toolrelay.functions.schema import Schema, walk
+from toolrelay.core.text import words
+from toolrelay.importers.builder import JSON, Draft, Keys, Skipped
 from toolrelay.importers.credentials import secret
-from toolrelay.importers.draft import JSON, Draft, Keys, Skipped
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.examples import examples_of
 from toolrelay.importers.openapi.inlining import Inliner
@@ -13,7 +13,7 @@ from toolrelay.importers.openapi.nodes import Node
 from toolrelay.importers.openapi.schemas import Schemas
 from toolrelay.importers.openapi.security import Security
 from toolrelay.importers.prose import sentences
-from toolrelay.wording import words
+from toolrelay.json_schema.keywords import Schema, walk
 
 _STYLES = {"spaceDelimited": "space", "pipeDelimited": "pipe"}
 

@@ -2,9 +2,8 @@
 
 import re
 
-from toolrelay.functions.content import MEDIA_TYPE
-from toolrelay.functions.schema import Schema
-from toolrelay.importers.draft import FORM, JSON, MULTIPART, literal
+from toolrelay.backends.http.render.content import MEDIA_TYPE
+from toolrelay.importers.builder import FORM, JSON, MULTIPART, literal
 from toolrelay.importers.openapi.arguments import Arguments
 from toolrelay.importers.openapi.fields import (
     add_field,
@@ -15,6 +14,7 @@ from toolrelay.importers.openapi.fields import (
 from toolrelay.importers.openapi.forms import add_form, as_file
 from toolrelay.importers.openapi.nodes import Node, essence, is_true, mapping, text
 from toolrelay.importers.prose import sentences
+from toolrelay.json_schema.keywords import Schema
 
 _BEST_FIRST = (JSON, r".*[/+]json", r"(?:\*|application)/\*|", FORM, MULTIPART, r"text/.*", r".*[/+]xml", r".*")
 _OTHER_MULTIPART = re.compile(r"multipart/(?!form-data).*")

@@ -2,8 +2,8 @@
 
 from typing import Any, TypeVar
 
-from toolrelay import exactjson
-from toolrelay.functions.schema import Schema
+from toolrelay.core import exactjson
+from toolrelay.json_schema.keywords import Schema
 
 T = TypeVar("T")
 

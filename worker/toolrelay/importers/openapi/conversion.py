@@ -4,8 +4,8 @@ import re
 from urllib.parse import urlsplit
 
 from toolrelay.functions.spec import Method
+from toolrelay.importers.builder import MAX_DESCRIPTION, Draft, Skipped, literal
 from toolrelay.importers.credentials import prefix_for_host
-from toolrelay.importers.draft import LONGEST_DESCRIPTION, Draft, Skipped, literal
 from toolrelay.importers.names import constant_name
 from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.accept import accepted_types
@@ -87,7 +87,7 @@ class Conversion:
 def _description(operation: Operation) -> str:
     node = operation.node if operation.node.keys() & {"summary", "description"} else operation.path_item
     summary = plain_text(text(node.get("summary")), 200)
-    details = plain_text(text(node.get("description")), LONGEST_DESCRIPTION - len(summary))
+    details = plain_text(text(node.get("description")), MAX_DESCRIPTION - len(summary))
     said = sentences("" if details.lower().startswith(summary.lower().rstrip(".")) else summary, details)
     is_deprecated = is_true(operation.node.get("deprecated"))
-    return sentences("Deprecated" if is_deprecated else "", said or plain_text(operation.label, LONGEST_DESCRIPTION))
+    return sentences("Deprecated" if is_deprecated else "", said or plain_text(operation.label, MAX_DESCRIPTION))

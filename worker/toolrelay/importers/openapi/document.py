@@ -8,16 +8,16 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from yarl import URL
 
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.files import parse_document, read_bytes
-from toolrelay.importers.draft import Skipped
+from toolrelay.catalog.files import parse_document, read_bytes
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import Settings, without_password
+from toolrelay.core.text import shorten
+from toolrelay.importers.builder import Skipped
 from toolrelay.importers.openapi.download import download
 from toolrelay.importers.openapi.nodes import Node, mapping, text
-from toolrelay.settings import Settings, without_password
-from toolrelay.wording import shorten
 
-MOST_FILES = 5000
-MOST_BYTES = 64 * 2**20
+MAX_FILES = 5000
+MAX_BYTES = 64 * 2**20
 
 _OTHER_KINDS = {
     "swaggerVersion": "is Swagger 1. Convert it to Swagger 2.0 or OpenAPI 3",
@@ -83,8 +83,8 @@ class Document:
         return found
 
     def _read(self, location: str) -> bytes:
-        if len(self._files) > MOST_FILES or self._bytes_read > MOST_BYTES:
-            raise ToolrelayError(f"The document is over the limit of {MOST_FILES} files or {MOST_BYTES >> 20} MiB.")
+        if len(self._files) > MAX_FILES or self._bytes_read > MAX_BYTES:
+            raise ToolrelayError(f"The document is over the limit of {MAX_FILES} files or {MAX_BYTES >> 20} MiB.")
         parts = urlsplit(location)
         if self.url:
             if not parts.netloc or URL(location).origin() != self.url.origin():

@@ -5,10 +5,10 @@ import asyncio
 import aiohttp
 from yarl import URL
 
-from toolrelay.errors import ToolrelayError
-from toolrelay.functions.files.faults import MAX_BYTES
-from toolrelay.settings import Settings
-from toolrelay.tls import verifying_context
+from toolrelay.catalog.files.errors import MAX_BYTES
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import Settings
+from toolrelay.core.tls import verifying_context
 
 
 def download(url: URL, settings: Settings, *, stay_at_origin: bool) -> tuple[URL, bytes]:

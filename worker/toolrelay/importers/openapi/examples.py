@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from toolrelay.importers.draft import Skipped
+from toolrelay.importers.builder import Skipped
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.nodes import Node, mapping
 

@@ -1,14 +1,14 @@
 """A body's top-level fields, each as a parameter of its own."""
 
-from toolrelay.functions.schema import Schema
-from toolrelay.importers.draft import LONGEST_DESCRIPTION, literal
+from toolrelay.importers.builder import MAX_DESCRIPTION, literal
 from toolrelay.importers.openapi.arguments import Arguments, stated_style
 from toolrelay.importers.openapi.combining import choices
 from toolrelay.importers.openapi.examples import examples_of
 from toolrelay.importers.openapi.nodes import Node, text
 from toolrelay.importers.prose import plain_text, sentences
+from toolrelay.json_schema.keywords import Schema
 
-_LONGEST_HINT = 300
+_MAX_HINT = 300
 
 
 def fixed_fields(arguments: Arguments, schema: Schema) -> dict[str, Schema] | None:
@@ -43,9 +43,9 @@ def tell_needed_fields(arguments: Arguments, schema: Schema) -> None:
         groups = [list(schema.get("properties", ()))]
     for options in groups:
         if options and all(options):
-            told = plain_text(f"It needs one of: {', '.join(dict.fromkeys(options))}.", _LONGEST_HINT)
+            told = plain_text(f"It needs one of: {', '.join(dict.fromkeys(options))}.", _MAX_HINT)
             draft = arguments.draft
-            draft.description = sentences(plain_text(draft.description, LONGEST_DESCRIPTION - len(told) - 2), told)
+            draft.description = sentences(plain_text(draft.description, MAX_DESCRIPTION - len(told) - 2), told)
 
 
 def is_sent_as_json(encoding: Node) -> bool:

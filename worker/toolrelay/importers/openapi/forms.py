@@ -2,9 +2,8 @@
 
 from functools import reduce
 
-from toolrelay.functions.content import MEDIA_TYPE
-from toolrelay.functions.schema import Schema
-from toolrelay.importers.draft import FORM, MULTIPART, literal
+from toolrelay.backends.http.render.content import MEDIA_TYPE
+from toolrelay.importers.builder import FORM, MULTIPART, literal
 from toolrelay.importers.openapi.arguments import Arguments, json_text, stated_style
 from toolrelay.importers.openapi.combining import both, choices, either
 from toolrelay.importers.openapi.fields import (
@@ -16,6 +15,7 @@ from toolrelay.importers.openapi.fields import (
 )
 from toolrelay.importers.openapi.nodes import Node, essence, mapping, text
 from toolrelay.importers.prose import sentences
+from toolrelay.json_schema.keywords import Schema
 
 
 def add_form(arguments: Arguments, stated: str, schema: Schema, media: Node, required: bool) -> None:

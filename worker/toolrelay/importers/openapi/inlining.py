@@ -4,20 +4,20 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Any
 
-from toolrelay import exactjson
-from toolrelay.functions.schema import Schema, map_subschemas, walk
+from toolrelay.core import exactjson
+from toolrelay.core.text import shorten
 from toolrelay.importers.names import parameter_name, unused
 from toolrelay.importers.openapi.combining import ANNOTATIONS, LABELS
 from toolrelay.importers.openapi.schemas import UNNAMED, Schemas
 from toolrelay.importers.prose import plain_text, sentences
-from toolrelay.wording import shorten
+from toolrelay.json_schema.keywords import Schema, map_subschemas, walk
 
-MOST_NAMED_PARTS = 600
+MAX_NAMED_PARTS = 600
 """Subschemas that references may bring into a function. In some APIs, everything leads to everything."""
 
 _SMALL = 3
 _DEEPEST_INLINE = 12
-_LONGEST_DESCRIPTION, _LONGEST_INNER_DESCRIPTION = 500, 200
+_MAX_DESCRIPTION, _MAX_INNER_DESCRIPTION = 500, 200
 
 
 class Inliner:
@@ -62,7 +62,7 @@ class Inliner:
     def _choose(self, roots: list[Schema]) -> None:
         """Keeps the nearest named schemas, until the room is spent."""
         waiting = deque(reference for root in roots for reference in self._references(root))
-        room = MOST_NAMED_PARTS
+        room = MAX_NAMED_PARTS
         while waiting:
             reference = waiting.popleft()
             self._uses[reference] += 1
@@ -103,10 +103,10 @@ def _size(schema: Schema) -> int:
 
 def _description(schema: Schema, depth: int) -> str:
     """A default is only told. If it were sent, an update would reset all that the model left out."""
-    text = plain_text(schema.get("description", ""), _LONGEST_INNER_DESCRIPTION if depth else _LONGEST_DESCRIPTION)
+    text = plain_text(schema.get("description", ""), _MAX_INNER_DESCRIPTION if depth else _MAX_DESCRIPTION)
     labels = schema.get(LABELS, {})
     values = map(exactjson.text, schema.get("enum", ()) if labels else ())
     legend = ", ".join(f"{value}: {labels[value]}" for value in values if value in labels)
     default = f"Default: {shorten(exactjson.text(schema['default']))}." if "default" in schema else ""
     deprecated = "Deprecated." if schema.get("deprecated") and "deprecated" not in text.lower() else ""
-    return sentences(deprecated, text, plain_text(legend, _LONGEST_DESCRIPTION), default)
+    return sentences(deprecated, text, plain_text(legend, _MAX_DESCRIPTION), default)

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from string import punctuation
 from urllib.parse import quote
 
-from toolrelay.functions.schema import Schema
-from toolrelay.importers.draft import FORM, Skipped
+from toolrelay.core.text import words
+from toolrelay.importers.builder import FORM, Skipped
 from toolrelay.importers.openapi.arguments import Arguments, json_text, stated_style
 from toolrelay.importers.openapi.fields import fixed_fields, is_sent_as_json
 from toolrelay.importers.openapi.nodes import Node, essence, is_true, mapping, text
 from toolrelay.importers.prose import sentences
-from toolrelay.wording import words
+from toolrelay.json_schema.keywords import Schema
 
 _PLACES = ("path", "query", "header", "cookie", "body", "formData")
 _IN_PATH = re.compile(r"\{+([^{}]+)\}+|(?<=/):(\w+)")

@@ -6,11 +6,11 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from toolrelay import exactjson
-from toolrelay.functions.schema import Schema, validator_for
+from toolrelay.core import exactjson
+from toolrelay.functions.fields import as_type
 from toolrelay.functions.spec import Type
-from toolrelay.functions.typed import as_type
 from toolrelay.importers.openapi.nodes import Node, is_true, listed, text
+from toolrelay.json_schema.keywords import Schema, validator_for
 
 _TYPES = {name.value: name.value for name in Type} | {
     **dict.fromkeys(("int", "long", "int32", "int64"), "integer"),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 
 Node = dict[str, Any]
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from toolrelay.importers.draft import Skipped
+from toolrelay.importers.builder import Skipped
 from toolrelay.importers.names import function_name, route_name, unused
 from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.document import Document

@@ -3,13 +3,13 @@
 from functools import reduce
 from typing import Any
 
-from toolrelay import exactjson
-from toolrelay.functions.schema import Schema
+from toolrelay.core import exactjson
 from toolrelay.importers.openapi.combining import ANNOTATIONS, LABELS, both, choices, either, with_choices
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.keywords import own_keywords, typed_values
 from toolrelay.importers.openapi.nodes import Node, is_true, listed, mapping, text
 from toolrelay.importers.openapi.subtypes import Subtypes, marking_property
+from toolrelay.json_schema.keywords import Schema
 
 UNNAMED = "\0"
 """In a reference to a schema that extends a named one, this follows that name."""

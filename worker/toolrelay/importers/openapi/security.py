@@ -3,15 +3,15 @@
 import re
 from urllib.parse import quote, urljoin
 
+from toolrelay.core.text import words
 from toolrelay.credentials.detection import is_credential_name
+from toolrelay.importers.builder import Draft, literal
 from toolrelay.importers.credentials import secret, secret_name
-from toolrelay.importers.draft import Draft, literal
 from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.nodes import Node, listed, mapping, text
 from toolrelay.importers.openapi.operations import Operation
 from toolrelay.importers.prose import plain_text
-from toolrelay.wording import words
 
 # Of the credentials in a query or a body, only the one that signs in is a secret. A card's token is the model's.
 _ALWAYS_A_KEY = re.compile(r"x?(?:api(?:key|token|secret)|(?:access|o?auth|bearer)token|(?:app|auth|subscription)key)")

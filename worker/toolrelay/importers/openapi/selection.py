@@ -1,8 +1,8 @@
 """Picks operations by their tags."""
 
-from toolrelay.errors import ToolrelayError
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import comma_separated, shorten, suggestion
 from toolrelay.importers.openapi.operations import Operation
-from toolrelay.wording import comma_separated, shorten, suggestion
 
 
 def with_tags(operations: list[Operation], wanted: list[str]) -> list[Operation]:

@@ -3,15 +3,15 @@
 import re
 from urllib.parse import urljoin
 
-from toolrelay.errors import ToolrelayError
-from toolrelay.importers.draft import Draft, literal
+from toolrelay.backends.http.render.address import split_url
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.importers.builder import Draft, literal
 from toolrelay.importers.names import constant_name
 from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.nodes import Node, listed, mapping, text
 from toolrelay.importers.openapi.operations import Operation
 from toolrelay.importers.prose import plain_text, sentences
-from toolrelay.request.address import split_url
 
 _VARIABLE = re.compile(r"\{+([^{}]+)\}+")
 _BLANK = re.compile(r"(?i)[{}<>]|\byour[-_]")

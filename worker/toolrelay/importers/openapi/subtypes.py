@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from toolrelay.importers.draft import Skipped
+from toolrelay.importers.builder import Skipped
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.nodes import Node, listed, mapping, text
 

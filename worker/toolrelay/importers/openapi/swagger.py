@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolrelay.importers.draft import FORM, JSON, MULTIPART
+from toolrelay.importers.builder import FORM, JSON, MULTIPART
 from toolrelay.importers.openapi.nodes import Node, is_true, listed, mapping, text
 
 _STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}

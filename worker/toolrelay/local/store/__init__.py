@@ -10,7 +10,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from toolrelay import exactjson
+from toolrelay.core import exactjson
 from toolrelay.local.process import LOOPBACK
 
 FUNCTIONS = Path(__file__).with_name("functions.yaml")

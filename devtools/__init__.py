@@ -1,0 +1,1 @@
+"""Tools for work on toolrelay. They are not in the wheel."""

@@ -1,0 +1,132 @@
+"""The queues and their messages, as an AsyncAPI 3 document. The bodies' schemas are the files beside it."""
+
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from devtools.schemas.generating import schema_of
+from toolrelay.amqp.topology import Queues
+from toolrelay.core.outcomes import Outcome
+from toolrelay.core.settings import Settings
+from toolrelay.formats import LIST_TOOLS
+from toolrelay.formats.definitions import TOOL_FORMATS
+from toolrelay.json_schema.keywords import Schema
+
+_OUTCOME = f"(?:{'|'.join(Outcome)})"
+_PROPERTIES = (
+    "The AMQP property `reply_to` names the queue for the reply. `correlation_id` is echoed, and defaults to the "
+    "first call's id. `message_id` is the message's identity: give each its own, and keep it when you publish again."
+)
+
+
+class CallHeaders(BaseModel):
+    deadline: float | str | None = None
+    """Unix milliseconds. No call starts after it. At most, and by default, 15 minutes after delivery."""
+    extendable: bool | None = None
+    """Lets the worker put `deadline` off where the functions' timeouts need it. It then sends a notice first."""
+    context: dict[str, Any] | str | None = None
+    """The values of `context` parameters: a table, or its JSON text."""
+    only: str | list[str] | None = None
+    """Comma-separated names, globs and tag:<label>. No other function is listed or run. A leading ! leaves one out."""
+    approved: str | list[str] | None = None
+    """Comma-separated digests, from `approval_required` errors."""
+    declined: str | list[str] | None = None
+    """Comma-separated digests of the calls that a person said no to."""
+    traceparent: str | None = None
+    """W3C trace context, which goes into the log and on to the API."""
+
+
+class ReplyHeaders(BaseModel):
+    outcome: Annotated[str, Field(pattern=f"^(?:{_OUTCOME}(?:,{_OUTCOME})*)?$")]
+    """Each call's code, comma-separated and in order."""
+    extended: Annotated[str, Field(pattern="^[0-9]+$")] | None = None
+    """Marks a notice, for an `extendable` message only: the reply itself will come within this many seconds."""
+    notes: str | None = None
+    """With tool definitions: the JSON text of a list of remarks, such as why a tool is not strict."""
+
+
+class ListTools(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    format: Annotated[str, Field(json_schema_extra={"enum": [*TOOL_FORMATS]})]
+    strict: bool | None = None
+    """For the provider's strict mode."""
+
+
+def asyncapi_document() -> Schema:
+    queues = Queues(Settings.model_fields["queue"].default)
+    return {
+        "asyncapi": "3.0.0",
+        "info": {
+            "title": "toolrelay",
+            "version": version("toolrelay"),
+            "description": "A worker that takes AI agents' tool calls from RabbitMQ and answers them from HTTP APIs.",
+        },
+        "defaultContentType": "application/json",
+        "servers": {"rabbitmq": {"host": "localhost:5672", "protocol": "amqp", "protocolVersion": "0.9.1"}},
+        "channels": {
+            "calls": _queue(queues.calls, "Publish here through the default exchange.", "call", "listTools"),
+            "results": _queue(queues.results, "Replies to messages that name no `reply_to`.", "reply", "tools"),
+            "dead": _queue(queues.dead, "What could not be answered or delivered.", "dead"),
+        },
+        "operations": {
+            "answerCalls": _exchange("Run one call or a whole turn.", "call", "reply"),
+            "listTools": _exchange("Define the active functions as a provider's tools.", "listTools", "tools"),
+            "keepDeadMessage": {"action": "send", **_on_channel("dead", "dead")},
+        },
+        "components": {"messages": _messages()},
+    }
+
+
+def _messages() -> Schema:
+    asking, answering = schema_of(CallHeaders), schema_of(ReplyHeaders)
+    return {
+        "call": {
+            "summary": "One call or a whole turn, exactly as the provider returned it.",
+            "description": _PROPERTIES,
+            "headers": asking,
+            "payload": {"$ref": "./call.schema.json"},
+            "examples": [{"payload": {"id": "call_1", "name": "getProduct", "arguments": {"id": 7}}}],
+        },
+        "reply": {
+            "summary": "The results, in the shape that the provider takes back.",
+            "description": "The content of a failed call is the JSON text of what failure.schema.json describes.",
+            "headers": answering,
+            "payload": {"$ref": "./reply.schema.json"},
+        },
+        "listTools": {
+            "summary": f"Asks for the tool definitions. Its AMQP property `type` is `{LIST_TOOLS}`.",
+            "headers": asking,
+            "payload": schema_of(ListTools),
+            "bindings": {"amqp": {"messageType": LIST_TOOLS}},
+        },
+        "tools": {
+            "summary": "What the provider's `tools` field takes.",
+            "headers": answering,
+            "payload": schema_of(list[dict[str, Any]]),
+        },
+        "dead": {"summary": "A call or a reply with its body unchanged, which may be no JSON at all."},
+    }
+
+
+def _queue(name: str, description: str, *messages: str) -> Schema:
+    return {
+        "address": name,
+        "description": description,
+        "messages": {message: {"$ref": f"#/components/messages/{message}"} for message in messages},
+        "bindings": {
+            "amqp": {"is": "queue", "queue": {"name": name, "durable": True, "exclusive": False, "autoDelete": False}}
+        },
+    }
+
+
+def _exchange(summary: str, asked: str, answered: str) -> Schema:
+    reply = _on_channel("results", answered)
+    return {"action": "receive", "summary": summary, **_on_channel("calls", asked), "reply": reply}
+
+
+def _on_channel(channel: str, message: str) -> Schema:
+    return {
+        "channel": {"$ref": f"#/channels/{channel}"},
+        "messages": [{"$ref": f"#/channels/{channel}/messages/{message}"}],
+    }

@@ -1,0 +1,100 @@
+"""The schema of a function file: the models' keys, and the other forms that `functions.exports` reads."""
+
+from devtools.schemas.generating import heading, schema_of
+from devtools.schemas.spellings import (
+    EMPTY,
+    JSON_TEXT,
+    OWN_KEYS,
+    SPELLINGS,
+    AsPeopleType,
+    either,
+    in_any_case,
+    named,
+    with_spellings_named,
+)
+from toolrelay.catalog.exports import FILE_KEYS
+from toolrelay.functions.spec import FunctionSpec
+from toolrelay.json_schema.keywords import KEYWORDS, Schema
+
+_KEYWORD = {"description": "A keyword of JSON Schema."}
+
+
+def function_file_schema() -> Schema:
+    function = with_spellings_named(schema_of(FunctionSpec, AsPeopleType))
+    models = function.pop("definitions")
+    parameter = models["Parameter"]["properties"]
+    _take(parameter, "enum", {"type": "array", "minItems": 1}, {"not": {"type": "array"}})
+    _take(parameter, "schema", named("Schema"), JSON_TEXT, EMPTY)
+    required = function.pop("required")
+    return heading("A toolrelay function file", "One function, or a list of them.") | {
+        "if": {"type": "array"},
+        "then": {"type": "array", "items": named("Function")},
+        "else": named("Function"),
+        "definitions": {
+            "Function": {"allOf": [named("FunctionKeys"), *map(_here_or_wrapped, required)]},
+            "FunctionKeys": _with_exported_forms(function),
+            **models,
+            "Arguments": _arguments(),
+            "Property": _json_schema(_property_keys(parameter)),
+            "Schema": _json_schema({}),
+            **SPELLINGS,
+        },
+    }
+
+
+def _take(properties: Schema, key: str, *forms: Schema) -> None:
+    properties[key] = {"description": properties[key]["description"], **either(*forms)}
+
+
+def _here_or_wrapped(key: str) -> Schema:
+    wrapped = {"required": ["function"], "properties": {"function": {"type": "object", "required": [key]}}}
+    return {"if": wrapped, "else": {"required": [key]}}
+
+
+def _with_exported_forms(function: Schema) -> Schema:
+    keys = function["properties"]
+    _take(keys, "parameters", {"type": "array", "items": named("Parameter")}, named("Arguments"), JSON_TEXT, EMPTY)
+    keys |= {
+        "active": {"description": "Another name for `isActive`.", "anyOf": keys["isActive"]["anyOf"]},
+        "function": {"description": "A wrapper round the function's keys.", **either(named("FunctionKeys"), EMPTY)},
+        "type": {"description": "Stands beside a `function` wrapper.", **either({"const": "function"}, EMPTY)},
+        "$schema": {"description": "Where an editor finds this schema."},
+    }
+    keys |= {key: {"description": "From a platform's export. Ignored."} for key in FILE_KEYS if key not in keys}
+    return function
+
+
+def _arguments() -> Schema:
+    own = {
+        "type": {"description": "Always object.", **either({"const": "object"}, in_any_case("object"))},
+        "properties": {
+            "description": "The parameters, by name.",
+            # Some languages write an empty object as [].
+            **either({"type": "object", "additionalProperties": named("Property")}, {"const": []}, EMPTY),
+        },
+        "required": {
+            "description": "The names of the required parameters.",
+            **either({"type": "array", "items": {"type": "string"}}, EMPTY),
+        },
+    }
+    return _json_schema(own) | {"type": "object"}
+
+
+def _property_keys(parameter: Schema) -> Schema:
+    """A parameter's own keys are keywords here, and those that JSON Schema has too take its forms as well."""
+    keys = {key: value for key, value in parameter.items() if key not in ("name", "schema", "required")}
+    _take(keys, "type", named("Type"), {"const": "null"}, {"type": "array"}, EMPTY)
+    _take(keys, "enum", {"type": ["array", "string"]})
+    return keys
+
+
+def _json_schema(own: Schema) -> Schema:
+    """Checks the names of keywords, which is where a typo would pass unseen. `toolrelay check` compiles the rest."""
+    inner = named("Schema")
+    nested = {
+        **dict.fromkeys(("items", "additionalProperties", "not"), either(inner)),
+        **{key: {"items": inner} for key in ("anyOf", "oneOf", "allOf", "prefixItems")},
+        **{key: {"additionalProperties": inner} for key in ("properties", "$defs", "definitions")},
+    }
+    keywords = {keyword: _KEYWORD | nested.get(keyword, {}) for keyword in sorted(KEYWORDS)}
+    return {"type": ["object", "boolean"], "properties": keywords | own, **OWN_KEYS}

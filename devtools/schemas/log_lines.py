@@ -1,0 +1,147 @@
+"""What a worker logs. A later version may add keys to a line, so none is closed."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from toolrelay.core.outcomes import Outcome
+
+
+class Event(BaseModel):
+    level: Literal["info", "warning", "error"]
+    timestamp: datetime
+    """In UTC."""
+    worker: str
+    """Its host's name and its process id."""
+    note: str | None = None
+    """What the worker does about it, in words."""
+
+
+class OfACall(Event):
+    tool_call_id: str | None
+    message_id: str | None
+    function: str
+    """The name that the model gave, if the catalog has no such function."""
+    traceparent: str | None = None
+    """The call's W3C trace context."""
+
+
+class CallFinished(OfACall):
+    event: Literal["call.finished"]
+    revision: str | None
+    """A hash of the function's spec."""
+    outcome: Outcome
+    http_status: int | None
+    """Of the last response."""
+    attempts: int
+    duration_ms: float
+    """From the call's start in the worker to its result. Its time in the queue is not in it."""
+    upstream_ms: float
+    """The part of `duration_ms` that went to HTTP exchanges."""
+
+
+class HttpRequest(OfACall):
+    """Only at the log level Detailed. Redacted."""
+
+    event: Literal["http.request"]
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: Any
+
+
+class HttpResponse(OfACall):
+    """Only at the log level Detailed. Redacted."""
+
+    event: Literal["http.response"]
+    status: int
+    headers: dict[str, str]
+    body: str | None
+
+
+class WorkerReady(Event):
+    event: Literal["worker.ready"]
+    queue: str
+    concurrency: int
+
+
+class Notice(Event):
+    event: Literal["worker.stopping", "worker.stopped", "broker.unblocked"]
+
+
+class Trouble(Event):
+    event: Literal["catalog.unreadable", "broker.blocked", "tracing.off"]
+    cause: str
+
+
+class CatalogLoaded(Event):
+    event: Literal["catalog.loaded"]
+    path: str
+    active: int
+    inactive: int
+
+
+class FunctionInactive(Event):
+    event: Literal["function.inactive"]
+    function: str | None
+    """Null for a file that cannot be read."""
+    file: str
+    causes: list[str]
+
+
+class FunctionKept(Event):
+    """The function that is served is not the one in its file."""
+
+    event: Literal["function.held", "function.outdated"]
+    function: str
+    file: str
+    cause: str
+
+
+class SecretEmpty(Event):
+    event: Literal["secret.empty"]
+    secret: str
+    """Its name."""
+
+
+class Unreachable(Event):
+    event: Literal["broker.lost", "broker.unreachable", "ledger.unreachable"]
+    url: str
+    """Without its password."""
+    cause: str
+    retry_in_s: float | None = None
+
+
+class OfAQueue(Event):
+    event: Literal["topology.degraded", "consumer.cancelled"]
+    queue: str
+    cause: str | None = None
+
+
+class OfADeadMessage(Event):
+    event: Literal["message.dead", "dead.refused"]
+    message_id: str | None
+    reason: str
+    cause: str | None = None
+
+
+class OfACircuit(Event):
+    event: Literal["circuit.opened", "circuit.closed"]
+    function: str
+    cooldown_s: float | None = None
+
+
+class Bug(Event):
+    event: Literal["call.bug", "message.bug", "library.error"]
+    library: str | None = None
+    exception_type: str | None = None
+    at: list[str] | None = None
+    """Files and lines. The exception's text is left out, since it may hold a credential."""
+
+
+Line = (
+    (CallFinished | HttpRequest | HttpResponse)
+    | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive | FunctionKept | SecretEmpty)
+    | (Unreachable | OfAQueue | OfADeadMessage | OfACircuit | Bug)
+)

@@ -1,0 +1,177 @@
+"""Goes through the dead queue. AMQP cannot peek, so each message is taken, and a copy is queued unless it is removed.
+
+None is handed back: that counts as a delivery, and a policy's delivery limit would drop the message.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import aiormq
+
+from toolrelay.amqp import topology
+from toolrelay.amqp.connection import SECONDS_TO_ANSWER, ConnectionLost, Link, answered_in_time
+from toolrelay.amqp.consumer import Consumer, Delivery
+from toolrelay.amqp.errors import link_for_a_command
+from toolrelay.amqp.protocol import Properties
+from toolrelay.amqp.publisher import Publisher
+from toolrelay.amqp.replies import publish_copy
+from toolrelay.core import logs
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import Settings
+
+Visitor = Callable[[Delivery], Awaitable[bool]]
+"""Returns whether to remove the message."""
+
+DELIVERY_COUNTS = ("x-delivery-count", "x-acquired-count")
+
+_BATCH_SIZE = 32  # Each message may be large.
+_MAX_PREFETCH = 2000  # A quorum queue hands one consumer no more.
+_SECONDS_FOR_A_MESSAGE = 10
+_SECONDS_TO_PROBE = 0.1
+
+
+class Browser:
+    def __init__(self, settings: Settings, link: Link, publishing: AsyncExitStack) -> None:
+        self._settings, self._link, self._publishing = settings, link, publishing
+        self._queue = topology.Queues(settings.queue).dead
+        self._arrived: list[Delivery] = []
+        self._consumer = Consumer(link, self._queue, self._arrived.append)
+        self._uncopied: list[Delivery] = []
+        self._publisher: Publisher | None = None
+        self.removed = 0
+
+    async def count(self) -> int:
+        """The broker counts a queue that has no leader as empty, so an empty one has to prove itself by serving."""
+        if count := await self._depth():
+            return count
+        try:
+            await self._take(1, _SECONDS_TO_PROBE)
+        except (ConnectionLost, aiormq.AMQPError) as error:
+            if "ACCESS_REFUSED" in str(error):
+                raise
+            raise topology.QueueUnavailable(self._queue) from None
+        return await self._depth() + len(self._arrived)
+
+    async def require_publishing(self) -> None:
+        """Finds a missing permission or an alarm before any message is taken. No queue has the empty name."""
+        try:
+            async with asyncio.timeout(SECONDS_TO_ANSWER):
+                await (await self.publisher()).publish("", b"", Properties())
+        except TimeoutError:
+            raise ConnectionLost(
+                "it takes no messages, as during an alarm, so none was read. End the alarm first."
+            ) from None
+
+    async def visit_all(self, visit: Visitor) -> None:
+        """Those that lay there at the start, in their order."""
+        left = total = await self.count()
+        while left > 0:
+            if not (visited := await _uninterrupted(self._visit_batch(visit, min(left, _BATCH_SIZE)))):
+                raise ToolrelayError(
+                    f"'{self._queue}' gave {total - left} of its {total} messages. "
+                    "Another reader has the rest, or the broker is slow: try again."
+                )
+            left -= visited
+
+    async def publisher(self) -> Publisher:
+        if not self._publisher:
+            link = await self._publishing.enter_async_context(link_for_a_command(self._settings, "dead copies"))
+            self._publisher = Publisher(link)
+        return self._publisher
+
+    async def close(self) -> None:
+        await self._keep_arrived()
+        while self._uncopied and self._link.is_alive():
+            # A burst can take a quorum queue past its length limit. It takes them back only so: empty, and all at once.
+            await self._take(min(await self._depth() or 1, _MAX_PREFETCH), _SECONDS_TO_PROBE)
+            await self._keep_arrived()
+            if self._uncopied:
+                note = "Its messages are held until it has room. Raise its length limit."
+                logs.logger().error("dead.refused", message_id=None, reason="queue_full", note=note)
+                await asyncio.sleep(1)
+        async with answered_in_time():
+            await self._link.channel.close()
+
+    async def _depth(self) -> int:
+        try:
+            return (await topology.depth(self._link, self._queue))[0]
+        except aiormq.ChannelNotFoundEntity:
+            raise ToolrelayError(f"There is no queue '{self._queue}'. Check --queue, or start a worker once.") from None
+
+    async def _take(self, count: int, seconds: float) -> None:
+        """Nothing is acked meanwhile, so no more than `count` are ever on their way."""
+        await self._consumer.start(count)
+        seen, deadline = -1, 0.0
+        while len(self._arrived) < count and self._link.is_alive():
+            if seen != len(self._arrived):
+                seen, deadline = len(self._arrived), time.monotonic() + seconds
+            elif time.monotonic() > deadline:
+                break
+            await asyncio.sleep(0.001)
+        if self._link.lost.done():
+            raise ConnectionLost(self._link.lost.result())
+        await self._consumer.cancel()
+
+    async def _visit_batch(self, visit: Visitor, size: int) -> int:
+        if not self._arrived:
+            await self._take(size, _SECONDS_FOR_A_MESSAGE)
+        batch = [*self._arrived]
+        verdicts = await asyncio.gather(*map(visit, batch), return_exceptions=True)
+        self._arrived.clear()
+        for message, verdict in zip(batch, verdicts, strict=True):
+            if verdict is True:
+                self._consumer.ack(message)
+                self.removed += 1
+            else:
+                self._arrived.append(message)
+        await self._keep_arrived()
+        if error := next((each for each in verdicts if isinstance(each, BaseException)), None):
+            raise error
+        return len(batch)
+
+    async def _keep_arrived(self) -> None:
+        self._uncopied += self._arrived
+        self._arrived.clear()
+        await self._publish_copies()
+        if self._uncopied:
+            # A quorum queue that was full refuses that channel until it is a fifth emptier, but takes from a new one.
+            await self._publishing.aclose()
+            self._publisher = None
+            await self._publish_copies()
+        self._consumer.flush_acks()
+
+    async def _publish_copies(self) -> None:
+        if not (held := self._uncopied):
+            return
+        publisher, uncounted = await self.publisher(), dict.fromkeys(DELIVERY_COUNTS)
+        confirms = [publish_copy(publisher, self._queue, each.properties, each.body, uncounted) for each in held]
+        self._uncopied = []
+        for message, is_copied in zip(held, await asyncio.gather(*confirms), strict=True):
+            if is_copied:
+                self._consumer.ack(message)
+            else:
+                self._uncopied.append(message)
+
+
+@asynccontextmanager
+async def browse(settings: Settings) -> AsyncIterator[Browser]:
+    async with link_for_a_command(settings, "dead queue") as link, AsyncExitStack() as publishing:
+        browser = Browser(settings, link, publishing)
+        try:
+            yield browser
+        finally:
+            if link.is_alive():
+                await browser.close()
+
+
+async def _uninterrupted(work: Awaitable[int]) -> int:
+    """Ctrl-C waits for the messages in hand to be safe."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await task
+        raise

@@ -1,0 +1,122 @@
+"""Reads, replays and purges the dead queue."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from toolrelay.admin.browsing import DELIVERY_COUNTS, Browser, Visitor, browse
+from toolrelay.amqp.consumer import Delivery
+from toolrelay.amqp.envelopes import REASON, printable
+from toolrelay.amqp.replies import DESTINATION, DETAIL, REPLY_UNDELIVERABLE, publish_copy
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.outcomes import Outcome
+from toolrelay.core.settings import Settings
+from toolrelay.core.text import shorten
+from toolrelay.formats import InvalidMessage, read_turn
+
+_REPLAYED = "replayed"
+_BROKERS_MARKS = (
+    *("x-death", *DELIVERY_COUNTS),
+    *(f"x-{which}-death-{what}" for which in ("first", "last") for what in ("queue", "reason", "exchange")),
+)
+
+
+def describe(message: Delivery) -> dict[str, Any]:
+    """Never the context, the arguments or a result: they may hold credentials."""
+    properties, headers = message.properties, message.properties.headers or {}
+    destination = _destination(headers)
+    if is_by_worker := headers.get(REASON, _REPLAYED) != _REPLAYED:
+        reason, outcome = headers[REASON], headers.get("outcome") if destination else headers[REASON]
+    else:  # It may have been delivered, to workers that never answered.
+        reason, outcome = _brokers_reason(headers), None
+    calls = []
+    with suppress(InvalidMessage):
+        calls = [] if destination else read_turn(message.body).calls
+    return {
+        "kind": "reply" if destination else "call",
+        "message_id": printable(properties.message_id),
+        "correlation_id": printable(properties.correlation_id),
+        "reason": str(reason),
+        "detail": str(headers[DETAIL]) if is_by_worker and DETAIL in headers else None,
+        "outcome": str(outcome or Outcome.OUTCOME_UNKNOWN),
+        "destination": destination,
+        "calls": [{"id": call.id, "name": shorten(call.name)} for call in calls],
+        "bytes": len(message.body),
+    }
+
+
+async def list_dead(settings: Settings) -> list[dict[str, Any]]:
+    found = []
+
+    async def note(message: Delivery) -> bool:
+        found.append(describe(message))
+        return False
+
+    async with browse(settings) as browser:
+        await browser.require_publishing()
+        await browser.visit_all(note)
+    return found
+
+
+async def replay_dead(settings: Settings, ids: Collection[str], *, resend: bool) -> tuple[int, int]:
+    """How many went back, and how many stay because their queue is gone or full."""
+    stuck = 0
+
+    async def send_back(message: Delivery) -> bool:
+        nonlocal stuck
+        queue, changes = _way_back(message, settings.queue, resend)
+        is_sent = await publish_copy(await browser.publisher(), queue, message.properties, message.body, changes)
+        stuck += not is_sent
+        return is_sent
+
+    async with browse(settings) as browser:
+        await browser.require_publishing()
+        await _visit_chosen(browser, ids, send_back)
+    return browser.removed, stuck
+
+
+async def purge_dead(settings: Settings, ids: Collection[str]) -> int:
+    async def remove(_message: Delivery) -> bool:
+        return True
+
+    async with browse(settings) as browser:
+        if ids:  # To purge all needs no copy, so it can end a disk alarm.
+            await browser.require_publishing()
+        await _visit_chosen(browser, ids, remove)
+    return browser.removed
+
+
+async def _visit_chosen(browser: Browser, ids: Collection[str], visit: Visitor) -> None:
+    wanted, missing = set(ids), set(ids)
+
+    async def visit_if_chosen(message: Delivery) -> bool:
+        own = {printable(message.properties.message_id), printable(message.properties.correlation_id)}
+        missing.difference_update(own)
+        return bool(not wanted or own & wanted) and await visit(message)
+
+    await browser.visit_all(visit_if_chosen)
+    if missing:
+        named = " or ".join(f"'{shorten(each)}'" for each in sorted(missing))
+        others = "" if missing == wanted else " The others were found and dealt with."
+        raise ToolrelayError(f"No dead message has the id {named}. `toolrelay dead list` shows the ids.{others}")
+
+
+def _destination(headers: dict[str, Any]) -> str | None:
+    """Only a dead reply has one."""
+    destination = headers.get(DESTINATION)
+    return destination if isinstance(destination, str) and headers.get(REASON) == REPLY_UNDELIVERABLE else None
+
+
+def _brokers_reason(headers: dict[str, Any]) -> Any:
+    """The latest: on its way to the call queue, a message may have expired in a queue that delays it."""
+    match headers:
+        case {"x-last-death-reason": reason} | {"x-death": [{"reason": reason}, *_]}:
+            return reason
+    return "unknown"
+
+
+def _way_back(message: Delivery, call_queue: str, resend: bool) -> tuple[str, dict[str, Any]]:
+    changes: dict[str, Any] = dict.fromkeys((REASON, DETAIL, DESTINATION, *_BROKERS_MARKS))
+    if destination := _destination(message.properties.headers or {}):
+        return destination, changes
+    return call_queue, changes | ({"deadline": None} if resend else {REASON: _REPLAYED})

@@ -1,0 +1,120 @@
+"""What waits in the three queues, and who consumes it. Nothing is declared or removed."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import aiormq
+
+from toolrelay.admin.browsing import browse
+from toolrelay.admin.tables import table
+from toolrelay.amqp.connection import Link
+from toolrelay.amqp.errors import link_for_a_command
+from toolrelay.amqp.topology import Queues, QueueUnavailable, depth
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import Settings
+
+_SECONDS_TO_FIND_LEADER = 5
+
+
+@dataclass(frozen=True)
+class Queue:
+    name: str
+    exists: bool
+    waiting: int | None = None
+    """None if the queue is missing or does not answer."""
+    consumers: int | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    queues: dict[str, Queue] = field(default_factory=dict)
+    """Under `calls`, `results` and `dead`. Empty if the broker could not be asked."""
+    error: str | None = None
+    time: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def missing(self) -> list[str]:
+        return [queue.name for queue in self.queues.values() if not queue.exists]
+
+    @property
+    def unavailable(self) -> list[str]:
+        return [queue.name for queue in self.queues.values() if queue.exists and queue.waiting is None]
+
+    def as_json(self) -> dict[str, Any]:
+        queues = {role: asdict(queue) for role, queue in self.queues.items()}
+        return {"time": f"{self.time:%Y-%m-%dT%H:%M:%SZ}", **({"error": self.error} if self.error else queues)}
+
+    def as_text(self) -> str:
+        if self.error:
+            return self.error
+        words = dict.fromkeys(self.missing, "missing") | dict.fromkeys(self.unavailable, "unknown")
+        rows = [(each.name, words.get(each.name, each.waiting), each.consumers) for each in self.queues.values()]
+        lines, notes = table(("Queue", "Waiting", "Consumers"), rows, numeric=range(1, 3)), self._notes()
+        return "\n".join([*lines, "", *notes] if notes else lines)
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.missing:
+            notes.append(
+                f"Missing: {', '.join(self.missing)}. A worker declares its queues when it starts. "
+                "Start one, or check --queue and the URL's virtual host."
+            )
+        if self.unavailable:
+            notes.append(f"Slow or without a leader: {', '.join(self.unavailable)}. Check the broker's nodes.")
+        if self.queues["calls"].consumers == 0:
+            notes.append("No worker is consuming. Start one with `toolrelay run`.")
+        if self.queues["dead"].waiting:
+            notes.append("There are dead messages. `toolrelay dead list` says why.")
+        return notes
+
+
+async def read_status(settings: Settings) -> Status:
+    async with link_for_a_command(settings, "status") as link:
+        return await _look(link, settings)
+
+
+async def watch_status(settings: Settings, seconds: float) -> AsyncGenerator[Status]:
+    """Goes on for ever. While the broker is away, each status says why."""
+    while True:
+        try:
+            async with link_for_a_command(settings, "status") as link:
+                while link.is_alive():
+                    yield await _look(link, settings)
+                    await asyncio.sleep(seconds)
+        except ToolrelayError as fault:
+            yield Status(error=str(fault))
+            await asyncio.sleep(seconds)
+
+
+async def _look(link: Link, settings: Settings) -> Status:
+    queues = Queues(settings.queue)
+    names = {"calls": queues.calls, "results": queues.results, "dead": queues.dead}
+    found = {role: await _look_at(link, name) for role, name in names.items()}
+    idle = [role for role, queue in found.items() if (queue.waiting, queue.consumers) == (0, 0)]
+    if "dead" in idle and not await _dead_queue_has_leader(settings):
+        found |= {role: replace(found[role], waiting=None, consumers=None) for role in idle}
+    return Status(found)
+
+
+async def _look_at(link: Link, name: str) -> Queue:
+    try:
+        return Queue(name, True, *await depth(link, name))
+    except QueueUnavailable:
+        return Queue(name, exists=True)
+    except aiormq.ChannelNotFoundEntity:
+        return Queue(name, exists=False)
+
+
+async def _dead_queue_has_leader(settings: Settings) -> bool:
+    """Only subscribing tells an empty queue from one with no leader. On the call queue, that could take a call."""
+    try:
+        async with asyncio.timeout(_SECONDS_TO_FIND_LEADER), browse(settings) as browser:
+            await browser.count()
+    except TimeoutError:
+        return False
+    except ToolrelayError as error:
+        return "ACCESS_REFUSED" in str(error)  # A user who may not subscribe has to believe the counts.
+    return True

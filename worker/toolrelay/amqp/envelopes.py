@@ -1,0 +1,104 @@
+"""Reads a delivery's properties and headers."""
+
+import re
+import time
+from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from toolrelay.amqp.consumer import Delivery
+from toolrelay.amqp.topology import Queues
+from toolrelay.core import exactjson
+from toolrelay.core.calls import MAX_TURN_SECONDS, Envelope
+from toolrelay.core.text import comma_separated
+from toolrelay.formats import InvalidMessage
+
+REASON = "x-toolrelay-reason"
+"""Why a message went to the dead queue. It stays on through a replay, as the mark of a second delivery."""
+HEADERS_LOST = "x-toolrelay-headers-lost"
+
+_TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+def read_envelope(delivery: Delivery, queues: Queues, owns_delivery: Callable[[], bool]) -> Envelope:
+    """Raises `InvalidMessage`. An unreadable header is never skipped: it may be the one that forbids the call."""
+    properties = delivery.properties
+    if properties.reply_to and not can_reply_to(properties.reply_to, queues):
+        raise InvalidMessage(
+            "'reply_to' should name a queue for replies, and neither the call queue nor the dead queue."
+        )
+    if getattr(properties, "headers_are_lost", False) or HEADERS_LOST in (properties.headers or ()):
+        raise InvalidMessage("The message's headers cannot be read. Use UTF-8 names, and text or numbers as values.")
+    message_id = printable(properties.message_id)
+    envelope = Envelope(
+        queues.calls, message_id, delivery.redelivered, time.monotonic() + MAX_TURN_SECONDS, owns_delivery=owns_delivery
+    )
+    if properties.headers:
+        _read_headers(envelope, properties.headers)
+    return envelope
+
+
+def can_reply_to(queue: str, queues: Queues) -> bool:
+    return queue not in (queues.calls, queues.dead) and printable(queue) == queue
+
+
+def printable(text: str | None) -> str | None:
+    """A short string may be any bytes. Those that are no UTF-8 become escapes, which keep two ids apart."""
+    return text if not text or text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _read_headers(envelope: Envelope, headers: dict[str, Any]) -> None:
+    envelope.redelivered |= _has_been_here(headers, envelope.queue)
+    if (deadline := headers.get("deadline")) is not None:
+        envelope.deadline = min(envelope.deadline, time.monotonic() + _unix_seconds(deadline) - time.time())
+        envelope.is_extendable = headers.get("extendable") is True
+    if (context := headers.get("context")) is not None:
+        envelope.context = _read_context(context)
+    if "only" in headers:
+        envelope.only = _read_list("only", headers["only"])
+    envelope.approved = _read_list("approved", headers.get("approved"))
+    envelope.declined = _read_list("declined", headers.get("declined"))
+    # W3C trace context asks that a malformed one be ignored.
+    if isinstance(traceparent := _text(headers.get("traceparent")), str) and _TRACEPARENT.fullmatch(traceparent):
+        envelope.traceparent = traceparent
+
+
+def _has_been_here(headers: dict[str, Any], queue: str) -> bool:
+    """A replay, a shovel or a retry queue clears the broker's own flag."""
+    deaths = headers.get("x-death")
+    return REASON in headers or (
+        isinstance(deaths, list) and any(isinstance(death, dict) and death.get("queue") == queue for death in deaths)
+    )
+
+
+def _unix_seconds(deadline: Any) -> float:
+    if isinstance(deadline, datetime):
+        return deadline.timestamp()
+    number = exactjson.value_or_text(text) if isinstance(text := _text(deadline), str) else deadline
+    if type(number) not in (int, float, Decimal) or not 0 <= number < 2**64:
+        raise InvalidMessage("The header 'deadline' should be a time in Unix milliseconds.")
+    return float(number) / 1000
+
+
+def _read_context(context: Any) -> dict[str, Any]:
+    try:
+        text = _text(context)
+        table = exactjson.loads(text if isinstance(text, str) else exactjson.dumps(context, fallback=bytearray.decode))
+    except (ValueError, TypeError, RecursionError):
+        table = None
+    if not isinstance(table, dict) or exactjson.nests_too_deep(table):
+        raise InvalidMessage("The header 'context' should be a table, or the JSON text of an object.")
+    return table
+
+
+def _read_list(header: str, value: Any) -> tuple[str, ...]:
+    items = [_text(item) for item in (value if isinstance(value, list) else [value]) if item is not None]
+    if not all(isinstance(item, str) for item in items):
+        raise InvalidMessage(f"The header '{header}' should be comma-separated text.")
+    return tuple(comma_separated(",".join(items)))
+
+
+def _text(value: Any) -> Any:
+    """Some clients send their text as bytes."""
+    return value.decode(errors="replace") if isinstance(value, bytes | bytearray) else value

@@ -1,0 +1,1 @@
+"""Signing in: one flow for each scheme."""

@@ -1,0 +1,125 @@
+"""OAuth2 access tokens: cached, and fetched once however many calls wait."""
+
+import asyncio
+import math
+import re
+import time
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import parse_qsl
+
+from toolrelay.backends.http import retries
+from toolrelay.backends.http.context import RequestContext
+from toolrelay.backends.http.exchanges import Exchanges
+from toolrelay.backends.http.render.request import Request
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.send_state import SendState
+from toolrelay.credentials.redaction import Redactor
+from toolrelay.results.decoding import decoded
+from toolrelay.results.response import Response
+
+_MAX_TOKENS = 10_000
+_MAX_SHARED = 64
+_SECONDS_TO_FETCH = 30
+_MAX_ATTEMPTS = 4
+_MAX_MARGIN = 60
+
+
+@dataclass(frozen=True, slots=True)
+class _Token:
+    text: str
+    good_until: float
+
+
+class Tokens:
+    def __init__(self, attempts: Exchanges) -> None:
+        self._attempts = attempts
+        self._fetches: dict[Hashable, asyncio.Task[_Token | CallFailed]] = {}
+        self._newest: deque[str] = deque(maxlen=_MAX_SHARED)
+        self.redactor: Redactor | None = None
+        """An API may hand a token back to any call."""
+
+    def close(self) -> None:
+        for fetch in self._fetches.values():
+            fetch.cancel()
+
+    async def get(self, request: Request, context: RequestContext, refused: str | None = None) -> str:
+        """A token other than the one that the API has just `refused`. Raises `CallFailed`."""
+        key = request.origin, request.target, request.body, request.headers.get("Authorization")
+        fetch = self._fetches.get(key)
+        if fetch is None or (fetch.done() and not _is_usable(fetch, refused)):
+            # A task of its own, so that the call which happens to be first does not lend the others its deadline.
+            fetch = self._fetches[key] = asyncio.create_task(self._fetch(request, context), name="fetch a token")
+            if len(self._fetches) > _MAX_TOKENS:
+                del self._fetches[next(iter(self._fetches))]
+        if not fetch.done():
+            await asyncio.wait([fetch], timeout=context.send_state.deadline - time.monotonic())
+        token = fetch.result() if fetch.done() else _failure("The token endpoint did not answer in time.")
+        if isinstance(token, CallFailed):
+            raise CallFailed(token.outcome, token.message, **token.details)
+        context.redactor.passing += (token.text,)
+        return token.text
+
+    async def _fetch(self, request: Request, context: RequestContext) -> _Token | CallFailed:
+        sign_in, asked_at = context.function.sign_in, time.monotonic()
+        assert sign_in and sign_in.token_endpoint
+        send_state = SendState(lambda: True, deadline=asked_at + _SECONDS_TO_FETCH)
+        try:
+            # Never observed: the response holds a token that nothing can redact yet.
+            response = await self._ask(
+                request, replace(context, endpoint=sign_in.token_endpoint, send_state=send_state, observe=None)
+            )
+        except CallFailed as error:
+            return _failure(error.message.replace("The API", "The token endpoint").replace("the API", "it"))
+        fields = _fields_of(response)
+        text = fields.get("access_token")
+        if response.status < 300 and isinstance(text, str) and re.fullmatch(r"[ -~]+", text):
+            self._newest.append(text)
+            self.redactor = Redactor(self._newest)
+            return _Token(text, asked_at + _useful_life(fields.get("expires_in")))
+        told = ": ".join(str(fields[key]) for key in ("error", "error_description") if key in fields) or "no token"
+        return _failure(f"The token endpoint answered {response.status} ({context.redactor.in_api_text(told)[:300]}).")
+
+    async def _ask(self, request: Request, context: RequestContext) -> Response:
+        """Every waiting call fails with this request, so it is retried whatever their functions allow."""
+        for attempt in range(1, _MAX_ATTEMPTS):
+            pause = retries.backoff(attempt)
+            try:
+                response = await self._attempts.make(request, context)
+            except CallFailed as failure:
+                if failure.outcome not in (Outcome.UNREACHABLE, Outcome.INTERRUPTED):
+                    raise
+            else:
+                pause += retries.parse_retry_after(response.headers.get("Retry-After")) or 0
+                is_transient = response.status in (408, 429) or response.status >= 500
+                if not is_transient or time.monotonic() + pause >= context.send_state.deadline:
+                    return response
+            await asyncio.sleep(pause)
+        return await self._attempts.make(request, context)
+
+
+def _fields_of(response: Response) -> dict[str, Any]:
+    """Some providers answer with a form, under any content type."""
+    text = decoded(response)
+    answer = exactjson.value_or_text(text)
+    return answer if isinstance(answer, dict) else dict(parse_qsl(text.strip()))
+
+
+def _is_usable(fetch: asyncio.Task[_Token | CallFailed], refused: str | None) -> bool:
+    token = None if fetch.cancelled() or fetch.exception() else fetch.result()
+    return isinstance(token, _Token) and token.text != refused and time.monotonic() < token.good_until
+
+
+def _useful_life(expires_in: object) -> float:
+    try:
+        seconds = float(str(expires_in))
+    except ValueError:
+        return math.inf  # Until the API refuses it.
+    return seconds - min(seconds / 10, _MAX_MARGIN)
+
+
+def _failure(cause: str) -> CallFailed:
+    return CallFailed(Outcome.AUTH_FAILED, f"This call was not sent: there is no access token. {cause}")

@@ -1,0 +1,108 @@
+"""One attempt: a request, and the redirects that it leads to."""
+
+import asyncio
+import time
+
+from toolrelay.backends.http import egress, errors, redirects
+from toolrelay.backends.http.context import RequestContext
+from toolrelay.backends.http.pools import Pools
+from toolrelay.backends.http.render.request import Request
+from toolrelay.backends.http.transport import HttpTransport
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.settings import Settings
+from toolrelay.results.response import Response, header_text
+from toolrelay.telemetry import tracing
+
+
+class Exchanges:
+    def __init__(self, settings: Settings) -> None:
+        self._pools = Pools(settings.ca_file)
+        self._transport = HttpTransport(settings.proxy)
+        self._has_proxy = settings.proxy is not None
+        self._exchange = self._exchange_in_a_span if tracing.is_on() else self._plain_exchange
+
+    async def close(self) -> None:
+        await self._pools.close()
+
+    async def make(self, request: Request, context: RequestContext) -> Response:
+        """Gives the last response, whatever its status, or raises `CallFailed`."""
+        try:
+            must_be_public = egress.endpoint_must_be_public(
+                context.endpoint, context.function.spec.allow_hosts, request.origin
+            )
+        except egress.Forbidden as why:
+            raise CallFailed(Outcome.BLOCKED, f"The host {context.host_of(request)} {why}. Nothing was sent.") from None
+        response = await self._exchange(request, context, must_be_public)
+        if response.status < 300:
+            return response
+        return await self._follow_redirects(request, response, context, must_be_public)
+
+    async def _follow_redirects(
+        self, request: Request, response: Response, context: RequestContext, home_is_checked: bool
+    ) -> Response:
+        home, allowed = request.origin, context.function.spec.allow_hosts
+        for _ in range(redirects.MAX_REDIRECTS):
+            if not redirects.is_followed(request, response):
+                break
+            try:
+                request = redirects.next_request(
+                    request, response, context.redactor, is_write=context.function.is_write
+                )
+                is_checked = (
+                    home_is_checked if request.origin == home else egress.listed_must_be_public(allowed, request.origin)
+                )
+            except egress.Forbidden as why:
+                raise _not_followed(response, context, why) from None
+            # From here on, a failure is of the page that shows the result, and says nothing of the call itself.
+            context.send_state.in_doubt |= redirects.has_acted(response)
+            try:
+                response = await self._exchange(request, context, is_checked)
+            except CallFailed as failure:
+                raise _after_a_redirect(failure) from None
+            response.redirected_to = f"{request.origin}{request.target}"
+        return response
+
+    async def _exchange_in_a_span(self, request: Request, context: RequestContext, must_be_public: bool) -> Response:
+        host = context.host_of(request).removesuffix(f":{request.origin.port}")
+        with tracing.requesting(request.method, host, request.origin.port, request.headers):
+            try:
+                response = await self._plain_exchange(request, context, must_be_public)
+            except CallFailed as failure:
+                tracing.note("error.type", failure.outcome.value, is_error=True)
+                raise
+            tracing.note("http.response.status_code", response.status, is_error=response.status >= 400)
+            return response
+
+    async def _plain_exchange(self, request: Request, context: RequestContext, must_be_public: bool) -> Response:
+        if must_be_public and self._has_proxy:
+            message = f"The address of {context.host_of(request)} cannot be checked behind a proxy, so it got nothing."
+            raise CallFailed(Outcome.BLOCKED, message)
+        send_state = context.send_state
+        pool = self._pools.get(must_be_public=must_be_public, for_writes=context.function.is_write)
+        if context.observe:
+            context.observe(request)
+        sent_before, started = send_state.requests_sent, time.monotonic()
+        try:
+            async with asyncio.timeout(send_state.deadline - started):
+                response = await self._transport.exchange(pool, request, send_state)
+        except errors.EXCHANGE_ERRORS as error:
+            if send_state.requests_sent > sent_before:
+                raise errors.after_sending(error, send_state.status) from None
+            raise errors.before_sending(error, context.host_of(request)) from None
+        finally:
+            send_state.upstream_seconds += time.monotonic() - started
+        if context.observe:
+            context.observe(response)
+        return response
+
+
+def _not_followed(response: Response, context: RequestContext, why: egress.Forbidden) -> CallFailed:
+    place = context.redactor.in_own_text(header_text(response.headers["Location"])).partition("?")[0][:200]
+    message = f"The API got the request, and may have acted on it. Its redirect was not followed: {place} {why}."
+    return CallFailed(Outcome.BLOCKED, message, status=response.status)
+
+
+def _after_a_redirect(failure: CallFailed) -> CallFailed:
+    outcome = Outcome.INTERRUPTED if failure.outcome is Outcome.UNREACHABLE else failure.outcome
+    message = f"The API got the request and answered with a redirect. {failure.message}"
+    return CallFailed(outcome, message, **failure.details)

@@ -1,0 +1,125 @@
+"""Collects the pages of a list, and says truly what is left."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import unquote_plus
+
+from multidict import CIMultiDict
+
+from toolrelay.backends.http import links
+from toolrelay.backends.http.render.request import Request
+from toolrelay.backends.http.transport import MAX_RESPONSE_BYTES
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CallFailed, Outcome, Result
+from toolrelay.functions.options import Pagination, Paging
+from toolrelay.functions.preparation import Plan, Prepared
+from toolrelay.functions.values import RenderErrors
+from toolrelay.results.options import PageQueries
+from toolrelay.results.reader import read_page, read_result
+from toolrelay.results.response import Response
+from toolrelay.results.selection import Page
+
+Send = Callable[[Request], Awaitable[Response]]
+
+_MAX_OUTCOME = max(Outcome, key=len).value
+
+
+@dataclass(slots=True)
+class _Position:
+    request: Request
+    marker: Any
+    """What a model gives the pagination's parameter to start at this page."""
+
+
+class Pages:
+    def __init__(self, prepared: Prepared, paging: Pagination, send: Send) -> None:
+        self._prepared = prepared
+        self._paging = paging
+        self._send = send
+        self._options = prepared.function.spec.response.options
+        self._queries = PageQueries(paging.items, paging.next, paging.type in (Paging.PAGE, Paging.OFFSET))
+
+    async def collect(self) -> Result:
+        """The collected pages go through the pipeline as one body. Each was checked for errors already."""
+        response = Response(200, CIMultiDict(), await self._collect())
+        options = self._options._replace(doubt_when=None, error_when=None)
+        return await read_result(response, options, self._prepared.redactor)
+
+    async def _collect(self) -> bytes:
+        page, following = await self._read(first := self._first_position())
+        room = MAX_RESPONSE_BYTES if self._options.select else self._options.max_bytes
+        pages, count, size, seen = [page], page.length, len(page.items), [first.marker]
+        for _ in range(self._paging.max_pages - 1):
+            is_full = size >= room or count >= (self._paging.max_items or count + 1)
+            if following is None or following.marker in seen or is_full:
+                break
+            seen.append(following.marker)
+            try:
+                page, after = await self._read(following)
+            except CallFailed as failure:
+                if failure.outcome is Outcome.BLOCKED:
+                    raise
+                return _document(pages, following, stopped_by=failure.outcome.value)
+            count, size = count + page.length, size + len(page.items) + len(",")
+            # Items that were cut afterwards would lie before `next`, and so be skipped for good.
+            if size + len(_document([], after, stopped_by=_MAX_OUTCOME if after else None)) > room:
+                break
+            pages.append(page)
+            following = after
+        return _document(pages, following)
+
+    def _first_position(self) -> _Position:
+        paging, prepared = self._paging, self._prepared
+        marker = prepared.values.get(paging.parameter or "")
+        is_rendered = any(each.name == paging.parameter for each in prepared.function.placeholders)
+        if paging.follows_links and paging.parameter and marker and (not is_rendered or "://" in str(marker)):
+            return _Position(links.resume(str(marker), prepared, paging.parameter), marker)
+        return _Position(prepared.request, marker)
+
+    async def _read(self, position: _Position) -> tuple[Page, _Position | None]:
+        response = await self._send(position.request)
+        if not response.body:
+            return Page(), None
+        page = await read_page(response, self._options, self._prepared.redactor, self._queries)
+        return page, self._position_after(position, page, response)
+
+    def _position_after(self, position: _Position, page: Page, response: Response) -> _Position | None:
+        paging = self._paging
+        told = links.next_link(response) if paging.type is Paging.LINK else page.next
+        if not told:
+            return None
+        if paging.follows_links:
+            return self._linked(links.follow(links.absolute(str(told), response), position.request, self._prepared))
+        if paging.type is Paging.CURSOR:
+            return self._rendered(told, response)
+        if paging.type is Paging.PAGE:
+            return self._rendered((1 if position.marker is None else position.marker) + 1, response)
+        return self._rendered((position.marker or 0) + page.length, response)
+
+    def _linked(self, request: Request) -> _Position:
+        """Where the query has a key for the parameter, that key's value is all that a model needs."""
+        for key, value in self._prepared.function.endpoint.query:
+            is_the_parameter = value and value.sole and value.sole.name == self._paging.parameter
+            if is_the_parameter and (marker := links.value_in(request, unquote_plus(key.filled_with("")))):
+                return _Position(request, marker)
+        return _Position(request, f"{request.origin}{request.target}")
+
+    def _rendered(self, marker: Any, response: Response) -> _Position:
+        prepared = self._prepared
+        errors: RenderErrors = {}
+        request = prepared.function.compiled(Plan).render(
+            prepared.values | {str(self._paging.parameter): marker}, errors
+        )
+        if errors or request.origin != prepared.request.origin:
+            message = "The API accepted the request, but its cursor cannot go into the next request."
+            raise CallFailed(Outcome.BAD_RESPONSE, message, status=response.status)
+        return _Position(replace(request, headers=prepared.request.headers | request.headers), marker)
+
+
+def _document(pages: list[Page], following: _Position | None, stopped_by: str | None = None) -> bytes:
+    """`{"items", "hasMore", "next"}`, joined as text so that no item is parsed again on the event loop."""
+    rest = {"hasMore": following is not None, "next": following and following.marker}
+    if stopped_by:
+        rest["stoppedBy"] = stopped_by
+    return b'{"items":[%b],%b' % (b",".join(page.items for page in pages if page.length), exactjson.dumps(rest)[1:])

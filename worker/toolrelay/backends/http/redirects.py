@@ -1,0 +1,60 @@
+"""Which redirects are followed, and what goes along."""
+
+from urllib.parse import urljoin
+
+from yarl import URL
+
+from toolrelay.backends.http.egress import Forbidden
+from toolrelay.backends.http.render.address import split_url
+from toolrelay.backends.http.render.request import Request
+from toolrelay.credentials.call_redactor import CallRedactor
+from toolrelay.results.response import Response
+
+MAX_REDIRECTS = 10
+
+_ASKS_FOR_A_GET = (302, 303)
+_KEEPS_THE_METHOD = (307, 308)
+_UNCLEAR_BUT_FOR = {301: ("GET", "HEAD"), 302: ("GET", "HEAD", "POST")}
+
+
+def is_followed(request: Request, response: Response) -> bool:
+    """Where it is unclear, a GET might pass off a change that was never made as done, and a repeat make it twice."""
+    if "Location" not in response.headers:
+        return False
+    if response.status in _UNCLEAR_BUT_FOR:
+        return request.method in _UNCLEAR_BUT_FOR[response.status]
+    return response.status in _ASKS_FOR_A_GET + _KEEPS_THE_METHOD
+
+
+def has_acted(response: Response) -> bool:
+    """Such a redirect leads to the result of a request, where the others hand the request on."""
+    return response.status in _ASKS_FOR_A_GET
+
+
+def destination(request: Request, location: str) -> tuple[URL, str] | None:
+    try:
+        parts = split_url(urljoin(f"{request.origin}{request.target}", location.strip()))
+    except ValueError:
+        return None
+    return parts and (parts[0], "/" + parts[1].removeprefix("/"))
+
+
+def next_request(request: Request, response: Response, redactor: CallRedactor, *, is_write: bool) -> Request:
+    """Raises `Forbidden` if following would hand a credential or the body to another origin."""
+    location = response.headers["Location"]
+    if not (parts := destination(request, location)):
+        raise Forbidden("is no http or https address")
+    origin, target = parts
+    method, headers, body = request.method, request.headers, request.body
+    if has_acted(response) and method != "HEAD":
+        method, body = "GET", None
+        headers = {name: value for name, value in headers.items() if name.lower() != "content-type"}
+    if origin == request.origin:
+        return Request(method, origin, target, headers, body)
+    if body is not None:
+        raise Forbidden("would get the request's body")
+    if is_write and method != "GET":
+        raise Forbidden("would get the write without its headers")
+    if redactor.in_api_text(url := f"{origin}{target}".encode(errors="replace").decode()) != url:
+        raise Forbidden("would get a credential in its URL")
+    return Request(method, origin, target, {}, None)

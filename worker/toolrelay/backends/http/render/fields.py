@@ -1,0 +1,44 @@
+"""Spreads a list or an object over the fields of a query or a form."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from toolrelay.backends.http.render.address import percent_encoded
+from toolrelay.functions.spec import Style
+from toolrelay.functions.values import RenderError, as_text
+
+_DELIMITERS = {Style.COMMA: ",", Style.SPACE: " ", Style.PIPE: "|"}
+
+
+def spread(name: str, value: Any, style: Style) -> Iterator[tuple[str, Any]]:
+    """Each field's name and value, not yet encoded. Raises `RenderError`."""
+    if type(value) not in (list, dict):
+        yield name, value
+    elif style is Style.DEEP_OBJECT:
+        if not value:
+            yield name, ""  # How such forms clear a field.
+        for key, member in value.items() if type(value) is dict else enumerate(value):
+            if "[" in str(key) or "]" in str(key) or key == "":
+                raise RenderError("cannot have an empty key, or one with a square bracket")
+            yield from spread(f"{name}[{key}]", member, style)
+    elif style is Style.REPEAT:
+        for key, member in value.items() if type(value) is dict else [(name, value)]:
+            yield from ((key, item) for item in (member if type(member) is list else [member]))
+    elif value:
+        texts = [
+            as_text(item) for item in (value if type(value) is list else [x for pair in value.items() for x in pair])
+        ]
+        if any(_DELIMITERS[style] in text for text in texts):
+            raise RenderError(f"cannot hold {_DELIMITERS[style]!r} within an item, since that parts the items")
+        yield name, _DELIMITERS[style].join(texts)
+
+
+def encode_field(value: Any, style: Style) -> str:
+    """Some servers split at commas before they decode, so those that part items stay as they are."""
+    text = percent_encoded(as_text(value))
+    return text.replace("%2C", ",") if style is Style.COMMA else text
+
+
+def claims_a_key(name: str, own_keys: set[str]) -> bool:
+    """Whether a field that a value brought along would stand in for one of the template's."""
+    return name in own_keys or name.partition("[")[0] in own_keys

@@ -1,0 +1,59 @@
+"""Renders the query."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote_plus
+
+from toolrelay.backends.http.render.address import percent_encoded
+from toolrelay.backends.http.render.fields import claims_a_key, encode_field, spread
+from toolrelay.functions.spec import Parameter, Style
+from toolrelay.functions.templates import Placeholder, Template
+from toolrelay.functions.values import RenderError, RenderErrors, Values, blame, compile_text, quoted_text
+
+PairRenderer = Callable[[Values, RenderErrors], list[str]]
+
+
+def compile_query(
+    pairs: list[tuple[Template, Template | None]], parameters: dict[str, Parameter]
+) -> Callable[[Values, RenderErrors], str]:
+    own_keys = {unquote_plus(key.filled_with("")) for key, value in pairs if not key.placeholders}
+    renderers = [_compile_pair(key, value, parameters, own_keys) for key, value in pairs]
+    return lambda values, errors: "&".join([pair for render in renderers for pair in render(values, errors)])
+
+
+def _compile_pair(
+    key: Template, value: Template | None, parameters: dict[str, Parameter], own_keys: set[str]
+) -> PairRenderer:
+    render_key = compile_text(key, parameters, _in_query, skips_null=True)
+    render_value = compile_text(value, parameters, _in_query, skips_null=True) if value else None
+    sole = value and value.sole
+    key_is_chosen = bool(key.placeholders)
+
+    def render(values: Values, errors: RenderErrors) -> list[str]:
+        if (name := render_key(values, errors)) is None:
+            return []
+        if key_is_chosen and claims_a_key(unquote_plus(name), own_keys):
+            blame(key, errors, "cannot name a key that the query already has")
+        if sole and type(several := values.get(sole.name)) in (list, dict):
+            try:
+                return _spread(name, several, parameters[sole.name].style or Style.REPEAT, own_keys)
+            except RenderError as unfit:
+                errors.setdefault(sole.name, str(unfit))
+        if render_value is None:
+            return [name]
+        return [] if (text := render_value(values, errors)) is None else [f"{name}={text}"]
+
+    return render
+
+
+def _spread(written: str, value: Any, style: Style, own_keys: set[str]) -> list[str]:
+    name, pairs = unquote_plus(written), []
+    for key, item in spread(name, value, style):
+        if style is Style.REPEAT and key != name and claims_a_key(key, own_keys):
+            raise RenderError("cannot hold a key that the query already has")
+        pairs.append(f"{written if key == name else percent_encoded(key)}={encode_field(item, style)}")
+    return pairs
+
+
+def _in_query(value: Any, parameter: Parameter, placeholder: Placeholder) -> str:
+    return percent_encoded(quoted_text(value, parameter, placeholder))

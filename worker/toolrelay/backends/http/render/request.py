@@ -1,0 +1,26 @@
+"""An HTTP request, ready for the wire."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from yarl import URL
+
+from toolrelay.credentials.call_redactor import CallRedactor
+
+
+@dataclass(slots=True)
+class Request:
+    method: str
+    origin: URL
+    target: str
+    """The path and query, exactly as they are sent."""
+    headers: dict[str, str]
+    body: bytes | None
+
+    def redacted(self, redactor: CallRedactor) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "url": redactor.in_own_text(f"{self.origin}{self.target}"),
+            "headers": redactor.in_headers(self.headers.items(), own=True),
+            "body": None if self.body is None else redactor.in_own_text(self.body.decode(errors="replace")),
+        }

@@ -1,0 +1,124 @@
+"""One HTTP exchange on aiohttp's pool, serialiser and parser. The only module that reaches below its public interface.
+
+`ClientSession` resends some requests by itself, and cannot say whether a request's first byte has left. Without it
+there are also no cookies or redirects to switch off, and a call takes far less CPU.
+"""
+
+from functools import cached_property, lru_cache
+from importlib.metadata import version
+
+from aiohttp import ClientRequest, ClientTimeout, StreamReader, TCPConnector
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.client_reqrep import ConnectionKey
+from aiohttp.http_writer import _serialize_headers
+from yarl import URL
+
+from toolrelay.backends.http.compression import ACCEPTED_ENCODINGS, decompress
+from toolrelay.backends.http.render.request import Request
+from toolrelay.core.outcomes import CallFailed
+from toolrelay.core.send_state import SendState
+from toolrelay.results.response import Response
+
+MAX_RESPONSE_BYTES = 16 * 2**20
+
+_MAX_HEADER = 65536
+_NO_TIMEOUT = ClientTimeout(total=None)
+_HEADERS = {"User-Agent": f"toolrelay/{version('toolrelay')}", "Accept-Encoding": ACCEPTED_ENCODINGS}
+
+
+class ResponseTooLarge(Exception):
+    pass
+
+
+class _Route(ClientRequest):
+    """What the pool needs to reach an origin, and the headers that every request there has."""
+
+    @cached_property
+    def connection_key(self) -> ConnectionKey:
+        return super().connection_key
+
+
+class HttpTransport:
+    def __init__(self, proxy: str | None) -> None:
+        self._proxy = URL(proxy) if proxy else None
+        self._route_to = lru_cache(maxsize=1024)(self._route)
+        self._unsent: list[tuple[ResponseHandler, bytes, SendState]] = []
+
+    async def exchange(self, pool: TCPConnector, request: Request, send_state: SendState) -> Response:
+        route = self._route_to(request.origin)
+        if send_state.requests_sent and send_state.status is None:  # Its last request got no answer.
+            _close_idle_connections(pool, route)
+        connection = await pool.connect(route, [], _NO_TIMEOUT)
+        # What a server said on an idle connection, such as a parting 408, must not pass for this request's response.
+        while (protocol := connection.protocol) is None or protocol.should_close:
+            connection.close()
+            connection = await pool.connect(route, [], _NO_TIMEOUT)
+        try:
+            protocol.set_response_params(
+                skip_payload=request.method == "HEAD",
+                read_until_eof=True,
+                auto_decompress=False,
+                max_line_size=_MAX_HEADER,
+                max_field_size=_MAX_HEADER,
+            )
+            if not self._unsent:
+                route.loop.call_soon(self._flush)
+            self._unsent.append((protocol, self._serialise(route, request), send_state))
+            head, content = await protocol.read()
+            while head.code < 200:
+                head, content = await protocol.read()
+            send_state.status = head.code
+            response = Response(head.code, head.headers, await _read_body(content))
+        except BaseException:
+            connection.close()
+            if send_state.status is None:
+                _close_idle_connections(pool, route)
+            raise
+        if protocol.transport and protocol.transport.get_write_buffer_size():
+            protocol.abort()  # The API answered without reading the whole request.
+            protocol.force_close()
+        connection.release()
+        if response.body and (encodings := head.headers.getall("Content-Encoding", None)):
+            response.body = await decompress(response.body, ",".join(encodings), MAX_RESPONSE_BYTES)
+            if len(response.body) > MAX_RESPONSE_BYTES:
+                raise ResponseTooLarge
+        return response
+
+    def _route(self, origin: URL) -> _Route:
+        return _Route("GET", origin, headers=_HEADERS, proxy=self._proxy)
+
+    def _serialise(self, route: _Route, request: Request) -> bytes:
+        headers, body = route.headers.copy(), request.body or b""
+        headers.update(request.headers)
+        if request.body is not None or request.method in ("POST", "PUT", "PATCH"):
+            headers["Content-Length"] = str(len(body))
+        target = f"{request.origin}{request.target}" if self._proxy and not route.is_ssl() else request.target
+        return _serialize_headers(f"{request.method} {target} HTTP/1.1", headers) + body
+
+    def _flush(self) -> None:
+        """Writes the requests of one turn of the event loop. System calls cost less in a row than among other work."""
+        unsent, self._unsent = self._unsent, []
+        for protocol, data, send_state in unsent:
+            if protocol.transport and protocol.is_connected():  # Else its reader learns of it, with nothing sent.
+                try:
+                    send_state.before_first_byte()
+                    protocol.transport.write(data)
+                except (CallFailed, OSError, MemoryError) as error:
+                    protocol.set_exception(error)
+
+
+def _close_idle_connections(pool: TCPConnector, route: _Route) -> None:
+    """What silently dropped one connection, such as a NAT or a restarted proxy, has dropped its neighbours too."""
+    for protocol, _idle_since in pool._conns.pop(route.connection_key, ()):
+        protocol.abort()
+
+
+async def _read_body(content: StreamReader) -> bytes:
+    pieces, size = [], 0
+    while not content.at_eof():
+        pieces.append(piece := await content.readany())
+        if (size := size + len(piece)) > MAX_RESPONSE_BYTES:
+            raise ResponseTooLarge
+    if error := content.exception():
+        raise error
+    return b"".join(pieces)

@@ -1,1 +1,0 @@
-"""RabbitMQ: the queues, taking calls in, sending replies out, and settling each message once."""

@@ -1,0 +1,1 @@
+"""Function files: finding, reading, validating and reloading them."""

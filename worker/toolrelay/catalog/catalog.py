@@ -1,0 +1,181 @@
+"""All the functions under one path, and what has changed there."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from toolrelay.catalog import stray_placeholders, warnings
+from toolrelay.catalog.exports import FILE_KEYS
+from toolrelay.catalog.files import find_files, read_entries
+from toolrelay.catalog.reloading import HOLD_SECONDS, Hold, ReloadGuard
+from toolrelay.catalog.validation import Entry, check_function
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import escape_surrogates
+from toolrelay.functions.function import Function
+from toolrelay.functions.options import RateLimit
+
+Fingerprints = dict[Path, tuple[int, ...] | None]
+
+
+class Catalog:
+    """Never changes, so a call ends on the version that it started with."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        holders = defaultdict(list)
+        for entry in entries:
+            holders[entry.name].append(entry)
+        self.entries = [_unless_repeated(entry, holders[entry.name]) for entry in entries]
+        self.by_name = {entry.name: entry for entry in self.entries if entry.name}
+        self.active = {
+            name: entry.function for name, entry in self.by_name.items() if entry.is_active and entry.function
+        }
+
+    def warnings(self, entry: Entry, secrets: Collection[str]) -> list[str]:
+        if not (function := entry.function):
+            return []
+        return [
+            *warnings.warnings(function),
+            *stray_placeholders.warnings(function),
+            *function.unset(secrets),
+            *self._covered_secrets(function),
+            *self._uneven_group(function),
+        ]
+
+    def _uneven_group(self, function: Function) -> Iterator[str]:
+        if (limit := function.spec.rate_limit) and limit.group and len(self._limits_by_group[limit.group]) > 1:
+            yield f"the functions of the rate limit group '{limit.group}' state different limits. Give them the same."
+
+    @cached_property
+    def _limits_by_group(self) -> dict[str | None, set[RateLimit]]:
+        groups = defaultdict(set)
+        for entry in self.entries:
+            if entry.function and (limit := entry.function.spec.rate_limit):
+                groups[limit.group].add(limit)
+        return groups
+
+    def _covered_secrets(self, function: Function) -> Iterator[str]:
+        for parameter, name in function.secret_names.items():
+            if name.placeholders:
+                pattern = re.compile(name.map_text(re.escape).filled_with(r"[\w-]+"))
+                others = (entry.function for entry in self.entries if entry.function)
+                for other, secret in ((each, text) for each in others for text in each.secret_names.values()):
+                    if secret != name and pattern.fullmatch(secret.filled_with("x")):
+                        yield (
+                            f"parameter '{parameter}' lets a message's context pick {secret.filled_with('…')}, "
+                            f"a secret of {other.name}. Give the pattern a prefix of its own."
+                        )
+                        break
+
+
+@dataclass
+class _File:
+    """A file as it was last read."""
+
+    entries: list[Entry]
+    """If it does not parse, those of the last version that did."""
+    error: Entry | None = None
+    changed_at: float = field(default_factory=lambda: time.monotonic())
+
+
+class CatalogFolder:
+    """Reads a catalog, and later only the files that changed.
+
+    It compares what `stat` says instead of asking to be notified: that also sees a swapped symlink, a network share
+    and a container's bind mount.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._read: Fingerprints = {}
+        self._files: dict[Path, _File] = {}
+        self._guard = ReloadGuard()
+        self.current = self.load(self.scan())
+
+    def scan(self) -> Fingerprints:
+        return {path: _fingerprint(path) for path in find_files(self.root)}
+
+    @property
+    def holds(self) -> list[Hold]:
+        return self._guard.holds
+
+    @property
+    def outdated(self) -> list[Entry]:
+        """The functions that are served from an earlier version of a file that no longer parses."""
+        broken = {path for path, file in self._files.items() if file.error}
+        return [entry for entry in self.current.entries if entry.file in broken and entry.is_active]
+
+    def needs_loading(self, found: Fingerprints) -> bool:
+        return found != self._read or not all(self._is_recent(hold.entry.file) for hold in self.holds)
+
+    def settled(self, found: Fingerprints) -> Fingerprints:
+        """A file that has changed again since the scan is still being written, and stays as it was last read."""
+        changed = (path for path, fingerprint in found.items() if fingerprint != self._read.get(path))
+        changing = {path for path in changed if _fingerprint(path) != found[path]}
+        if gone := self._read.keys() - found.keys():  # Some editors move a file away before they write it.
+            changing |= gone.intersection(find_files(self.root))
+        for path in changing & self._files.keys():
+            self._files[path].changed_at = time.monotonic()
+        kept = {path: fingerprint for path, fingerprint in self._read.items() if path in changing}
+        return {path: fingerprint for path, fingerprint in found.items() if path not in changing} | kept
+
+    def load(self, found: Fingerprints) -> Catalog:
+        self._files = {path: self._reread(path, fingerprint) for path, fingerprint in found.items()}
+        self._read = found
+        self.current = Catalog(self._guard.review(self._entries(), set(filter(self._is_recent, found))))
+        return self.current
+
+    def _reread(self, path: Path, fingerprint: tuple[int, ...] | None) -> _File:
+        if fingerprint and fingerprint == self._read.get(path):
+            return self._files[path]
+        file = _read_file(path)
+        if file.error and fingerprint and path in self._files:  # A link that leads nowhere is a removal.
+            file.entries = self._files[path].entries
+        return file
+
+    def _entries(self) -> list[Entry]:
+        """A function that has moved out of a broken file is no duplicate of its last version there."""
+        parsed = {entry.name for file in self._files.values() if not file.error for entry in file.entries}
+        entries = []
+        for file in self._files.values():
+            if file.error:
+                entries += [file.error, *(each for each in file.entries if each.name and each.name not in parsed)]
+            else:
+                entries += file.entries
+        return entries
+
+    def _is_recent(self, path: Path) -> bool:
+        return time.monotonic() - self._files[path].changed_at < HOLD_SECONDS
+
+
+def load_catalog(root: Path) -> Catalog:
+    return CatalogFolder(root).current
+
+
+def _read_file(path: Path) -> _File:
+    try:
+        return _File([check_function(raw, path, index) for index, raw in enumerate(read_entries(path, FILE_KEYS))])
+    except ToolrelayError as error:
+        cause = str(error)
+    except Exception as bug:  # One file, whatever is in it, never stops the others.
+        cause = f"toolrelay could not check this file ({type(bug).__name__}). Please report it."
+    return _File([], Entry(path, errors=[cause]))
+
+
+def _fingerprint(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _unless_repeated(entry: Entry, holders: list[Entry]) -> Entry:
+    if entry.name is None or len(holders) == 1:
+        return entry
+    other = holders[holders[0] is entry]
+    place = "this file" if other.file == entry.file else escape_surrogates(str(other.file))
+    return replace(entry, errors=[*entry.errors, f"the name '{entry.name}' is repeated in {place}. Rename one."])

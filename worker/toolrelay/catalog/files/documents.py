@@ -1,0 +1,30 @@
+"""Someone else's JSON or YAML, such as an API description. The limits hold, but what is only ambiguous passes."""
+
+import math
+from decimal import Decimal
+from typing import Any
+
+from toolrelay.catalog.files.json_file import json_document
+from toolrelay.catalog.files.reading import decode
+from toolrelay.catalog.files.yaml_file import Converter
+from toolrelay.catalog.files.yaml_parsing import endless_numbers_as_text, load_documents
+from toolrelay.core import exactjson
+
+
+def parse_document(data: bytes) -> Any:
+    """A URL has no telling name, so the first character tells the format."""
+    text = decode(data)
+    if text.lstrip().startswith(("{", "[")):
+        return json_document(text, from_an_api=True)
+    documents = load_documents(endless_numbers_as_text(text), last_key_wins=True)
+    return next((_Tolerant(text).value(each, 0) for each in documents if each is not None), None)
+
+
+class _Tolerant(Converter):
+    """Nobody would give up a whole API for one odd number or key among its examples."""
+
+    def _key(self, key: Any) -> str:
+        return key if isinstance(key, str) else exactjson.text(key) if isinstance(key, int | None) else str(key)
+
+    def _decimal(self, rounded: float) -> Any:
+        return Decimal(repr(rounded)) if math.isfinite(rounded) else str(rounded)

@@ -1,0 +1,60 @@
+"""From a file's bytes to its raw entries."""
+
+import codecs
+import os
+import stat
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from toolrelay.catalog.files.csv_file import read_table
+from toolrelay.catalog.files.errors import MAX_BYTES, error_at, line_of
+from toolrelay.catalog.files.json_file import json_entries
+from toolrelay.catalog.files.yaml_file import yaml_entries
+from toolrelay.core.errors import ToolrelayError
+
+SUFFIXES = (".json", ".yaml", ".yml", ".csv")
+
+_NOT_UTF8 = 'The text is not UTF-8. Save the file as UTF-8 (in a spreadsheet, as "CSV UTF-8").'
+
+
+def read_entries(path: Path, keys: Collection[str]) -> list[Any]:
+    """The file's entries as JSON values. `keys` are the names that a table's columns are matched to."""
+    return parse(decode(read_bytes(path)), path.suffix.lower(), keys)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        # Opening a pipe would wait for a writer.
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                raise ToolrelayError("This is a pipe or a device, not a file. Put a regular file in its place.")
+            if status.st_size > MAX_BYTES:
+                raise ToolrelayError(f"The file is over the limit of {MAX_BYTES >> 20} MiB. Split it into several.")
+            return file.read()
+    except OSError as error:
+        link = os.path.islink(path)  # noqa: PTH114 (Path.is_symlink raises in a folder that is closed to us)
+        cure = "Mend this link or its target, or remove it." if link else "Make it a readable file, or remove it."
+        raise ToolrelayError(f"It cannot be read: {error.strerror}. {cure}") from None
+
+
+def decode(data: bytes) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        readable = data.removeprefix(codecs.BOM_UTF8)[: error.start].decode()
+        raise error_at(line_of(readable, len(readable)), _NOT_UTF8) from None
+    if "\0" in text:  # UTF-16 without a BOM decodes, and the YAML parser takes a NUL for the end of the file.
+        raise error_at(line_of(text, text.index("\0")), _NOT_UTF8)
+    return text
+
+
+def parse(text: str, suffix: str, keys: Collection[str]) -> list[Any]:
+    if suffix not in SUFFIXES:
+        raise ToolrelayError(f"Its name does not tell its format. End it in one of {', '.join(SUFFIXES)}.")
+    if not text.strip():
+        raise ToolrelayError("The file is empty. Write a function into it, or remove it.")
+    if suffix == ".csv":
+        return read_table(text, keys).entries()
+    return json_entries(text) if suffix == ".json" else yaml_entries(text)

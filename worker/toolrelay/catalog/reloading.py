@@ -1,0 +1,90 @@
+"""Which version of each function is served while its file changes. A file may be read when it is half written."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from toolrelay.catalog.validation import Entry
+from toolrelay.functions.function import Function
+from toolrelay.functions.options import Approval
+from toolrelay.functions.templates import Template
+
+HOLD_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A change that waits until its file has stood for `HOLD_SECONDS`."""
+
+    entry: Entry
+    cause: str
+
+
+class ReloadGuard:
+    """Holds back changes that look like a file cut short.
+
+    It goes by name and never forgets one, so an approval outlasts a move, a removal and a spell of errors.
+    """
+
+    def __init__(self) -> None:
+        self._accepted: dict[str, tuple[Path, Function]] = {}
+        self._served: dict[str, Entry] = {}
+        self.holds: list[Hold] = []
+
+    def review(self, entries: list[Entry], recent_files: Collection[Path]) -> list[Entry]:
+        """The entries to serve in place of those that were read."""
+        holders = Counter(entry.name for entry in entries)
+        missing = {
+            file: function
+            for name, (file, function) in self._accepted.items()
+            if function.spec.approval and name not in holders
+        }
+        self.holds = []
+        served = []
+        for entry in entries:
+            if (function := entry.function) and not entry.errors and holders[entry.name] == 1:
+                _, before = self._accepted.get(function.name, (None, None))
+                if before is None and (renamed := missing.get(entry.file)):
+                    before = renamed
+                    self._accepted[function.name] = entry.file, renamed
+                if before and entry.file in recent_files and (cause := _what_is_lost(before, function)):
+                    self.holds.append(Hold(entry, cause))
+                    entry = self._stand_in(entry, function, cause)
+                else:
+                    self._accepted[function.name] = entry.file, function
+            served.append(entry)
+        self._served = {entry.name: entry for entry in served if entry.name and holders[entry.name] == 1}
+        return served
+
+    def _stand_in(self, entry: Entry, new: Function, cause: str) -> Entry:
+        """Switching off and asking for more approval never wait."""
+        if not entry.is_active:
+            return entry
+        served = self._served.get(new.name)
+        if not (served and served.is_active and (old := served.function)):
+            return replace(entry, errors=[f"{cause}, so it waits until its file has stood for {HOLD_SECONDS} s."])
+        if new.spec.approval and new.spec.approval != old.spec.approval:
+            old = replace(old, spec=old.spec.model_copy(update={"approval": Approval()}), _compiled={})
+        return replace(served, function=old)
+
+
+def _what_is_lost(old: Function, new: Function) -> str | None:
+    if old is new:
+        return None
+    if old.spec.approval and not new.spec.approval:
+        return "the change drops its approval"
+    if old.spec.approval and new.spec.approval not in (old.spec.approval, Approval()):
+        return "the change may narrow its approval"
+    for name in sorted(_used_parameters(old) - _used_parameters(new)):
+        if name in new.parameters or not new.parameters:
+            return f"the change leaves the parameter '{name}' unused"
+    for name, parameter in old.parameters.items():
+        if not parameter.is_from_model and name in new.schema["properties"]:
+            return f"the change lets the model fill the parameter '{name}'"
+    return None
+
+
+def _used_parameters(function: Function) -> set[str]:
+    in_endpoint = Template.parse(function.spec.endpoint).placeholders  # A base URL is filled before any call.
+    return {each.name for each in (*function.placeholders, *in_endpoint)}

@@ -1,0 +1,1 @@
+"""What every other package shares: calls, outcomes, errors, settings, exact JSON and the logger."""

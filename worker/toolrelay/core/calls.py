@@ -1,0 +1,47 @@
+"""What the executor is asked to do, free of any provider's format and any broker."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_TURN_SECONDS = 15 * 60
+"""Seconds from delivery to the last moment of a turn: well inside RabbitMQ's consumer timeout."""
+MAX_ID_BYTES = 255
+"""Bytes of a message id or a correlation id: all that AMQP holds."""
+EXTENDED = "extended"
+"""The header of a worker's notice that it has put a deadline off. It holds the seconds that are now left."""
+
+
+@dataclass(slots=True)
+class Call:
+    id: str | int | None
+    name: str
+    arguments: Any
+    """As the model sent them: an object, its JSON text, or anything else that has yet to be refused."""
+    is_cut_off: bool = False
+    """The model ran out of tokens in this call."""
+    origin: dict[str, str] | None = None
+    """Where its format says that it came from, if the result has to say so too."""
+    wants_media: bool = False
+    """A plain call asks for an image or PDF itself."""
+
+
+@dataclass(slots=True)
+class Envelope:
+    """What the agent's code, never the model, says about a turn."""
+
+    queue: str = ""
+    message_id: str | None = None
+    redelivered: bool = False
+    deadline: float = field(default_factory=lambda: time.monotonic() + MAX_TURN_SECONDS)
+    """On the clock of `time.monotonic`."""
+    is_extendable: bool = False
+    """The deadline is only the client's default, and gives way to the functions' own timeouts."""
+    context: Mapping[str, Any] = field(default_factory=dict)
+    only: tuple[str, ...] | None = None
+    approved: tuple[str, ...] = ()
+    declined: tuple[str, ...] = ()
+    traceparent: str | None = None
+    owns_delivery: Callable[[], bool] = lambda: True
+    """False once the broker may have handed this turn to another worker."""

@@ -1,0 +1,95 @@
+"""Structured logs: a JSON object a line, or readable colours on a terminal."""
+
+import asyncio
+import logging
+import os
+import socket
+import traceback
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, TextIO
+
+import orjson
+import structlog
+from structlog.typing import EventDict, FilteringBoundLogger
+
+from toolrelay.core.text import escape_surrogates
+
+WORKER = f"{socket.gethostname()}:{os.getpid()}"
+
+
+class _Lines:
+    """Writes the lines of one turn of the event loop with one system call."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._waiting: list[str] = []
+
+    def write(self, line: str) -> None:
+        self._waiting.append(line)
+        if len(self._waiting) == 1:
+            try:
+                asyncio.get_running_loop().call_soon(self.flush)
+            except RuntimeError:
+                self.flush()
+
+    info = warning = error = write
+
+    def flush(self) -> None:
+        lines, self._waiting = self._waiting, []
+        # A log reader that went away must not take the calls with it.
+        with suppress(OSError):
+            self._stream.write("\n".join([*lines, ""]))
+            self._stream.flush()
+
+
+class _ToStructlog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        logger().error("library.error", library=record.name, **(describe_bug(error) if error else {}))
+
+
+def log_to(stream: TextIO) -> None:
+    """Takes over the process's logging. For commands only: a library user's logging is theirs."""
+    lines = _Lines(stream)
+    render = structlog.dev.ConsoleRenderer(repr_native_str=True, sort_keys=False) if stream.isatty() else _as_json
+    structlog.configure(
+        processors=[_stamp, render],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
+        logger_factory=lambda: lines,
+    )
+    logging.basicConfig(handlers=[_ToStructlog()], level=logging.ERROR, force=True)
+    # These only repeat the faults that the worker reports in its own words.
+    for library in ("aiormq", "aio_pika"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+
+
+is_heard = structlog.is_configured
+
+
+def logger() -> FilteringBoundLogger:
+    """Follows `log_to` or the program's own structlog set-up, and is silent where there is neither."""
+    if is_heard():
+        return structlog.get_logger().bind()  # type: ignore[no-any-return]
+    return structlog.wrap_logger(structlog.ReturnLogger(), processors=[]).bind()  # type: ignore[no-any-return]
+
+
+def describe_bug(error: BaseException) -> dict[str, Any]:
+    """What it was and where, without the exception's text: that may quote a URL or a credential."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return {"exception_type": type(error).__name__, "at": [f"{frame.filename}:{frame.lineno}" for frame in frames]}
+
+
+def _stamp(_logger: object, level: str, event: EventDict) -> EventDict:
+    event["level"] = level
+    event["timestamp"] = datetime.now(UTC)
+    event["worker"] = WORKER
+    return event
+
+
+def _as_json(_logger: object, _level: str, event: EventDict) -> str:
+    try:
+        line = orjson.dumps(event, default=str, option=orjson.OPT_UTC_Z)
+    except orjson.JSONEncodeError:  # Looking through every line first would slow each call.
+        line = orjson.dumps(escape_surrogates(event), default=ascii, option=orjson.OPT_UTC_Z)
+    return line.decode()

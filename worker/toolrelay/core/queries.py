@@ -1,0 +1,104 @@
+"""JMESPath over JSON whose numbers are exact."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError, JMESPathTypeError
+from jmespath.functions import Functions, signature
+from jmespath.visitor import Options, TreeInterpreter
+
+from toolrelay.core import exactjson
+
+_READ_THEIR_LEFT_SIDE = (
+    *("subexpression", "index_expression", "pipe", "flatten"),
+    *("projection", "value_projection", "filter_projection"),
+)
+
+
+class _ExactFunctions(Functions):
+    """jmespath knows a number by the name of its class, and `Decimal` is not among those."""
+
+    def _get_allowed_pytypes(self, types: list[str]) -> tuple[list[str], list[tuple[str, ...]]]:
+        allowed, of_items = super()._get_allowed_pytypes(types)  # type: ignore[misc]
+        return (
+            [*allowed, "Decimal"] if "int" in allowed else allowed,
+            [(*names, "Decimal") if "int" in names else names for names in of_items],
+        )
+
+    def _convert_to_jmespath_type(self, name: str) -> Any:
+        return "number" if name == "Decimal" else super()._convert_to_jmespath_type(name)  # type: ignore[misc]
+
+    @signature({"types": []})
+    def _func_type(self, value: Any) -> str:
+        return exactjson.type_name(value).replace("integer", "number")
+
+    @signature({"types": []})
+    def _func_to_string(self, value: Any) -> str:
+        return value if isinstance(value, str) else exactjson.text(value)
+
+    @signature({"types": []})
+    def _func_to_number(self, value: Any) -> Any:
+        if isinstance(value, str):
+            value = exactjson.value_or_text(value)
+        return value if type(value) in (int, Decimal) else None
+
+    @signature({"types": ["array-number"]})
+    def _func_avg(self, numbers: list[Decimal]) -> Decimal | None:
+        return sum(numbers, Decimal()) / len(numbers) if numbers else None
+
+
+_INTERPRETER = TreeInterpreter(Options(custom_functions=_ExactFunctions()))
+
+
+def check(query: str) -> str:
+    """Raises `ValueError` if the text is no query."""
+    try:
+        _parse(query)
+    except (JMESPathError, RecursionError) as fault:
+        raise ValueError(f"is not valid JMESPath: {str(fault).splitlines()[0].rstrip(':')}") from None
+    return query
+
+
+def search(query: str, value: Any) -> Any:
+    """Raises `ValueError` if the query does not fit the value. The message quotes no part of the value."""
+    try:
+        return _INTERPRETER.visit(_parse(query), value)
+    except JMESPathTypeError as fault:
+        raise ValueError(f"{fault.function_name}() takes {' or '.join(fault.expected_types)}") from None
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
+        raise ValueError("it compares or combines values that do not go together") from None
+
+
+def root_fields(query: str) -> set[str]:
+    """The keys of the outermost object that a query reads."""
+    return set(_root_fields(_parse(query)))
+
+
+@lru_cache(maxsize=4096)
+def _parse(query: str) -> Any:
+    return _with_exact_literals(jmespath.compile(query).parsed)
+
+
+def _with_exact_literals(node: Any) -> Any:
+    if isinstance(node, dict):
+        if node.get("type") == "function_expression" and node["value"] not in _ExactFunctions.FUNCTION_TABLE:
+            raise JMESPathError(f"there is no function {node['value']}()")
+        return {key: _with_exact_literals(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_with_exact_literals(item) for item in node]
+    return Decimal(repr(node)) if isinstance(node, float) else node
+
+
+def _root_fields(node: Any) -> Iterator[str]:
+    if not isinstance(node, dict) or node["type"] == "expref":
+        return
+    if node["type"] == "field":
+        yield node["value"]
+    children = node["children"]
+    if node["type"] in _READ_THEIR_LEFT_SIDE:
+        children = [child for child in children if child["type"] != "current"][:1]
+    for child in children:
+        yield from _root_fields(child)

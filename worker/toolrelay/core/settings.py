@@ -1,0 +1,96 @@
+"""The settings. Each is a `TOOLRELAY_*` variable and a flag."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Self
+from urllib.parse import parse_qs, urlsplit
+
+from pydantic import AfterValidator, DirectoryPath, Field, FilePath, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from toolrelay.core.errors import ToolrelayError
+
+MAX_TIMEOUT = 600
+
+
+class AnyCase(StrEnum):
+    """A choice that people may type in any letter case."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return next((member for member in cls if member.lower() == str(value).strip().lower()), None)
+
+
+class OnError(AnyCase):
+    DEFAULT = "Default"
+    HANDLE = "Handle"
+    IGNORE = "Ignore"
+
+
+class LogLevel(AnyCase):
+    DEFAULT = "Default"
+    RELEASE = "Release"
+    DEBUG = "Debug"
+    DETAILED = "Detailed"
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            is_sound = parts.scheme in schemes and parts.hostname and parts.port != 0 and "@" not in parts.path
+        except ValueError:
+            is_sound = False
+        if not is_sound or parts.fragment or "@" in parts.query:
+            raise ValueError(
+                f"it should look like {schemes[0]}://user:password@host:port, "
+                "with any / ? # or @ in the password percent-encoded"
+            )
+        if {"no_verify_ssl", "ssl_cert_reqs", "ssl_check_hostname"} & parse_qs(parts.query).keys():
+            raise ValueError("certificates are always verified. For a private authority, set TOOLRELAY_CA_FILE")
+        return url
+
+    return AfterValidator(check)
+
+
+def _queue_name(name: str) -> str:
+    if not name.isprintable() or name.startswith("amq.") or not 0 < len(name.encode()) <= 200:
+        raise ValueError("it should be 1 to 200 bytes of printable text that does not start with 'amq.'")
+    return name
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TOOLRELAY_", env_ignore_empty=True, frozen=True)
+
+    amqp_url: Annotated[str, _url("amqp", "amqps")] = Field("amqp://localhost", repr=False)
+    functions: Path = Path("functions")
+    queue: Annotated[str, AfterValidator(_queue_name)] = "tool_calls"
+    concurrency: int = Field(256, ge=1, le=65535)
+    timeout: float = Field(30, gt=0, le=MAX_TIMEOUT)
+    on_error: OnError = OnError.HANDLE
+    log_level: LogLevel = LogLevel.DEBUG
+    secrets_dir: DirectoryPath | None = None
+    ledger_url: Annotated[str, _url("redis", "rediss", "valkey", "valkeys")] | None = Field(None, repr=False)
+    http_port: int | None = Field(None, ge=1, le=65535)
+    http_host: str = "127.0.0.1"
+    proxy: Annotated[str, _url("http")] | None = Field(None, repr=False)
+    ca_file: FilePath | None = None
+
+
+def load_settings(**given: Any) -> Settings:
+    """The environment's settings, under those given here. A fault never shows the value: URLs hold passwords."""
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as invalid:
+        lines = []
+        for error in invalid.errors():
+            name = str(error["loc"][0])
+            fault = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            lines.append(f"--{name.replace('_', '-')} (TOOLRELAY_{name.upper()}): {fault}.")
+        raise ToolrelayError("\n".join(lines)) from None
+
+
+def without_password(url: str) -> str:
+    parts = urlsplit(url)
+    user = f"{parts.username}@" if parts.username else ""
+    return f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -1,0 +1,1 @@
+"""From a call to its outcome. It knows no broker, and no protocol of any API."""

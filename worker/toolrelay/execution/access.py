@@ -1,0 +1,91 @@
+"""Who may call what: the `only` filter and approvals."""
+
+from enum import Enum, auto
+from fnmatch import fnmatchcase
+from typing import Any
+
+from toolrelay.backends.http.render.request import Request
+from toolrelay.core import exactjson, queries
+from toolrelay.core.calls import Call, Envelope
+from toolrelay.credentials.detection import is_credential_name
+from toolrelay.functions.function import Function
+from toolrelay.functions.preparation import Plan, Prepared
+
+_HALF = 32
+"""Characters in each half of a digest. The first half stands for the model's call, and the second for its request."""
+
+
+class Consent(Enum):
+    """What a person has said about a call."""
+
+    NOT_NEEDED = auto()
+    AWAITED = auto()
+    APPROVED = auto()
+    DECLINED = auto()
+
+
+def is_offered(name: str, function: Function | None, only: tuple[str, ...] | None) -> bool:
+    """A rule that starts with `!` takes functions away: from all of them, if no other rule lists any."""
+    if only is None:
+        return True
+    tags = function.spec.tags if function else ()
+
+    def matches(rule: str) -> bool:
+        return rule.removeprefix("tag:") in tags if rule.startswith("tag:") else fnmatchcase(name, rule)
+
+    listed = [rule for rule in only if not rule.startswith("!")]
+    if any(matches(rule[1:].lstrip()) for rule in only if rule.startswith("!")):
+        return False
+    return any(map(matches, listed)) if listed else bool(only)
+
+
+def find_consent(call: Call, prepared: Prepared, envelope: Envelope) -> tuple[Consent, str | None]:
+    """The answer to this call in the envelope, and the call's digest unless it has no bearing."""
+    is_needed = _needs_approval(prepared)
+    if not (is_needed or envelope.declined):
+        return Consent.NOT_NEEDED, None
+    digest = _digest(call, prepared, envelope)
+    # A no is about the call. It still holds if the file has changed since, and may no longer ask at all.
+    if any(declined.startswith(digest[:_HALF]) for declined in envelope.declined):
+        return Consent.DECLINED, digest
+    if digest in envelope.approved:
+        return Consent.APPROVED, digest
+    return Consent.AWAITED if is_needed else Consent.NOT_NEEDED, digest
+
+
+def _needs_approval(prepared: Prepared) -> bool:
+    function = prepared.function
+    if (approval := function.spec.approval) is None:
+        return False
+    try:
+        return (
+            approval.when is None or queries.search(approval.when, function.defaults | prepared.arguments) is not False
+        )
+    except ValueError:
+        return True
+
+
+def _digest(call: Call, prepared: Prepared, envelope: Envelope) -> str:
+    """A model reads it, so nothing goes in from which a credential could be guessed."""
+    function = prepared.function
+    asked = [call.id, function.name, prepared.arguments]
+    request = function.compiled(Plan).without_credentials(prepared.values)
+    # Another secret is another account, so its name counts, with the context that completes it.
+    secret_names = {
+        parameter: [part if isinstance(part, str) else envelope.context[part.name] for part in name.parts]
+        for parameter, name in function.secret_names.items()
+    }
+    # An origin with a credential in it may not render without that.
+    origin = function.endpoint.origin.filled_with("")
+    return exactjson.digest(asked)[:_HALF] + exactjson.digest([asked, origin, _stable(request), secret_names])[:_HALF]
+
+
+def _stable(request: Request) -> list[Any]:
+    """A request as JSON, less its auth headers and its multipart boundary, which is new each time."""
+    headers = {name.lower(): value for name, value in request.headers.items() if not is_credential_name(name)}
+    body = request.body or b""
+    content_type, _, boundary = headers.get("content-type", "").partition("; boundary=")
+    if boundary:
+        headers["content-type"] = content_type
+    parts = body.split(boundary.encode()) if boundary else [body]
+    return [request.method, str(request.origin), request.target, headers, [part.decode("latin-1") for part in parts]]

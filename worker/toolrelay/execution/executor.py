@@ -1,0 +1,157 @@
+"""From a call to its outcome. The worker and every other way to run a function go through here."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+
+from toolrelay.backends.http.backend import HttpBackend
+from toolrelay.catalog.catalog import CatalogFolder
+from toolrelay.core import exactjson
+from toolrelay.core.calls import Call, Envelope
+from toolrelay.core.outcomes import CallFailed, Outcome, Result
+from toolrelay.core.settings import OnError, Settings
+from toolrelay.credentials.secrets import SecretStore
+from toolrelay.execution import access
+from toolrelay.execution.admission import admit, report_bug
+from toolrelay.execution.claims import Claims
+from toolrelay.execution.jobs import REDELIVERED, Job, mark_later_changes
+from toolrelay.functions.function import Function
+from toolrelay.functions.preparation import Prepared
+from toolrelay.telemetry import tracing
+from toolrelay.telemetry.call_log import CallLog
+
+_NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED)
+_EXPIRED = "The message's deadline passed before this call could start, so it was not sent."
+
+
+class Executor:
+    def __init__(
+        self,
+        settings: Settings,
+        catalog: CatalogFolder,
+        secrets: SecretStore,
+        caller: HttpBackend,
+        claims: Claims | None,
+    ) -> None:
+        self.settings = settings
+        self.catalog = catalog
+        self.secrets = secrets
+        self.caller = caller
+        self._claims = claims
+        self._log = CallLog(settings.log_level)
+        self.on_finished: list[Callable[[Job, Outcome, float], None]] = [self._log.finished]
+        self.calls_in_flight = 0
+        # A backlog of large turns would otherwise open a socket for every read in every one of them.
+        self._side_by_side = asyncio.Semaphore(max(2 * settings.concurrency, 128))
+
+    def offered(self, only: tuple[str, ...] | None = None) -> list[Function]:
+        """The functions that a call could reach now."""
+        secrets = self.secrets.current.values
+        active = self.catalog.current.active.items()
+        return [each for name, each in active if access.is_offered(name, each, only) and not each.unset(secrets)]
+
+    def admit(self, calls: list[Call], envelope: Envelope) -> list[Job]:
+        return admit(calls, envelope, self.catalog.current, self.secrets.current)
+
+    async def run_turn(self, calls: list[Call], envelope: Envelope) -> list[Result]:
+        """One result for each call, in order. Never raises."""
+        jobs = self.admit(calls, envelope)
+        if len(jobs) > 1:
+            mark_later_changes(jobs)
+        if self._claims is None:
+            return await self._run_in_order(jobs)
+        with self._claims.covering(jobs):
+            return await self._run_in_order(jobs)
+
+    def note_lost_messages(self) -> None:
+        """To be called when `owns_delivery` has turned false for turns in hand."""
+        if self._claims:
+            self._claims.note_unstarted()
+
+    async def _run_in_order(self, jobs: list[Job]) -> list[Result]:
+        results = []
+        for group in _groups(jobs):
+            if len(group) == 1:
+                results.append(await self._run(group[0]))
+            else:
+                results += await asyncio.gather(*map(self._run_beside_others, group))
+        return results
+
+    async def _run_beside_others(self, job: Job) -> Result:
+        async with self._side_by_side:
+            return await self._run(job)
+
+    async def _run(self, job: Job) -> Result:
+        started = time.monotonic()
+        timeout = (job.function and job.function.spec.timeout) or self.settings.timeout
+        job.send_state.deadline = min(started + timeout, job.envelope.deadline)
+        self.calls_in_flight += 1
+        try:
+            with tracing.executing(job.call, job.function.name if job.function else None):
+                result = await self._settle(job)
+                tracing.note("toolrelay.outcome", result.outcome, is_error=result.is_error)
+        except asyncio.CancelledError:
+            self._finished(job, job.cancelled_result(), started)
+            raise
+        finally:
+            self.calls_in_flight -= 1
+        self._finished(job, result, started)
+        return self._unless_ignored(job, result)
+
+    def _finished(self, job: Job, result: Result, started: float) -> None:
+        for listener in self.on_finished:
+            listener(job, result.outcome, time.monotonic() - started)
+
+    async def _settle(self, job: Job) -> Result:
+        if isinstance(prepared := job.state, CallFailed):
+            return job.failed_result(prepared)
+        if self._claims and job in self._claims:
+            try:
+                return await self._claims.send_once(job, prepared, lambda: self._send(job, prepared))
+            except CallFailed as failure:
+                return job.failed_result(failure)
+        if job.envelope.redelivered and not job.may_run_again:
+            return job.failed_result(CallFailed(Outcome.OUTCOME_UNKNOWN, REDELIVERED))
+        return await self._send(job, prepared)
+
+    async def _send(self, job: Job, prepared: Prepared) -> Result:
+        try:
+            if time.monotonic() >= job.envelope.deadline:
+                raise CallFailed(Outcome.EXPIRED, _EXPIRED)
+            _add_call_headers(job, prepared)
+            return await self.caller.call(prepared, job.send_state, self._log.observer(job, prepared.redactor))
+        except CallFailed as failure:
+            return job.failed_result(failure)
+        except Exception as bug:
+            job.send_state.in_doubt |= job.send_state.requests_sent > 0
+            return job.failed_result(report_bug(bug))
+
+    def _unless_ignored(self, job: Job, result: Result) -> Result:
+        if result.outcome in _NEVER_IGNORED:
+            return result
+        spec = job.function and job.function.spec
+        on_error = spec.on_error if spec and spec.on_error is not OnError.DEFAULT else self.settings.on_error
+        if on_error is not OnError.IGNORE:
+            return result
+        fallback = spec.fallback if spec else {"ignored": True}
+        return Result(result.outcome, fallback if isinstance(fallback, str) else exactjson.text(fallback))
+
+
+def _groups(jobs: list[Job]) -> Iterator[list[Job]]:
+    """Neighbouring reads go together. A refused call sends nothing, so it does not part them."""
+    group: list[Job] = []
+    for job in jobs:
+        if job.runs_alone:
+            yield from filter(None, (group, [job]))
+            group = []
+        else:
+            group.append(job)
+    if group:
+        yield group
+
+
+def _add_call_headers(job: Job, prepared: Prepared) -> None:
+    if header := prepared.function.spec.idempotency_header:
+        prepared.request.headers[header] = job.key(prepared)
+    if job.envelope.traceparent:
+        prepared.request.headers["traceparent"] = job.envelope.traceparent

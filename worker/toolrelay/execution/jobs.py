@@ -1,0 +1,93 @@
+"""One call on its way through the executor."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from toolrelay.core import exactjson
+from toolrelay.core.calls import Call, Envelope
+from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome, Result
+from toolrelay.core.send_state import SendState
+from toolrelay.functions.function import Function
+from toolrelay.functions.preparation import Prepared
+from toolrelay.results.options import DEFAULT_MAX_BYTES
+from toolrelay.results.truncation import error_result
+
+REDELIVERED = "A worker stopped while it held this call, and it was not sent again."
+
+# These admit that the request may have arrived, or say that it did.
+_INCONCLUSIVE = (Outcome.TIMEOUT, Outcome.INTERRUPTED, Outcome.INTERNAL_ERROR, Outcome.BAD_RESPONSE)
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    call: Call
+    position: int
+    envelope: Envelope
+    send_state: SendState
+    state: Prepared | CallFailed
+    """Fit to send, or refused."""
+    function: Function | None = None
+    """None if it is unknown or switched off."""
+    precedes_a_change: bool = False
+    """A later call of its turn may change something."""
+
+    @property
+    def may_change_something(self) -> bool:
+        """A function that is gone may have done so when the message was first delivered."""
+        return self.function is None or self.function.changes_something
+
+    @property
+    def may_run_again(self) -> bool:
+        """On redelivery. Safe to retry at once is not enough: the repeat would undo whatever happened since."""
+        if self.function is None:
+            return False
+        spec = self.function.spec
+        return (
+            not self.function.changes_something
+            or bool(spec.idempotency_header and self.envelope.message_id)
+            or (spec.idempotent is True and not self.precedes_a_change)
+        )
+
+    @property
+    def runs_alone(self) -> bool:
+        return isinstance(self.state, Prepared) and not self.state.function.is_read_only
+
+    def key(self, prepared: Prepared) -> str:
+        """The same for every delivery of this call, and for no other call.
+
+        Stored in ledgers and in APIs' idempotency tables: a change to it would send writes twice across an upgrade.
+        """
+        envelope, function = self.envelope, prepared.function
+        context = {key: envelope.context.get(key) for key in function.open_context_keys}
+        # Without a message_id, two calls that look alike are still two calls.
+        identity = envelope.message_id or secrets.token_hex()
+        return exactjson.digest([envelope.queue, identity, self.position, function.name, prepared.arguments, context])
+
+    def failed_result(self, failure: CallFailed) -> Result:
+        """The one place where doubt about a change overrides whatever else went wrong."""
+        if self._is_unknown(failure):
+            again = "On its second delivery: " if self.envelope.redelivered and failure.message != REDELIVERED else ""
+            details: dict[str, Any] = {key: failure.details.get(key) for key in ("status", "body", "retryAfter")}
+            failure = CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} {again}{failure.message}", **details)
+        return error_result(failure, self.function.spec.response.max_bytes if self.function else DEFAULT_MAX_BYTES)
+
+    def cancelled_result(self) -> Result:
+        self.send_state.in_doubt |= self.send_state.requests_sent > 0
+        return self.failed_result(CallFailed(Outcome.INTERRUPTED, "The caller cancelled it."))
+
+    def _is_unknown(self, failure: CallFailed) -> bool:
+        if not self.may_change_something or not (self.send_state.in_doubt or failure.leaves_doubt):
+            return False
+        if self.function is None or self.function.is_write or failure.leaves_doubt:
+            return True
+        # An idempotent change is safe to call again, so its failure stands unless it claims that nothing happened.
+        status = failure.details.get("status", 0)
+        return not (failure.outcome in _INCONCLUSIVE or status >= 500 or 300 <= status < 400)
+
+
+def mark_later_changes(turn: list[Job]) -> None:
+    is_followed = False
+    for job in reversed(turn):
+        job.precedes_a_change = is_followed
+        is_followed = is_followed or job.may_change_something

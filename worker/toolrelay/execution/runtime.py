@@ -1,0 +1,86 @@
+"""Puts an executor together from the settings, and keeps its functions and secrets fresh."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from toolrelay.backends.http.backend import HttpBackend
+from toolrelay.catalog.catalog import CatalogFolder
+from toolrelay.catalog.reloading import HOLD_SECONDS
+from toolrelay.core import logs
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import Settings
+from toolrelay.core.text import escape_surrogates
+from toolrelay.credentials.secrets import SecretStore
+from toolrelay.execution.claims import Claims
+from toolrelay.execution.executor import Executor
+from toolrelay.stores.valkey import ValkeyConnection
+from toolrelay.telemetry import tracing
+
+_MANY_FUNCTIONS = 500
+_SECONDS_BETWEEN_LOOKS = 0.5
+# Looking at many files takes CPU from the calls, so it is done as seldom as a reload within 2 s allows.
+_SECONDS_BETWEEN_LOOKS_AT_MANY = 1.3
+_SECONDS_TO_SETTLE = 0.1
+
+
+@asynccontextmanager
+async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
+    tracing.use_global_tracer()
+    catalog, secrets = CatalogFolder(settings.functions), SecretStore(settings.secrets_dir)
+    async with AsyncExitStack() as stack:
+        caller = HttpBackend(settings)
+        stack.push_async_callback(caller.close)
+        if ledger := ValkeyConnection(settings.ledger_url, settings.ca_file) if settings.ledger_url else None:
+            stack.push_async_callback(ledger.close)
+        yield Executor(settings, catalog, secrets, caller, Claims(ledger) if ledger else None)
+
+
+async def watch_catalog(executor: Executor) -> None:
+    """Runs until it is cancelled. The reading happens in a thread, so calls go on meanwhile."""
+    log_catalog(executor)
+    last_error = None
+    while True:
+        is_large = len(executor.catalog.current.entries) > _MANY_FUNCTIONS
+        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS_AT_MANY if is_large else _SECONDS_BETWEEN_LOOKS)
+        try:
+            if executor.settings.secrets_dir:
+                await asyncio.to_thread(executor.secrets.refresh)
+            if await _reload(executor.catalog):
+                log_catalog(executor)
+            last_error = None
+        except (ToolrelayError, OSError) as error:
+            if last_error != (last_error := _printable(error)):
+                logs.logger().error("catalog.unreadable", cause=last_error, note="The last catalog stays in use.")
+
+
+async def _reload(folder: CatalogFolder) -> bool:
+    found = await asyncio.to_thread(folder.scan)
+    if not folder.needs_loading(found):
+        return False
+    # An editor empties a file before it writes it, and that moment must not switch functions off.
+    await asyncio.sleep(_SECONDS_TO_SETTLE)
+    await asyncio.to_thread(lambda: folder.load(folder.settled(found)))
+    return True
+
+
+def log_catalog(executor: Executor) -> None:
+    log, folder, catalog = logs.logger(), executor.catalog, executor.catalog.current
+    ready = 0
+    for entry in catalog.entries:
+        unset = entry.function.unset(executor.secrets.current.values) if entry.function and entry.is_active else []
+        if causes := entry.errors + unset:
+            log.warning("function.inactive", function=entry.name, file=_printable(entry.file), causes=causes)
+        ready += entry.is_active and not unset
+    for entry in folder.outdated:
+        cause, note = "its file no longer parses", "Its last good version stays in use until the file is fixed."
+        log.error("function.outdated", function=entry.name, file=_printable(entry.file), cause=cause, note=note)
+    for hold in folder.holds:
+        entry, note = hold.entry, f"The change waits until the file has stood for {HOLD_SECONDS} s."
+        log.warning("function.held", function=entry.name, file=_printable(entry.file), cause=hold.cause, note=note)
+    log.info("catalog.loaded", path=_printable(folder.root), active=ready, inactive=len(catalog.entries) - ready)
+
+
+def _printable(value: object) -> str:
+    """In an embedded client, the program's own logger gets the line, and may write nothing but UTF-8."""
+    return str(escape_surrogates(str(value)))

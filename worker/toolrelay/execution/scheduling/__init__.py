@@ -1,0 +1,1 @@
+"""When a call may start: limits and circuit breakers."""

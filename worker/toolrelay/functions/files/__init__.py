@@ -1,8 +1,0 @@
-"""A catalog's files: finding them, reading their raw entries, and switching a function in place."""
-
-from toolrelay.functions.files.documents import parse_document
-from toolrelay.functions.files.finding import find_files
-from toolrelay.functions.files.reading import decode, read_bytes, read_entries
-from toolrelay.functions.files.switching import set_active
-
-__all__ = ["decode", "find_files", "parse_document", "read_bytes", "read_entries", "set_active"]

@@ -1,0 +1,73 @@
+"""Puts pydantic's findings into words that name the place, the fault and the cure."""
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from toolrelay.core import exactjson
+from toolrelay.core.text import shorten, suggestion
+from toolrelay.functions.spec import FunctionSpec, keys_of
+
+_EXPECTED = {
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "string_type": "text",
+    "dict_type": "an object",
+    "model_type": "an object",
+    "list_type": "a list",
+    "decimal_parsing": "a number",
+    "decimal_type": "a number",
+    "float_parsing": "a number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "too_short": "a list of at least one value",
+}
+
+
+def describe(invalid: ValidationError, keys: dict[str, Any]) -> list[str]:
+    return [_describe(error, keys) for error in invalid.errors()]
+
+
+def _describe(error: ErrorDetails, keys: dict[str, Any]) -> str:
+    path = [step for step in error["loc"] if step != "[key]"]
+    if error["type"] == "extra_forbidden":
+        key = str(path.pop())
+        cure = suggestion(key, keys_of(_model_at(path)), "Remove it, or start it with 'x-'.")
+        return f"{_place(path, keys)} has an unknown key '{shorten(key)}'.{cure}"
+    if error["type"] == "missing":
+        return f"{_place(path[:-1], keys)} has no '{path[-1]}'. Add it."
+    if error["type"] == "value_error":
+        return f"{_place(path, keys)} {error['ctx']['error']}."
+    expected = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input should be ")
+    found = f", not {shorten(exactjson.text(error['input']), 40)}" if error["type"] == "enum" else ""
+    return f"{_place(path, keys)} should be {expected}{found}."
+
+
+def _place(path: list[int | str], keys: dict[str, Any]) -> str:
+    match path:
+        case []:
+            return "the function"
+        case ["parameters", int(index), *rest]:
+            parameter = keys["parameters"][index]
+            name = parameter.get("name") if isinstance(parameter, dict) else None
+            place = f"parameter '{shorten(name)}'" if isinstance(name, str) else f"parameter {index + 1}"
+            return f"{place}: '{rest[0]}'" if rest else place
+    return f"'{shorten('.'.join(map(str, path)))}'"
+
+
+def _model_at(path: list[int | str]) -> type[BaseModel]:
+    model: type[BaseModel] = FunctionSpec
+    for step in path:
+        for field in model.model_fields.values():
+            if field.alias == step:
+                model = next(_models_in(field.annotation), model)
+    return model
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

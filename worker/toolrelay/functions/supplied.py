@@ -1,0 +1,130 @@
+"""The values that a model never sees: secrets, variables and the message's context."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.credentials.call_redactor import CallRedactor
+from toolrelay.credentials.detection import is_credential_name, looks_like_credential
+from toolrelay.credentials.secrets import Secrets
+from toolrelay.functions.arguments import ArgumentChecker
+from toolrelay.functions.function import VARIABLE_PREFIX, Function
+from toolrelay.functions.sensitivity import declared_credentials
+from toolrelay.functions.spec import Parameter, Type
+from toolrelay.functions.templates import Template
+from toolrelay.functions.values import Values, as_text
+
+_PART_OF_A_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+
+
+class Supplier:
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._from_context = [(each.context, each) for each in function.spec.parameters if each.context]
+        self._declared_credentials = declared_credentials(function)
+        self._fixed_secrets = {
+            parameter: name.filled_with("")
+            for parameter, name in function.secret_names.items()
+            if not name.placeholders
+        }
+        self._needed_secrets = set(self._fixed_secrets.values())
+        self._lacks_a_variable = None in function.variables.values()
+        self._picked_secrets = {key: name for key, name in function.secret_names.items() if name.placeholders}
+        # These are not sent as they were given: JSON text is parsed, and a host is lower-cased.
+        in_host = {each.name for each in function.endpoint.origin.placeholders}
+        self._reshaped = [
+            each.name
+            for each in function.spec.parameters
+            if each.is_credential and (each.name in in_host or each.type is not Type.STRING)
+        ]
+        schemas = function.filled_schema["properties"].values()
+        is_plain_text = all(
+            schema.get("type") == "string" and schema.keys() <= {"type", "description"} for schema in schemas
+        )
+        self._checker = None if is_plain_text and not self._from_context else ArgumentChecker(function.filled_schema)
+
+    def require_set(self, secrets: Secrets) -> None:
+        if self._lacks_a_variable or not secrets.values.keys() >= self._needed_secrets:
+            cause = self._function.unset(secrets.values)[0].partition(". ")[0]
+            raise CallFailed(Outcome.FUNCTION_INACTIVE, f"The function {self._function.name} is inactive: {cause}.")
+
+    def supply(self, secrets: Secrets, context: Mapping[str, Any]) -> tuple[Values, CallRedactor]:
+        values: Values = {parameter: secrets.values[name] for parameter, name in self._fixed_secrets.items()}
+        for parameter, pattern in self._picked_secrets.items():
+            values[parameter] = _picked_secret(pattern, secrets, context)
+        redactor = CallRedactor(secrets, tuple(values.values()))
+        for key, each in self._from_context:
+            values[each.name] = each.default if each.has_default and context.get(key) is None else _entry(context, key)
+            if each.is_credential:
+                self._protect(each.name, values[each.name], redactor)
+        values |= self._function.variables
+        if self._checker:
+            values, errors = self._checker.check(values)
+            for name in errors:
+                raise refusal(self._function.parameters[name], "does not fit the parameter's type or limits")
+        for name in self._reshaped:
+            self._protect(name, values[name], redactor, in_lower_case=True)
+        return values, redactor
+
+    def credential_names(self, values: Values) -> set[str]:
+        """The parameters that hold a credential in this call: secrets, and context that is more than an ordinary id."""
+        hidden = (each.name for _, each in self._from_context if each.is_credential)
+        return self._declared_credentials | {name for name in hidden if _credentials_in(values[name])}
+
+    def _protect(self, name: str, value: Any, redactor: CallRedactor, *, in_lower_case: bool = False) -> None:
+        texts = _texts_of(value)
+        credentials = texts if name in self._declared_credentials else _credentials_in(value)
+        if in_lower_case:
+            texts, credentials = ((*each, *map(str.lower, each)) for each in (texts, credentials))
+        redactor.passing += credentials
+        redactor.private += texts
+
+
+def refusal(parameter: Parameter, why: str) -> CallFailed:
+    """A supplied value is at error, which no change of arguments can mend."""
+    if parameter.secret:
+        return CallFailed(Outcome.AUTH_FAILED, f"The secret {parameter.secret} {why}. The operator has to mend it.")
+    if parameter.env:
+        return CallFailed(Outcome.FUNCTION_INACTIVE, f"The variable {VARIABLE_PREFIX}{parameter.env} {why}.")
+    return CallFailed(Outcome.INVALID_MESSAGE, f"The context's '{parameter.context}' {why}.")
+
+
+def _entry(context: Mapping[str, Any], key: str) -> Any:
+    if (value := context.get(key)) is None or value == "":
+        message = f"The message's context has no '{key}'. The agent's code has to set it in the 'context' header."
+        raise CallFailed(Outcome.INVALID_MESSAGE, message)
+    return value
+
+
+def _picked_secret(pattern: Template, secrets: Secrets, context: Mapping[str, Any]) -> str:
+    name = ""
+    for part in pattern.parts:
+        text = part if isinstance(part, str) else as_text(_entry(context, part.name))
+        if not isinstance(part, str) and not _PART_OF_A_NAME.fullmatch(text):
+            message = f"The context's '{part.name}' picks a secret, so it should be letters, digits, _ and -."
+            raise CallFailed(Outcome.INVALID_MESSAGE, message)
+        name += text
+    if name not in secrets.values:
+        # The name stays out of the message: the context that it holds may be a credential.
+        raise CallFailed(
+            Outcome.AUTH_FAILED, f"No secret {pattern.filled_with('…')} is set for this message's context."
+        )
+    return secrets.values[name]
+
+
+def _credentials_in(value: Any) -> tuple[str, ...]:
+    """The texts in a value that their form, or the name of their member, shows to be credentials."""
+    if isinstance(value, dict):
+        members = (_texts_of(each) if is_credential_name(key) else _credentials_in(each) for key, each in value.items())
+        return tuple(text for texts in members for text in texts)
+    if isinstance(value, list):
+        return tuple(text for item in value for text in _credentials_in(item))
+    return (value,) if isinstance(value, str) and looks_like_credential(value) else ()
+
+
+def _texts_of(credential: Any) -> tuple[str, ...]:
+    if isinstance(credential, dict | list):
+        parts = credential.values() if isinstance(credential, dict) else credential
+        return tuple(text for part in parts for text in _texts_of(part))
+    return (as_text(credential),)

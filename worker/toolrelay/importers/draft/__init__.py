@@ -1,0 +1,5 @@
+"""Has a model write a function from a description."""
+
+from toolrelay.importers.draft.asking import draft_function
+
+__all__ = ["draft_function"]

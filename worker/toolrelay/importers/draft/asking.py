@@ -1,0 +1,72 @@
+"""From a description to the keys of a valid function."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from toolrelay.agent.deadline import Deadline
+from toolrelay.agent.history import Role, Step
+from toolrelay.agent.json_mode import ask_for_json
+from toolrelay.agent.models import Model, Prompt
+from toolrelay.catalog import exports
+from toolrelay.catalog.validation import check_function
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import shorten
+from toolrelay.importers.builder import Keys
+from toolrelay.importers.draft.instructions import INSTRUCTIONS
+from toolrelay.importers.draft.securing import secured
+from toolrelay.importers.draft.spotting import any_of, find_credentials, find_random_words
+
+MAX_DESCRIPTION = 200_000
+
+_MAX_HIDDEN = 1000
+
+
+async def draft_function(
+    description: str,
+    model: Model,
+    *,
+    name: str | None = None,
+    secrets: Iterable[str] = (),
+    timeout: float | None = None,
+) -> Keys:
+    """`secrets` are values that the model must not see, beside those that look like credentials."""
+    if not description.strip():
+        raise ToolrelayError("The description is empty. Say which request the function should make.")
+    if len(description) > MAX_DESCRIPTION:
+        raise ToolrelayError(f"The description is over the limit of {MAX_DESCRIPTION:,} characters. Cut it down.")
+    if name and (faults := check_function({"name": name, "method": "GET", "endpoint": "https://a.example"}).errors):
+        raise ToolrelayError(f"--name cannot be used: {faults[0]}")
+    async with model, Deadline(timeout).enforced():
+        credentials = find_credentials(description, [*secrets, model.client.api_key or ""])
+        shown = _hidden(description, credentials | find_random_words(description))
+        prompt = Prompt(INSTRUCTIONS, [Step(Role.USER, shown)], wants_object=True)
+        said = await ask_for_json(model, prompt, lambda answer: _review(answer, name, credentials)[1], amid_prose=True)
+    if said.calls:
+        raise ToolrelayError("The model called a tool instead of writing a function. Try another model.")
+    return _review(exactjson.loads(said.text), name, credentials)[0]
+
+
+def _hidden(description: str, values: set[str]) -> str:
+    if len(values) > _MAX_HIDDEN:
+        raise ToolrelayError(f"The description has over {_MAX_HIDDEN} keys or ids in it. Cut it down to one request.")
+    numbers: dict[str, int] = {}
+    return any_of(values).sub(
+        lambda match: f"{{{{hidden{numbers.setdefault(match[0], len(numbers) + 1)}}}}}", description
+    )
+
+
+def _review(answer: Any, name: str | None, credentials: set[str]) -> tuple[Keys, list[str]]:
+    """The keys as they would be saved, and what is wrong with them."""
+    match answer:
+        case {"error": str(cause)} if "endpoint" not in answer:
+            raise ToolrelayError(f"The model wrote no function: {shorten(' '.join(cause.split()), 400)}")
+        case dict(keys) | [dict(keys)]:
+            keys = {key: value for key, value in exports.unwrap(keys).items() if key not in ("isActive", "active")}
+        case _:
+            return {}, ["It should be one function: an object with name, method and endpoint."]
+    entry = check_function(keys | ({"name": name} if name else {}))
+    if entry.errors or not entry.function:
+        return keys, entry.errors
+    keys = secured(entry.function, credentials)
+    return keys, check_function(keys).errors

@@ -1,0 +1,1 @@
+"""Work on JSON Schema that knows nothing of functions."""

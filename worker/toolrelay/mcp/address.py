@@ -1,0 +1,59 @@
+"""Where the HTTP server may listen."""
+
+import ipaddress
+import re
+import socket
+from dataclasses import dataclass, field
+
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import shorten
+
+TOKEN_VARIABLE = "TOOLRELAY_MCP_TOKEN"
+
+_LOOPBACK = "127.0.0.1"
+_HOST_AND_PORT = re.compile(r"(?:(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+)):)?([0-9]{1,5})")
+_SENDABLE_TOKEN = re.compile(r"[!-~]*")
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    token: str = field(default="", repr=False)
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:  # A name may resolve to anything.
+            return False
+
+    @property
+    def host_in_url(self) -> str:
+        return f"[{self.host}]" if ":" in self.host else self.host
+
+
+def read_address(text: str, token: str = "") -> Address:
+    """From `[HOST:]PORT`. Looks nothing up, and opens nothing."""
+    if not (parts := _HOST_AND_PORT.fullmatch(text.strip().lower())) or int(parts[3]) > 65535:
+        raise ToolrelayError(f"--http takes [HOST:]PORT, as in 8000 or [::1]:8000, and not '{shorten(text)}'.")
+    if not _SENDABLE_TOKEN.fullmatch(token := token.strip()):
+        raise ToolrelayError(f"{TOKEN_VARIABLE} travels in a header, so it should be printable ASCII with no spaces.")
+    host = parts[1] or parts[2] or _LOOPBACK
+    address = Address(_LOOPBACK if host == "localhost" else host, int(parts[3]), token)
+    if not address.is_loopback and not token:
+        raise ToolrelayError(
+            f"{host} is not a loopback address, so others could call your functions there. "
+            f"Set {TOKEN_VARIABLE} to a long random secret, or give only the port."
+        )
+    return address
+
+
+def listen(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server((address.host, address.port), family=family, backlog=2048)
+    except OSError as fault:
+        cause = (fault.strerror or str(fault)).partition(" (while")[0]
+        place = f"{address.host_in_url}:{address.port}"
+        raise ToolrelayError(f"Cannot listen on {place}: {cause}. Give --http another address or port.") from None

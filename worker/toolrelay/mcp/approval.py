@@ -1,0 +1,107 @@
+"""Asks the user through elicitation. No request can carry the executor's digest, and a yes is spent once."""
+
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from mcp import MCPError, types
+from mcp.server import ServerRequestContext
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CHECK_FIRST, DECLINED, CallFailed, Outcome
+from toolrelay.mcp.calls import Calls, Running, ToolCall
+from toolrelay.mcp.question import FORM, can_be_asked, is_dismissed, is_yes, word_question
+from toolrelay.mcp.stopping import Stopping
+from toolrelay.mcp.tools import ToolList
+
+SECONDS_TO_ANSWER = 600
+MAX_TICKETS = 1000
+
+_KEY = "approval"
+_CANNOT_ASK = "it needs the user's approval, and this MCP client cannot ask for it: it has no form elicitation."
+_NOT_LISTED = "it needs the user's approval, and no tool is listed under that name. List the tools again."
+_NO_ANSWER = "it needs the user's approval, and no answer came."
+_ANOTHER_CALL = "it is not the call that the user was asked about."
+_CHANGED = "the function changed while the user was being asked. Make the call again."
+_FORGOTTEN = "This server does not know the approval that came with it, and sent nothing now."
+
+
+@dataclass
+class _Ticket:
+    """A question that is out. It holds hashes, since arguments may be large."""
+
+    digest: str
+    call: str
+    question: str
+    expires: float
+    running: Running | None = None
+    is_declined: bool = False
+
+
+class Approvals:
+    """Each method raises `CallFailed` for a call that may not go."""
+
+    def __init__(self, calls: Calls, tools: ToolList, stopping: Stopping) -> None:
+        self._calls = calls
+        self._tools = tools
+        self._stopping = stopping
+        self._tickets: dict[str, _Ticket] = {}
+
+    async def ask(
+        self, context: ServerRequestContext, call: ToolCall, digest: str
+    ) -> Running | types.InputRequiredResult:
+        """In a session it waits for the answer. A stateless client is handed the question, and comes back."""
+        if not can_be_asked(context.session.client_capabilities):
+            raise _refusal(_CANNOT_ASK)
+        await self._tools.current()
+        question = self._word(call)
+        ticket = _Ticket(digest, _hash(call), exactjson.digest(question), time.monotonic() + SECONDS_TO_ANSWER)
+        if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            return self._spend(ticket, call, await self._elicit(context, question))
+        if len(self._tickets) >= MAX_TICKETS:
+            del self._tickets[next(iter(self._tickets))]
+        self._tickets[state := secrets.token_urlsafe(32)] = ticket
+        request = types.ElicitRequest(params=types.ElicitRequestFormParams(message=question, requested_schema=FORM))
+        return types.InputRequiredResult(input_requests={_KEY: request}, request_state=state)
+
+    def resume(self, call: ToolCall, state: str, answers: types.InputResponses | None) -> Running:
+        """A request that is sent again joins the call that it started the first time."""
+        if (ticket := self._tickets.get(state)) is None:
+            # It may be a replay from before a restart, so asking again could send the call twice.
+            raise CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} {_FORGOTTEN}")
+        if ticket.call != _hash(call):
+            raise _refusal(_ANOTHER_CALL)
+        return ticket.running or self._spend(ticket, call, (answers or {}).get(_KEY))
+
+    async def _elicit(self, context: ServerRequestContext, question: str) -> types.ElicitResult | None:
+        with self._stopping.cuts_short(SECONDS_TO_ANSWER), suppress(MCPError, ValidationError):
+            return await context.session.elicit_form(question, FORM, related_request_id=context.request_id)
+        return None
+
+    def _spend(self, ticket: _Ticket, call: ToolCall, answer: object) -> Running:
+        """Never awaits, so two requests cannot both find the ticket unspent."""
+        if answer is None or is_dismissed(answer) or time.monotonic() > ticket.expires:
+            raise _refusal(_NO_ANSWER)
+        if ticket.is_declined or not is_yes(answer):
+            ticket.is_declined = True
+            raise CallFailed(DECLINED.outcome, DECLINED.message)
+        if ticket.question != exactjson.digest(self._word(call)):
+            raise _refusal(_CHANGED)
+        ticket.running = self._calls.start(call, ticket.digest)
+        return ticket.running
+
+    def _word(self, call: ToolCall) -> str:
+        if (schema := self._tools.input_schema(call.name)) is None:
+            raise _refusal(_NOT_LISTED)
+        return word_question(call, schema)
+
+
+def _hash(call: ToolCall) -> str:
+    return exactjson.digest(list(call))
+
+
+def _refusal(cause: str) -> CallFailed:
+    return CallFailed(Outcome.APPROVAL_REQUIRED, f"This call was not sent: {cause}")

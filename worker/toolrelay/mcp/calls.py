@@ -1,0 +1,84 @@
+"""Runs calls to their end, whatever becomes of the MCP request, and words their results as MCP does."""
+
+import asyncio
+from typing import Any, NamedTuple
+
+from mcp import types
+
+from toolrelay.client.client import CALL_ID, Client
+from toolrelay.client.options import Options
+from toolrelay.client.results import Result
+from toolrelay.core import logs
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.outcomes import CallFailed, Media, Outcome
+from toolrelay.formats.media import PDF, encoded, encoded_size
+from toolrelay.results.truncation import error_result
+
+# A client hands an image on to its model, and a provider refuses the whole request for a larger one.
+_MAX_IMAGE_BYTES = 5 * 2**20
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: dict[str, Any]
+
+
+Running = asyncio.Task[Result]
+
+
+class Calls:
+    def __init__(self, client: Client, options: Options) -> None:
+        self._client = client
+        self._options = options
+        self._running: set[Running] = set()
+
+    def start(self, call: ToolCall, approval: str | None = None) -> Running:
+        running = asyncio.create_task(self._run(call, approval))
+        self._running.add(running)
+        running.add_done_callback(self._running.discard)
+        return running
+
+    async def finish(self) -> None:
+        while self._running:
+            await asyncio.wait(self._running)
+
+    async def _run(self, call: ToolCall, approval: str | None) -> Result:
+        message = {"id": CALL_ID, "name": call.name, "arguments": call.arguments, "with_media": True}
+        try:
+            return (await self._client.answer(message, **self._options | {"approved": approval})).results[0]
+        except ToolrelayError as fault:
+            raise CallFailed(Outcome.INVALID_MESSAGE, str(fault)) from None
+
+
+async def result_of(running: Running) -> Result:
+    """A cancelled request leaves the call running: cut off, a write would have no known outcome."""
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        running.add_done_callback(_log_abandoned)
+        raise
+
+
+def as_result(result: Result) -> types.CallToolResult:
+    block = (result.media and _as_media(result.media)) or types.TextContent(text=result.content)
+    return types.CallToolResult(content=[block], is_error=result.error is not None)
+
+
+def as_error(failure: CallFailed) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=error_result(failure).content)], is_error=True)
+
+
+def _as_media(media: Media) -> types.ContentBlock | None:
+    if media.mime_type == PDF:
+        pdf = types.BlobResourceContents(uri="toolrelay://result.pdf", mime_type=PDF, blob=encoded(media))
+        return types.EmbeddedResource(resource=pdf)
+    if encoded_size(media) > _MAX_IMAGE_BYTES:
+        return None
+    return types.ImageContent(mime_type=media.mime_type, data=encoded(media))
+
+
+def _log_abandoned(running: Running) -> None:
+    """Nobody else will hear how it ended."""
+    if not running.cancelled() and not running.exception():
+        result = running.result()
+        logs.logger().warning("mcp.call_abandoned", function=result.name, outcome=result.outcome)

@@ -1,0 +1,109 @@
+"""The MCP methods that toolrelay answers, on either transport and in every protocol revision."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server import InitializationOptions, NotificationOptions, Server, ServerRequestContext
+from mcp.server.subscriptions import SUBSCRIPTION_ID_META_KEY, ListenHandler
+from opentelemetry.context import attach, detach
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.mcp.approval import Approvals
+from toolrelay.mcp.calls import Calls, ToolCall, as_error, as_result, result_of
+from toolrelay.mcp.stopping import Stopping
+from toolrelay.mcp.tools import ToolList
+from toolrelay.telemetry import tracing
+
+Answer = types.CallToolResult | types.InputRequiredResult
+
+
+class ToolServer(Server):
+    def __init__(self, calls: Calls, tools: ToolList, stopping: Stopping) -> None:
+        super().__init__(
+            "toolrelay",
+            version=version("toolrelay"),
+            get_tool_input_schema=tools.input_schema,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_subscriptions_listen=self._tell_a_listener,
+        )
+        self.add_notification_handler("notifications/initialized", types.NotificationParams, self._tell_a_session)
+        self.middleware.clear()  # The SDK's spans record the text of exceptions, which toolrelay's own never do.
+        self._calls = calls
+        self._tools = tools
+        self._stopping = stopping
+        self._approvals = Approvals(calls, tools, stopping)
+        self._listen = ListenHandler(tools.changes)
+
+    def create_initialization_options(self, *_args: Any, **_keys: Any) -> InitializationOptions:
+        """The SDK's HTTP sessions call this with no way to pass options."""
+        return super().create_initialization_options(NotificationOptions(tools_changed=True))
+
+    async def _list_tools(self, _context: ServerRequestContext, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list((await self._tools.current()).values()))
+
+    async def _call_tool(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> Answer:
+        try:
+            with _in_the_clients_trace(params):
+                return await self._answer(context, params)
+        except CallFailed as failure:
+            return as_error(failure)
+
+    async def _answer(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> Answer:
+        call = ToolCall(params.name, await _exact_arguments(context))
+        if params.request_state is not None:
+            running = self._approvals.resume(call, params.request_state, params.input_responses)
+            return as_result(await result_of(running))
+        result = await result_of(self._calls.start(call))
+        if digest := result.approval:
+            asked = await self._approvals.ask(context, call, digest)
+            return asked if isinstance(asked, types.InputRequiredResult) else as_result(await result_of(asked))
+        return as_result(result)
+
+    async def _tell_a_listener(
+        self, context: ServerRequestContext, params: types.SubscriptionsListenRequestParams
+    ) -> types.SubscriptionsListenResult:
+        with self._stopping.cuts_short():
+            return await self._listen(context, params)
+        return types.SubscriptionsListenResult(_meta={SUBSCRIPTION_ID_META_KEY: context.request_id})
+
+    async def _tell_a_session(self, context: ServerRequestContext, _params: object) -> None:
+        """Runs as long as the session does."""
+        changed = asyncio.Event()
+        unsubscribe = self._tools.changes.subscribe(lambda _change: changed.set())
+        try:
+            while await changed.wait():
+                changed.clear()
+                await context.session.send_tool_list_changed()
+        finally:
+            unsubscribe()
+
+
+@contextmanager
+def _in_the_clients_trace(params: types.CallToolRequestParams) -> Iterator[None]:
+    parent = (params.meta or {}).get("traceparent") if tracing.is_on() else None
+    token = (
+        attach(TraceContextTextMapPropagator().extract({"traceparent": parent})) if isinstance(parent, str) else None
+    )
+    try:
+        yield
+    finally:
+        if token:
+            detach(token)
+
+
+async def _exact_arguments(context: ServerRequestContext[Any, Any]) -> dict[str, Any]:
+    """Reads the request's bytes again: the SDK rounds fractions to doubles, and lets the last repeated key win."""
+    request: Any = context.request
+    try:
+        message = exactjson.loads(request if isinstance(request, bytes) else await request.body())
+    except ValueError as fault:
+        cause = f"The request is not valid JSON: {exactjson.explain(fault)}."
+        raise CallFailed(Outcome.INVALID_ARGUMENTS, cause) from None
+    return message["params"].get("arguments") or {}

@@ -1,0 +1,38 @@
+"""The MCP server as a process: its parts, and the order in which they stop."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+from toolrelay.client.client import Client
+from toolrelay.client.options import Options
+from toolrelay.core.process import collect_garbage_rarely, stop_on_signal
+from toolrelay.mcp.address import Address, listen
+from toolrelay.mcp.calls import Calls
+from toolrelay.mcp.http import serve_http
+from toolrelay.mcp.server import ToolServer
+from toolrelay.mcp.stdio import serve_stdio
+from toolrelay.mcp.stopping import Stopping
+from toolrelay.mcp.tools import ToolList
+
+
+async def run_process(client: Client, options: Options, address: Address | None) -> None:
+    stopping = Stopping()
+    stop_on_signal(stopping.request)
+    collect_garbage_rarely()
+    await serve(client, options, address, stopping)
+
+
+async def serve(client: Client, options: Options, address: Address | None, stopping: Stopping) -> None:
+    """With no address, on standard input and output."""
+    calls, tools = Calls(client, options), ToolList(client)
+    server = ToolServer(calls, tools, stopping)
+    async with AsyncExitStack() as stack:
+        bound = address and stack.enter_context(listen(address))
+        await stack.enter_async_context(client)
+        stack.push_async_callback(calls.finish)  # Those whose requests were cancelled.
+        tasks = await stack.enter_async_context(asyncio.TaskGroup())
+        stack.callback(tasks.create_task(tools.watch_catalog()).cancel)
+        if address and bound:
+            await serve_http(server, address, bound, calls, stopping)
+        else:
+            await serve_stdio(server, stopping)

@@ -1,1 +1,0 @@
-"""What a worker tells the outside about itself: probes and metrics."""

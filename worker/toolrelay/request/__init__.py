@@ -1,1 +1,0 @@
-"""From a call to an HTTP request. Pure, and compiled once a function."""

@@ -1,0 +1,1 @@
+"""What a call leaves for its operators: log lines, metrics and spans."""

@@ -1,0 +1,1 @@
+"""The worker process: each message from its delivery to its ack."""

@@ -1,0 +1,94 @@
+"""One message, from its delivery to its ack."""
+
+import asyncio
+import math
+from collections.abc import Callable
+
+from toolrelay.amqp.connection import BROKER_FAULTS
+from toolrelay.amqp.consumer import Delivery
+from toolrelay.amqp.envelopes import can_reply_to, printable, read_envelope
+from toolrelay.amqp.replies import ReplyPublisher
+from toolrelay.amqp.topology import Queues
+from toolrelay.core import logs
+from toolrelay.core.calls import EXTENDED, MAX_ID_BYTES, Envelope
+from toolrelay.core.outcomes import CallFailed, Outcome, Result
+from toolrelay.execution.admission import extend_deadline
+from toolrelay.execution.executor import Executor
+from toolrelay.formats import LIST_TOOLS, InvalidMessage, Turn, read_turn, write_listing, write_refusal, write_reply
+from toolrelay.results.truncation import error_result
+from toolrelay.telemetry import tracing
+
+_OWN_FAULT = "The worker failed on this message. Its calls may have taken effect: check before you repeat them."
+
+
+class MessageHandler:
+    def __init__(
+        self, executor: Executor, outbox: ReplyPublisher, queues: Queues, owns_delivery: Callable[[], bool]
+    ) -> None:
+        self._executor = executor
+        self._replies = outbox
+        self._queues = queues
+        self._owns_delivery = owns_delivery
+        self._listing = asyncio.Lock()
+
+    async def answer(self, delivery: Delivery) -> None:
+        """Returns once the broker has confirmed the reply, and only then may the message be acked."""
+        turn = None
+        try:
+            if delivery.properties.message_type == LIST_TOOLS:
+                await self._list_tools(delivery)
+                return
+            turn = read_turn(delivery.body)
+            envelope = read_envelope(delivery, self._queues, self._owns_delivery)
+            if envelope.is_extendable:
+                await self._extend(delivery, turn, envelope)
+            with tracing.processing(envelope):
+                results = await self._executor.run_turn(turn.calls, envelope)
+                await self._reply(delivery, turn, results, write_reply(turn, results))
+        except InvalidMessage as fault:
+            await self._refuse(delivery, turn, CallFailed(Outcome.INVALID_MESSAGE, str(fault)))
+        except BROKER_FAULTS:
+            raise
+        except Exception as bug:  # Handed back, this message would go round the fleet and taint its neighbours.
+            logs.logger().error("message.bug", **logs.describe_bug(bug))
+            await self._refuse(delivery, None, CallFailed(Outcome.OUTCOME_UNKNOWN, _OWN_FAULT))
+
+    async def _extend(self, delivery: Delivery, turn: Turn, envelope: Envelope) -> None:
+        """The client knows no function's timeout, so it has to be told to wait longer."""
+        executor = self._executor
+        if seconds := extend_deadline(turn.calls, envelope, executor.catalog.current, executor.settings.timeout):
+            await self._reply(delivery, turn, [], b"[]", **{EXTENDED: str(math.ceil(seconds))})
+
+    async def _list_tools(self, delivery: Delivery) -> None:
+        only = read_envelope(delivery, self._queues, self._owns_delivery).only
+        # A large catalog's first listing takes a while, so it runs beside the calls, in one thread at most.
+        async with self._listing:
+            body, headers = await asyncio.to_thread(lambda: write_listing(delivery.body, self._executor.offered(only)))
+        await self._reply(delivery, None, [Result(Outcome.OK, "")], body, **headers)
+
+    async def _refuse(self, delivery: Delivery, turn: Turn | None, failure: CallFailed) -> None:
+        await self._replies.dead_letter(delivery.properties, delivery.body, failure.outcome.value, failure.message)
+        result = error_result(failure)
+        if turn and turn.calls:
+            results = [result] * len(turn.calls)
+            await self._reply(delivery, turn, results, write_reply(turn, results))
+        else:
+            await self._reply(
+                delivery, None, [result], write_refusal(printable(delivery.properties.correlation_id), result)
+            )
+
+    async def _reply(
+        self, delivery: Delivery, turn: Turn | None, results: list[Result], body: bytes, **headers: str
+    ) -> None:
+        asked = delivery.properties
+        queue = (
+            asked.reply_to if asked.reply_to and can_reply_to(asked.reply_to, self._queues) else self._queues.results
+        )
+        outcomes = ",".join([result.outcome for result in results])
+        await self._replies.reply(queue, asked.correlation_id or _first_id(turn), outcomes, body, **headers)
+
+
+def _first_id(turn: Turn | None) -> str | None:
+    if not turn or not turn.calls or turn.calls[0].id is None:
+        return None
+    return str(turn.calls[0].id).encode()[:MAX_ID_BYTES].decode(errors="ignore")

@@ -1,0 +1,48 @@
+"""A worker as a process: its signals, its limits and its event loop."""
+
+import gc
+import resource
+import sys
+from contextlib import AsyncExitStack, suppress
+
+import uvloop
+
+from toolrelay.core import logs
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.process import collect_garbage_rarely, stop_on_signal
+from toolrelay.core.settings import Settings
+from toolrelay.execution.runtime import open_executor
+from toolrelay.telemetry import tracing
+from toolrelay.worker.worker import Worker
+
+_MAX_OPEN_FILES = 65536
+
+
+def run_worker(settings: Settings) -> None:
+    logs.log_to(sys.stdout)
+    tracing.export_if_asked()
+    _allow_many_sockets()
+    gc.disable()  # Loading makes many objects and no garbage.
+    try:
+        uvloop.run(_work(settings))
+    except* ToolrelayError as faults:
+        raise faults.exceptions[0] from None
+
+
+async def _work(settings: Settings) -> None:
+    async with open_executor(settings) as executor, AsyncExitStack() as extras:
+        worker = Worker(executor)
+        if settings.http_port:
+            from toolrelay.worker.probes import serve_monitoring
+
+            await extras.enter_async_context(serve_monitoring(executor, lambda: worker.is_consuming))
+        stop_on_signal(worker.stop)
+        collect_garbage_rarely()
+        await worker.run()
+
+
+def _allow_many_sockets() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = _MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MAX_OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -22,7 +22,7 @@ bench: .venv/.bench
 	$(BIN)/python -m bench $(ARGS)
 
 chaos: .venv/.dev
-	$(BIN)/python -m tests.chaos $(ARGS)
+	$(BIN)/python -m tests.support.chaos $(ARGS)
 
 schemas: .venv/.run
 	$(BIN)/python -m devtools.schemas schemas

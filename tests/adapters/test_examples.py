@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.client.fleet import in_background, running_worker
+from tests.support.fleet import in_background, running_worker
 from tests.support.model import Say
 from toolrelay import Client
 from toolrelay.local import store

@@ -6,10 +6,10 @@ import json
 import re
 from pathlib import Path
 
-from tests.client.fleet import in_background
 from tests.support import function, parameter
 from tests.support.api import open_api
 from tests.support.catalog import write_functions
+from tests.support.fleet import in_background
 from tests.support.model import Say
 
 DOCS = Path(__file__).parents[2] / "docs"

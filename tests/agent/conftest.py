@@ -1,8 +1,8 @@
 import pytest
 
-from tests.agent.strict_model import model  # noqa: F401
 from tests.support import function, parameter
 from tests.support.catalog import write_functions
+from tests.support.strict_model import model  # noqa: F401
 from toolrelay import Client
 
 

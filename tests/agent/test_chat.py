@@ -4,11 +4,11 @@ from decimal import Decimal
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, codes_in, every_model_api, results_in
 from tests.support import function, parameter, until
 from tests.support.api import held_until
 from tests.support.catalog import write_functions
 from tests.support.model import Say
+from tests.support.strict_model import PROVIDERS, codes_in, every_model_api, results_in
 from toolrelay import Client, ToolrelayError, ToolrelayWarning
 from toolrelay.agent.chat import chat
 from toolrelay.agent.history import History

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from aiohttp import web
 
-from tests.agent.strict_model import chunk, codes_in, error, event, results_in
 from tests.support import until
 from tests.support.api import held_until
 from tests.support.docs import blocks, output_of
 from tests.support.model import Say
 from tests.support.processes import environment, launch, toolrelay
+from tests.support.strict_model import chunk, codes_in, error, event, results_in
 from toolrelay.agent.chat import chat
 from toolrelay.agent.history import History
 from toolrelay.importers.draft.instructions import EXAMPLE

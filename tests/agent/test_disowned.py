@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, RESPONSES, Body, chunk, codes_in, events, whole_and_streamed
 from tests.support.model import Say, anthropic_message, chat_completion, response
+from tests.support.strict_model import PROVIDERS, RESPONSES, Body, chunk, codes_in, events, whole_and_streamed
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
 

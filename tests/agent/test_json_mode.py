@@ -3,8 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, RESPONSES, Body, every_model_api, messages_in
 from tests.support.model import Say, anthropic_message, chat_completion
+from tests.support.strict_model import PROVIDERS, RESPONSES, Body, every_model_api, messages_in
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
 

@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
-from tests.agent.strict_model import (
+from tests.support.api import held_until, respond
+from tests.support.model import Say, anthropic_message, chat_completion, response
+from tests.support.strict_model import (
     PROVIDERS,
     RESPONSES,
     Body,
@@ -18,8 +20,6 @@ from tests.agent.strict_model import (
     results_in,
     whole_and_streamed,
 )
-from tests.support.api import held_until, respond
-from tests.support.model import Say, anthropic_message, chat_completion, response
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
 from toolrelay.agent.models import Tuning, find_model

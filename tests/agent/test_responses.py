@@ -5,9 +5,9 @@ import json
 import pytest
 from openai.types.responses.response_create_params import ResponseCreateParamsBase
 
-from tests.agent.strict_model import RESPONSES, Body, events, every_model_api, results_in, whole_and_streamed
-from tests.formats.judges import typed_dict
+from tests.support.judges import typed_dict
 from tests.support.model import Say, response
+from tests.support.strict_model import RESPONSES, Body, events, every_model_api, results_in, whole_and_streamed
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
 from toolrelay.agent.models import Tuning, find_model

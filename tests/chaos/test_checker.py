@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.chaos.checker import check
-from tests.chaos.history import FIRST_VERSION, Answer, Call, History, Kind, Message, Request, workload
+from tests.support.chaos.checker import check
+from tests.support.chaos.history import FIRST_VERSION, Answer, Call, History, Kind, Message, Request, workload
 
 
 @pytest.fixture

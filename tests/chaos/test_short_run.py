@@ -1,6 +1,6 @@
-from tests.chaos.checker import check
-from tests.chaos.fleet import Fleet
-from tests.chaos.run import run
+from tests.support.chaos.checker import check
+from tests.support.chaos.fleet import Fleet
+from tests.support.chaos.run import run
 
 
 async def test_the_promise_holds_through_a_short_run(broker, queue, tmp_path):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.client.fleet import in_background, running_worker
 from tests.support import function, parameter
 from tests.support.api import Api, open_api, respond
 from tests.support.catalog import write_functions
+from tests.support.fleet import in_background, running_worker
 from toolrelay import Client
 
 PNG = b"\x89PNG\r\n\x1a\n\xfb\xff\xfe pixels"

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from tests.formats.judges import judge_strict, judge_tools
-from tests.formats.samples import STRICT_FORMATS, TOOL_FORMATS, define, exported, loaded, schemas_and_flags, taking
 from tests.support import function, parameter
 from tests.support.catalog import renderer
+from tests.support.judges import judge_strict, judge_tools
+from tests.support.samples import STRICT_FORMATS, TOOL_FORMATS, define, exported, loaded, schemas_and_flags, taking
 from toolrelay.formats import InvalidMessage, define_tools, definitions
 
 URL = "https://api.example/"

@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from tests.formats.samples import CALLS, RESPONSES, TURNS, loaded, one_call, taking, whole_turn
 from tests.support import function, parameter
 from tests.support.catalog import write_functions
 from tests.support.processes import toolrelay
+from tests.support.samples import CALLS, RESPONSES, TURNS, loaded, one_call, taking, whole_turn
 from toolrelay.formats import InvalidMessage, write_listing
 
 FREE_FORM = "note is not strict: 'fields' is a free-form object."

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.formats.samples import CALLS, RESPONSES, TURNS, one_call, read, whole_turn
+from tests.support.samples import CALLS, RESPONSES, TURNS, one_call, read, whole_turn
 from toolrelay.core import exactjson
 from toolrelay.formats import InvalidMessage, read_turn, write_reply
 from toolrelay.functions.arguments import read_arguments

@@ -5,8 +5,8 @@ import json
 import pytest
 from botocore.exceptions import ParamValidationError
 
-from tests.formats import judges
-from tests.formats.samples import RESPONSES, STRICT_FORMATS, answer, define, one_call, read, taking, whole_turn
+from tests.support import judges
+from tests.support.samples import RESPONSES, STRICT_FORMATS, answer, define, one_call, read, taking, whole_turn
 from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
 from toolrelay.functions.arguments import read_arguments
 from toolrelay.results.truncation import error_result

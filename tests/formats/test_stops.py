@@ -6,9 +6,8 @@ from typing import get_args
 
 import pytest
 
-from tests.formats import judges
-from tests.formats.samples import RESPONSES, TURNS, answer, one_call, read, whole_turn
-from tests.support import function
+from tests.support import function, judges
+from tests.support.samples import RESPONSES, TURNS, answer, one_call, read, whole_turn
 from toolrelay import Client
 from toolrelay.core.outcomes import Outcome, Result
 from toolrelay.formats import InvalidMessage

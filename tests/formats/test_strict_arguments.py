@@ -7,9 +7,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from tests.formats.judges import judge_strict, judge_tools
-from tests.formats.samples import STRICT_FORMATS, TOOL_FORMATS, exported, loaded, schemas_and_flags, taking
 from tests.support.catalog import renderer
+from tests.support.judges import judge_strict, judge_tools
+from tests.support.samples import STRICT_FORMATS, TOOL_FORMATS, exported, loaded, schemas_and_flags, taking
 from toolrelay.formats import define_tools
 from toolrelay.json_schema.keywords import map_subschemas, validator_for, walk
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.formats.samples import CALLS, answer, one_call, read, whole_turn
+from tests.support.samples import CALLS, answer, one_call, read, whole_turn
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
 from toolrelay.formats import sharing, write_reply

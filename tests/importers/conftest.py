@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.catalog import renderer
+from tests.support.strict_model import model  # noqa: F401
 from toolrelay.catalog.catalog import load_catalog
 from toolrelay.cli import app
 from toolrelay.core import exactjson

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from typer.testing import CliRunner
 
-from tests.importers.generating import Generator
+from tests.support.generating import Generator
 from toolrelay.catalog.catalog import load_catalog
 from toolrelay.cli import app
 from toolrelay.formats import define_tools
@@ -25,8 +25,8 @@ async def test_operations_become_tools_whose_requests_fit_the_document(
 ):
     import jsonschema_rs
 
-    from tests.formats.judges import judge_tools
-    from tests.importers.conformance import SECRET, Source
+    from tests.support.conformance import SECRET, Source
+    from tests.support.judges import judge_tools
 
     file = next((corpus / "openapi" / name).glob("*.[jy]*"))
     source, out = Source(file), tmp_path / "out"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.importers.documents import INTEGER, STRING, STRINGS, fields, get, given, post, ref
+from tests.support.documents import INTEGER, STRING, STRINGS, fields, get, given, post, ref
 from toolrelay.core.outcomes import CallFailed
 
 JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"

@@ -7,8 +7,8 @@ from random import Random
 
 import pytest
 
-from tests.importers.documents import INTEGER, STRING, STRINGS, fields, get, given, post, ref
 from tests.support.api import held_until, respond
+from tests.support.documents import INTEGER, STRING, STRINGS, fields, get, given, post, ref
 from tests.support.processes import toolrelay
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError

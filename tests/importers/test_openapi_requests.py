@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from tests.importers.documents import INTEGER, STRING, STRINGS, fields, get, given, post
+from tests.support.documents import INTEGER, STRING, STRINGS, fields, get, given, post
 from toolrelay.core.outcomes import CallFailed
 
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.importers.documents import INTEGER, STRING, STRINGS, fields, get, given, post, ref
+from tests.support.documents import INTEGER, STRING, STRINGS, fields, get, given, post, ref
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed
 

@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from tests.importers.documents import STRING, fields, get, given, post
+from tests.support.documents import STRING, fields, get, given, post
 
 BEARER = {"type": "http", "scheme": "bearer"}
 BASIC = f"Basic {base64.b64encode(b'SHOP_USERNAME:SHOP_PASSWORD').decode()}"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.importers.documents import INTEGER, STRING, fields, given, post
+from tests.support.documents import INTEGER, STRING, fields, given, post
 from toolrelay.importers.writing import Folder
 
 BEARER = {"security": [{"main": []}], "components": {"securitySchemes": {"main": {"type": "http", "scheme": "bearer"}}}}

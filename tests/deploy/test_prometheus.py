@@ -9,9 +9,9 @@ import pytest
 import yaml_rs
 from aiohttp import ClientSession
 
-from tests.operations.files import DEPLOY
 from tests.support import function, plain_call, until
 from tests.support.agent import open_agent
+from tests.support.published import DEPLOY
 from toolrelay.core.outcomes import Outcome
 from toolrelay.local.install import find_or_install
 from toolrelay.local.process import Process, free_port

@@ -5,12 +5,12 @@ import random
 import signal
 from functools import partial
 
-from tests.chaos.agents import Agents
-from tests.chaos.fleet import WORKERS, Fleet, open_fleet
-from tests.chaos.history import FIRST_VERSION, History, Kind, Request, workload
 from tests.support import function, parameter, until
 from tests.support.api import open_api
 from tests.support.catalog import write_functions
+from tests.support.chaos.agents import Agents
+from tests.support.chaos.fleet import WORKERS, Fleet, open_fleet
+from tests.support.chaos.history import FIRST_VERSION, History, Kind, Request, workload
 
 _SECONDS_FOR_A_SLICE = 120
 # Neither hands a message back, so neither excuses an `outcome_unknown`.

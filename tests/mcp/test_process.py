@@ -9,10 +9,10 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from tests.agent.mcp_support import STATELESS, call_message, code_of, example, functions
 from tests.support import until
 from tests.support.api import held_until
 from tests.support.catalog import write_functions
+from tests.support.mcp_server import STATELESS, call_message, code_of, example, functions
 from tests.support.processes import launch, toolrelay
 from toolrelay.cli import app
 from toolrelay.core.errors import ToolrelayError

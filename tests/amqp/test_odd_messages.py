@@ -8,9 +8,9 @@ import psutil
 import pytest
 from pamqp import decode, encode
 
-from tests.broker.raw import nested, publish_raw, reading, short, sized
 from tests.support import plain_call, until
 from tests.support.processes import toolrelay
+from tests.support.raw_amqp import nested, publish_raw, reading, short, sized
 
 BINARY = b"\xff\x00\xfe" * 85
 NANOSECONDS = struct.pack(">Q", 1_700_000_000 * 10**9)

@@ -9,7 +9,11 @@ from decimal import Decimal
 
 import pytest
 
-from tests.agent.mcp_support import (
+from tests.support import function, parameter, until
+from tests.support.api import open_api
+from tests.support.catalog import write_functions
+from tests.support.fleet import in_background
+from tests.support.mcp_server import (
     ERAS,
     PDF,
     PNG,
@@ -23,10 +27,6 @@ from tests.agent.mcp_support import (
     http_server,
     post,
 )
-from tests.client.fleet import in_background
-from tests.support import function, parameter, until
-from tests.support.api import open_api
-from tests.support.catalog import write_functions
 
 each_era = pytest.mark.parametrize("era", ERAS)
 

@@ -6,10 +6,10 @@ import signal
 import subprocess
 import sys
 
-from tests.operations.files import shown_output
 from tests.support import plain_call
 from tests.support.agent import open_agent
 from tests.support.processes import environment, launch, toolrelay
+from tests.support.published import shown_output
 from toolrelay.admin.status import Queue, Status
 from toolrelay.local.process import free_port
 from toolrelay.local.rabbitmq import RabbitMQ

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from tests.operations.files import DEPLOY, ROOT, published, schema_for
 from tests.support import function, parameter
 from tests.support.catalog import checked
+from tests.support.published import DEPLOY, ROOT, published, schema_for
 from toolrelay.catalog.exports import FILE_KEYS
 from toolrelay.catalog.files import find_files, read_entries
 from toolrelay.catalog.rules import unknown_keywords

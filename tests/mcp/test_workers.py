@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from tests.agent.mcp_support import ERAS, User, code_of, command, connect, error_of, functions, http_server, post
 from tests.support import function, until
 from tests.support.api import held_until
 from tests.support.catalog import write_functions
+from tests.support.mcp_server import ERAS, User, code_of, command, connect, error_of, functions, http_server, post
 
 TOKEN = "a-token-for-the-tests"
 

@@ -8,7 +8,7 @@ import pytest
 import yaml_rs
 from aiohttp import ClientSession
 
-from tests.operations.files import DEPLOY
+from tests.support.published import DEPLOY
 from toolrelay.core.calls import MAX_TURN_SECONDS
 from toolrelay.core.settings import Settings
 from toolrelay.local.install import find_or_install

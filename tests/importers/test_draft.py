@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.agent.strict_model import PROVIDERS, every_model_api, messages_in
 from tests.support import parameter
 from tests.support.catalog import checked, renderer
+from tests.support.strict_model import PROVIDERS, every_model_api, messages_in
 from toolrelay import ToolrelayError
 from toolrelay.agent.models import Tuning, find_model
 from toolrelay.catalog import warnings

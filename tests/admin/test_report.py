@@ -5,8 +5,8 @@ import tracemalloc
 
 import pytest
 
-from tests.operations.files import code_blocks, shown_output
 from tests.support.processes import toolrelay
+from tests.support.published import code_blocks, shown_output
 from toolrelay.admin.report import build_report, report_as_text
 from toolrelay.core.errors import ToolrelayError
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tests.chaos.history import FIRST_VERSION, Kind
+from tests.support.chaos.history import FIRST_VERSION, Kind
 
 MIN_WRITES_OK = 0.9
 MIN_CONFIRMED = 0.9

@@ -12,7 +12,7 @@ from tests.support.catalog import InProcess
 from toolrelay.core.settings import load_settings
 from toolrelay.execution.runtime import open_executor
 
-EXAMPLES = Path(__file__).parent.parent / "examples" / "functions"
+EXAMPLES = Path(__file__).parents[2] / "examples" / "functions"
 KEY = "key-0123456789"
 
 

@@ -1,6 +1,6 @@
-from tests.chaos.checker import check
-from tests.chaos.fleet import Fleet
-from tests.chaos.run import run
+from tests.support.chaos.checker import check
+from tests.support.chaos.fleet import Fleet
+from tests.support.chaos.run import run
 
 
 async def test_a_rolling_restart_under_load_leaves_nothing_unknown_and_answers_nothing_twice(broker, queue, tmp_path):

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import aiormq
 
-from tests.chaos.history import Answer
 from tests.support import plain_call
+from tests.support.chaos.history import Answer
 
 AGENTS = 64
 

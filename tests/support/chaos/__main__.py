@@ -13,8 +13,8 @@ import typer
 from rich import box
 from rich.table import Table
 
-from tests.chaos.checker import check
-from tests.chaos.run import run, schedule
+from tests.support.chaos.checker import check
+from tests.support.chaos.run import run, schedule
 from toolrelay.cli.terminal import console
 from toolrelay.local.process import private_folder
 from toolrelay.local.rabbitmq import cluster

@@ -8,12 +8,12 @@ from referencing import Registry
 from referencing.jsonschema import DRAFT7
 
 from devtools.schemas import published_files
-from tests.formats.samples import CALLS, RESPONSES, TURNS
-from tests.operations.files import ROOT, SCHEMAS, published, schema_for, validator
 from tests.support import function, plain_call
 from tests.support.api import respond
 from tests.support.processes import toolrelay
+from tests.support.published import ROOT, SCHEMAS, published, schema_for, validator
 from tests.support.relay import open_relay
+from tests.support.samples import CALLS, RESPONSES, TURNS
 from toolrelay.formats import InvalidMessage, read_turn
 from toolrelay.local.process import free_port
 

@@ -125,3 +125,38 @@ async def test_a_decline_outlives_a_change_of_the_file(api, digest, in_process):
     relay = await in_process(payment(api.url, currency="KWD", approval=False))
     assert (await relay.call("f", {"amount": 500}, context=CONTEXT, declined=declined)).outcome == "declined"
     assert api.requests == []
+
+
+@pytest.mark.parametrize("wrap", [lambda user: user, lambda user: {"members": [user]}], ids=["flat", "nested"])
+async def test_a_digest_covers_the_id_beside_a_token_in_one_object(digest, wrap):
+    user = parameter("user", "object", context="user")
+    keys = function("f", "https://bank.example", parameter("amount", "integer"), user, method="POST", approval=True)
+    keys["body"] = {"amount": "{{amount}}", "user": "{{user}}"}
+    first, refreshed, other = [
+        await digest(keys, context={"user": wrap({"id": id, "token": token, "login": f"Bearer {token * 9}"})})
+        for id, token in [(1, "1"), (1, "2"), (2, "1")]
+    ]
+    assert first == refreshed != other
+
+
+@pytest.mark.parametrize(
+    "auth",
+    [
+        {"type": "basic", "username": "{{account}}", "password": "{{token}}"},
+        {
+            "type": "oauth2",
+            "tokenUrl": "https://bank.example/token",
+            "clientId": "shop",
+            "clientSecret": "{{key}}",
+            "params": {"account_id": "{{account}}", "assertion": "{{grant}}"},
+        },
+    ],
+    ids=["basic", "oauth2"],
+)
+async def test_a_digest_covers_an_account_that_only_the_sign_in_names(digest, auth):
+    keys = payment(headers={}, auth=auth) | {"endpoint": "https://bank.example/pay"}
+    if "params" in auth:
+        keys["parameters"].append(parameter("grant", context="token"))
+        keys["parameters"].remove(parameter("token", context="token"))
+    first, refreshed, other = [await digest(keys, context=each) for each in ({}, {"token": "new"}, {"account": "a2"})]
+    assert first == refreshed != other

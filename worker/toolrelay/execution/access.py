@@ -69,7 +69,9 @@ def _digest(call: Call, prepared: Prepared, envelope: Envelope) -> str:
     """A model reads it, so nothing goes in from which a credential could be guessed."""
     function = prepared.function
     asked = [call.id, function.name, prepared.arguments]
-    request = function.compiled(Plan).without_credentials(prepared.values)
+    request, values = function.compiled(Plan).without_credentials(prepared.values)
+    # An id may name the account in `auth` or an auth header alone, and those are left out of the request.
+    context = {each.name: values[each.name] for each in function.spec.parameters if each.context}
     # Another secret is another account, so its name counts, with the context that completes it.
     secret_names = {
         parameter: [part if isinstance(part, str) else envelope.context[part.name] for part in name.parts]
@@ -77,7 +79,8 @@ def _digest(call: Call, prepared: Prepared, envelope: Envelope) -> str:
     }
     # An origin with a credential in it may not render without that.
     origin = function.endpoint.origin.filled_with("")
-    return exactjson.digest(asked)[:_HALF] + exactjson.digest([asked, origin, _stable(request), secret_names])[:_HALF]
+    sent = [asked, origin, _stable(request), context, secret_names]
+    return exactjson.digest(asked)[:_HALF] + exactjson.digest(sent)[:_HALF]
 
 
 def _stable(request: Request) -> list[Any]:

@@ -17,8 +17,6 @@ from toolrelay.functions.function import Function
 from toolrelay.functions.supplied import Supplier, refusal
 from toolrelay.functions.values import RenderErrors, Values
 
-_STAND_IN = "credential"
-
 
 @dataclass(slots=True)
 class Prepared:
@@ -68,10 +66,10 @@ class Plan:
             headers[self._content_type] = content_type
         return Request(self._method, origin, target, headers, body)
 
-    def without_credentials(self, values: Values) -> Request:
-        """The request before it is signed, with a fixed word in place of each credential. Not fit to send."""
-        hidden = self._supplier.credential_names(values)
-        return self.render(values | dict.fromkeys(hidden, _STAND_IN), {})
+    def without_credentials(self, values: Values) -> tuple[Request, Values]:
+        """The unsigned request and its values, with a fixed word in place of each credential. Not fit to send."""
+        masked = self._supplier.mask_credentials(values)
+        return self.render(masked, {}), masked
 
     def _refusal(self, complaints: dict[str, str], errors: RenderErrors) -> CallFailed:
         parameters = self._function.parameters

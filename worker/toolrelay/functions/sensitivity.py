@@ -61,4 +61,5 @@ def _in_auth(function: Function) -> Iterator[str]:
     yield from _in_credential_places([auth.token_url, auth.params])
     # Where the password is empty or a fixed word, the user name is the key.
     key = auth.password if Template.parse(auth.password).placeholders else auth.username
-    yield from _in_credential_places([key, auth.client_secret], is_inside_one=True)
+    assertions = [value for name, value in auth.params.items() if name.endswith("assertion")]
+    yield from _in_credential_places([key, auth.client_secret, assertions], is_inside_one=True)

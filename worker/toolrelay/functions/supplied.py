@@ -16,6 +16,7 @@ from toolrelay.functions.templates import Template
 from toolrelay.functions.values import Values, as_text
 
 _PART_OF_A_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+_MASK = "credential"
 
 
 class Supplier:
@@ -67,10 +68,10 @@ class Supplier:
             self._protect(name, values[name], redactor, in_lower_case=True)
         return values, redactor
 
-    def credential_names(self, values: Values) -> set[str]:
-        """The parameters that hold a credential in this call: secrets, and context that is more than an ordinary id."""
-        hidden = (each.name for _, each in self._from_context if each.is_credential)
-        return self._declared_credentials | {name for name in hidden if _credentials_in(values[name])}
+    def mask_credentials(self, values: Values) -> Values:
+        """The values with a fixed word in place of each credential. An ordinary id in the context stays."""
+        context = {each.name: _masked(values[each.name]) for _, each in self._from_context if each.is_credential}
+        return values | context | dict.fromkeys(self._declared_credentials, _MASK)
 
     def _protect(self, name: str, value: Any, redactor: CallRedactor, *, in_lower_case: bool = False) -> None:
         texts = _texts_of(value)
@@ -121,6 +122,14 @@ def _credentials_in(value: Any) -> tuple[str, ...]:
     if isinstance(value, list):
         return tuple(text for item in value for text in _credentials_in(item))
     return (value,) if isinstance(value, str) and looks_like_credential(value) else ()
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _MASK if is_credential_name(key) else _masked(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    return _MASK if _credentials_in(value) else value
 
 
 def _texts_of(credential: Any) -> tuple[str, ...]:

@@ -79,6 +79,22 @@ def test_a_dropped_approval_waits_until_the_file_has_stood_for_ten_seconds(reloa
     assert not reload(seconds=1)["refund"].spec.approval
 
 
+def test_half_a_file_does_not_go_live_because_the_rest_broke_it(reload):
+    whole = reload({"a.yaml": REFUND})["refund"]
+    reload({"a.yaml": UNGUARDED})
+    reload({"a.yaml": UNGUARDED + "approval: {when: "})
+    assert reload(seconds=60)["refund"] is whole
+    assert not reload.folder.needs_loading(reload.folder.scan())
+
+
+@pytest.mark.parametrize(("method", "key"), [("PUT", "idempotent"), ("GET", "idempotent"), ("GET", "readOnly")])
+def test_a_write_that_loses_the_key_that_made_it_one_waits(reload, method, key):
+    cut = f"name: send\nisActive: true\nmethod: {method}\nendpoint: https://api.store.example/send\n"
+    reload({"a.yaml": f"{cut}{key}: false"})
+    assert reload({"a.yaml": cut})["send"].is_write
+    assert not reload(seconds=10)["send"].is_write
+
+
 def test_a_file_that_is_still_changing_has_not_stood(reload, tmp_path, clock):
     reload({"a.yaml": REFUND})
     reload({"a.yaml": UNGUARDED})

@@ -109,7 +109,7 @@ class CatalogFolder:
         return [entry for entry in self.current.entries if entry.file in broken and entry.is_active]
 
     def needs_loading(self, found: Fingerprints) -> bool:
-        return found != self._read or not all(self._is_recent(hold.entry.file) for hold in self.holds)
+        return found != self._read or not all(self._is_unfinished(hold.entry.file) for hold in self.holds)
 
     def settled(self, found: Fingerprints) -> Fingerprints:
         """A file that has changed again since the scan is still being written, and stays as it was last read."""
@@ -125,7 +125,7 @@ class CatalogFolder:
     def load(self, found: Fingerprints) -> Catalog:
         self._files = {path: self._reread(path, fingerprint) for path, fingerprint in found.items()}
         self._read = found
-        self.current = Catalog(self._guard.review(self._entries(), set(filter(self._is_recent, found))))
+        self.current = Catalog(self._guard.review(self._entries(), set(filter(self._is_unfinished, found))))
         return self.current
 
     def _reread(self, path: Path, fingerprint: tuple[int, ...] | None) -> _File:
@@ -147,8 +147,10 @@ class CatalogFolder:
                 entries += file.entries
         return entries
 
-    def _is_recent(self, path: Path) -> bool:
-        return time.monotonic() - self._files[path].changed_at < HOLD_SECONDS
+    def _is_unfinished(self, path: Path) -> bool:
+        """A broken file never counts as having stood: the last version that parsed may have been half of it."""
+        file = self._files[path]
+        return file.error is not None or time.monotonic() - file.changed_at < HOLD_SECONDS
 
 
 def load_catalog(root: Path) -> Catalog:

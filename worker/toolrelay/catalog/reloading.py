@@ -32,7 +32,7 @@ class ReloadGuard:
         self._served: dict[str, Entry] = {}
         self.holds: list[Hold] = []
 
-    def review(self, entries: list[Entry], recent_files: Collection[Path]) -> list[Entry]:
+    def review(self, entries: list[Entry], unfinished_files: Collection[Path]) -> list[Entry]:
         """The entries to serve in place of those that were read."""
         holders = Counter(entry.name for entry in entries)
         missing = {
@@ -48,7 +48,7 @@ class ReloadGuard:
                 if before is None and (renamed := missing.get(entry.file)):
                     before = renamed
                     self._accepted[function.name] = entry.file, renamed
-                if before and entry.file in recent_files and (cause := _what_is_lost(before, function)):
+                if before and entry.file in unfinished_files and (cause := _what_is_lost(before, function)):
                     self.holds.append(Hold(entry, cause))
                     entry = self._stand_in(entry, function, cause)
                 else:
@@ -76,6 +76,9 @@ def _what_is_lost(old: Function, new: Function) -> str | None:
         return "the change drops its approval"
     if old.spec.approval and new.spec.approval not in (old.spec.approval, Approval()):
         return "the change may narrow its approval"
+    for key, name in (("idempotent", "idempotent"), ("read_only", "readOnly")):
+        if getattr(old.spec, key) is False and getattr(new.spec, key) is None and old.is_write and not new.is_write:
+            return f"the change drops '{name}: false', after which a write may be sent twice"
     for name in sorted(_used_parameters(old) - _used_parameters(new)):
         if name in new.parameters or not new.parameters:
             return f"the change leaves the parameter '{name}' unused"

@@ -204,3 +204,14 @@ async def test_a_cut_connection_leaves_no_write_of_a_backlog_unknown(api, agent,
         release.set()
         assert {(await agent.take()).outcome for _ in range(40)} == {"ok,ok,ok,ok"}
     assert len({seen.target for seen in api.requests}) == len(api.requests) == 160
+
+
+async def test_a_record_with_a_newer_workers_code_affects_its_call_alone(api, valkey, start, message):
+    relay = await start()
+    with ValkeyClient.from_url(valkey.url) as client:
+        before = set(client.keys("toolrelay:write:*"))
+        await relay.call(**message)
+        [name] = set(client.keys("toolrelay:write:*")) - before
+        client.set(name, b'{"outcome":"postponed","content":"","media":null}')
+    answers = await relay.turn(("f", {}), ("f", {"n": 1}), **message)
+    assert ([answer.outcome for answer in answers], len(api.requests)) == (["outcome_unknown", "ok"], 2)

@@ -10,7 +10,7 @@ from enum import Enum, StrEnum, auto
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import Media, Outcome, Result
+from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
 from toolrelay.stores.valkey import ValkeyConnection
 
 RECORD_TTL = 24 * 3600
@@ -20,6 +20,7 @@ _CLAIMED = b"claimed:"
 # Short, since a ledger that is restored from an old snapshot would bring back a note that was already taken.
 _UNSTARTED_TTL = 15 * 60
 _RELEASED_TTL = 3600
+_NEWER_RECORD = "A newer worker has already sent this same call, and this one cannot read its result."
 
 _CLAIM = f"""
 local record = redis.call('get', KEYS[1])
@@ -114,6 +115,9 @@ def _encode(record: Record) -> bytes:
 
 def _decode(data: bytes) -> Record:
     stored = exactjson.loads(data)
-    outcome = Outcome(stored["outcome"])
+    try:
+        outcome = Outcome(stored["outcome"])
+    except ValueError:
+        raise CallFailed(Outcome.OUTCOME_UNKNOWN, _NEWER_RECORD, leaves_doubt=True) from None
     media = stored["media"] and Media(stored["media"][0], base64.b64decode(stored["media"][1]))
     return Record(Result(outcome, stored["content"], outcome is not Outcome.OK, media), stored.get("credentials"))

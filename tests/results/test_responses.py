@@ -22,6 +22,7 @@ PNG = b"\x89PNG\r\n\x1a\n\0\0"
 PDF = b"%PDF-1.7\n%%EOF"
 XML = '<?xml version="1.0" encoding="ISO-8859-15"?><a>é€</a>'
 HTML = "<html><meta charset=koi8-r>да"
+FEED = f"<feed><![CDATA[{HTML}]]></feed>"
 
 
 @pytest.mark.parametrize(
@@ -40,7 +41,13 @@ HTML = "<html><meta charset=koi8-r>да"
         (respond(body=XML.encode(), content_type="text/xml; charset=utf-8"), XML),
         (respond(body=HTML.encode("koi8-r"), content_type="text/html"), HTML),
         (respond(body=f'["{HTML}"]'.encode(), content_type="application/json"), f'["{HTML}"]'),
+        (respond(body=FEED.encode(), content_type="application/atom+xml"), FEED),
+        (respond(body="<a>é".encode() + b"\xff</a>", content_type="text/xml"), "<a>é\ufffd</a>"),
+        (respond(body='["é"]'.encode("cp850"), content_type="application/json; charset=IBM850"), '["é"]'),
+        (respond(body="é€".encode("utf-32"), content_type="text/plain; charset=utf-32"), "é€"),
+        (respond(body=b"\\x41", content_type="text/plain; charset=unicode_escape"), "\\x41"),
         (respond(body=gzip.compress(b"packed"), content_encoding="gzip"), "packed"),
+        (respond(body=gzip.compress(b"packed") + b"\r\n", content_encoding="gzip"), "packed"),
         (respond(body=gzip.compress(b"pac") + gzip.compress(b"ked") + b"\0", content_encoding="X-Gzip"), "packed"),
         (respond(body=zlib.compress(b"packed"), content_encoding="deflate"), "packed"),
         (respond(body=zlib.compress(b"packed", wbits=-15), content_encoding="deflate"), "packed"),
@@ -112,6 +119,27 @@ async def test_a_compressed_body_that_is_cut_off_or_too_large_is_no_result(api, 
     for words in ["cut off"] * 5 + ["16 MiB"]:
         error = (await relay.call()).error
         assert (error["code"], error["status"]) == ("bad_response", 200) and words in error["message"]
+
+
+async def test_an_error_keeps_its_status_when_its_compressed_body_is_broken(api, in_process):
+    broken = (respond(status, b"not gzip", content_encoding="gzip") for status in (503, 404))
+    error = (await (await in_process(function("f", api.on("/x", *broken)))).call()).error
+    assert (error["code"], error["status"], len(api.requests)) == ("http_error", 404, 2)
+
+
+async def test_no_query_runs_on_the_description_of_a_file(api, in_process):
+    url = api.on("/x", respond(body=b"PK\0\1", content_type="application/zip"))
+    relay = await in_process(
+        function("picks", url, response={"select": "id"}), function("f", url, response={"errorWhen": "!ok"})
+    )
+    assert (await relay.call("picks")).outcome == "bad_response"
+    assert (await relay.call()).json["contentType"] == "application/zip"
+
+
+async def test_a_signed_status_url_stays_whole(api, in_process):
+    location = f"/jobs/1?c={'a' * 3000}&s=end"
+    relay = await in_process(function("f", api.on("/x", respond(202, azure_asyncoperation=location))))
+    assert (await relay.call()).json["location"] == location
 
 
 async def test_a_202_keeps_the_place_where_its_work_can_be_watched(api, in_process):

@@ -114,6 +114,19 @@ async def test_items_that_miss_the_list_of_a_page_are_no_empty_result(api, in_pr
         assert (await relay.call()).json == {"items": [], "hasMore": False, "next": None}
 
 
+@pytest.mark.parametrize("items", ["data.edges[].nod", "data.edges[*].nod"])
+async def test_items_that_miss_in_every_entry_are_no_empty_result(api, in_process, listing, items):
+    api.on("/list", {"data": {"edges": [{"node": 1}]}}, {"data": {"edges": []}, "links": ["self"]})
+    relay = await in_process(listing("cursor", items=items))
+    assert [(await relay.call()).outcome for _ in range(2)] == ["bad_response", "ok"]
+
+
+@pytest.mark.parametrize("kind", ["offset", "page"])
+async def test_a_filter_in_items_neither_repeats_entries_nor_ends_the_list(in_process, listing, kind):
+    relay = await in_process(listing(kind, items="data[?@ == `1002` || @ == `1009`]", next=None))
+    assert (await relay.call()).json == {"items": [1002, 1009], "hasMore": False, "next": None}
+
+
 async def test_paging_reads_each_page_as_sent_and_redacts_what_it_collected(api, in_process, listing, monkeypatch):
     monkeypatch.setenv("TOOLRELAY_SECRET_STAGE", "production")
     api.on("/list", {"production": [{"production": 1}], "cursor": "production-2"}, {"production": ["production"]})

@@ -72,6 +72,22 @@ def search(query: str, value: Any) -> Any:
         raise ValueError("it compares or combines values that do not go together") from None
 
 
+def source_list(query: str, value: Any) -> tuple[list[Any], bool] | None:
+    """The list that a projection such as `rows[].id` goes through, and whether the query filters it.
+
+    None for any other query. Call it after `search`, which reports a query that does not fit.
+    """
+    node = _parse(query)
+    while node["type"] == "subexpression":
+        *steps, node = node["children"]
+        for step in steps:
+            value = _INTERPRETER.visit(step, value)
+    if node["type"] not in ("projection", "filter_projection"):
+        return None
+    source = _INTERPRETER.visit(node["children"][0], value)
+    return (source, node["type"] == "filter_projection") if isinstance(source, list) else None
+
+
 def root_fields(query: str) -> set[str]:
     """The keys of the outermost object that a query reads."""
     return set(_root_fields(_parse(query)))

@@ -1,6 +1,7 @@
 """The pipeline's first step: what a body's bytes are, as text or as a file. Nothing here is redacted yet."""
 
 import codecs
+import re
 from email.message import Message
 from functools import lru_cache
 
@@ -16,6 +17,9 @@ _MEDIA_KINDS = image.Png(), image.Jpeg(), image.Gif(), image.Webp(), archive.Pdf
 _MEDIA_TYPES = {kind.mime for kind in _MEDIA_KINDS}
 _UNKNOWN_TYPE = "application/octet-stream"
 _HEAD = 1024
+_BEYOND_BROWSERS = re.compile(r"utf-32.*|cp\d+")
+"""Python's other codecs include some that are no character sets, such as `unicode_escape`."""
+_XML_DECLARATION = re.compile(rb"\s*<\?xml[^>]*encoding")
 
 
 def decode(response: Response) -> str | Media:
@@ -35,9 +39,10 @@ def decode(response: Response) -> str | Media:
 
 def decoded(response: Response) -> str:
     """By the byte order mark, else the header's charset, else what XML or HTML declares, else as UTF-8."""
-    _, charset = _content_type(response.headers.get("Content-Type", ""))
-    # Any other text may quote a declaration, which says nothing of its own encoding.
-    if not (charset or response.body[:_HEAD].lstrip().startswith(b"<")):
+    mime_type, charset = _content_type(response.headers.get("Content-Type", ""))
+    if charset and not resolve_encoding(charset):
+        return to_unicode(response.body, charset)
+    if not (charset or _may_declare_encoding(mime_type, response.body[:_HEAD])):
         charset = "utf-8"
     return html_to_unicode(charset and f"charset={charset}", response.body)[1]
 
@@ -49,6 +54,12 @@ def is_readable(file: Media) -> bool:
 
 def describe(file: Media) -> str:
     return exactjson.text({"contentType": file.mime_type, "bytes": len(file.data), "note": "This is no text."})
+
+
+def _may_declare_encoding(mime_type: str, head: bytes) -> bool:
+    """Any other text may quote a declaration, as a feed does with the HTML in it."""
+    is_xml = "xml" in mime_type or head.lstrip().startswith(b"<?xml")
+    return bool(_XML_DECLARATION.match(head)) if is_xml else head.lstrip().startswith(b"<")
 
 
 def _media_type(body: bytes) -> str | None:
@@ -67,4 +78,11 @@ def _content_type(header: str) -> tuple[str, str | None]:
     parsed = Message()
     parsed["Content-Type"] = header_text(header) or _UNKNOWN_TYPE
     charset = parsed.get_content_charset()
-    return parsed.get_content_type(), charset if charset and resolve_encoding(charset) else None
+    return parsed.get_content_type(), charset if charset and _is_known(charset) else None
+
+
+def _is_known(charset: str) -> bool:
+    try:
+        return bool(resolve_encoding(charset) or _BEYOND_BROWSERS.fullmatch(codecs.lookup(charset).name))
+    except (LookupError, ValueError):
+        return False

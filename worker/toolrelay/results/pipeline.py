@@ -18,7 +18,8 @@ from toolrelay.results.truncation import cut_error_body, fit
 
 _ACCEPTED = 202
 _STATUS_HEADERS = "Operation-Location", "Azure-AsyncOperation", "Location"
-_MAX_LOCATION = 2048
+_MAX_LOCATION = 8192
+"""Servers take no longer URL. Azure signs its status URLs, which makes them about 3,000 characters long."""
 _MAX_CAUSE = 300
 _PREVIEW_BYTES = 2**18
 _PREVIEW_MARGIN = 2**14
@@ -34,7 +35,10 @@ def result(response: Response, options: ResultOptions, redactor: CallRedactor) -
     if not isinstance(content, str):
         if decoding.is_readable(content):
             return _file_result(content, redactor)
-        content = decoding.describe(content)
+        # The queries are about the API's JSON, and must not run on our description.
+        if options.select:
+            raise _failure(UnusableBody("its response is not JSON"), response, options, redactor)
+        content, options = decoding.describe(content), options._replace(doubt_when=None, error_when=None)
     try:
         text = redactor.in_api_text(selection.select(content, options))
     except (ReportedError, UnusableBody) as error:
@@ -108,4 +112,4 @@ def _location(response: Response, redactor: CallRedactor) -> str | None:
     """After a 202, where the work can be watched."""
     names = _STATUS_HEADERS if response.status == _ACCEPTED else ("Location",)
     location = next(filter(None, map(response.headers.get, names)), None)
-    return location and redactor.in_api_text(header_text(location))[:_MAX_LOCATION]
+    return location and shorten(redactor.in_api_text(header_text(location)), _MAX_LOCATION)

@@ -25,7 +25,9 @@ class Page(NamedTuple):
     """As JSON, with commas between them and no brackets."""
     length: int = 0
     next: Any = None
-    """What the `next` query found. With no such query, whether the page has items."""
+    """What the `next` query found. With no such query, whether the page has entries."""
+    entries: int = 0
+    """How many the API sent, with those that `items` filtered out. An offset counts these."""
 
 
 def select(text: str, options: ResultOptions) -> str:
@@ -46,8 +48,12 @@ def select_page(text: str, options: ResultOptions, paging: PageQueries) -> Page:
     if items is not None and not isinstance(items, list):
         raise UnusableBody("'items' finds no list in its response")
     items = items or []
-    following = _search("next", paging.next, body) if paging.next else bool(items)
-    return Page(exactjson.dumps(items)[1:-1], len(items), bool(following) if paging.next_is_flag else following)
+    entries, is_filtered = queries.source_list(paging.items, body) or (items, False)
+    if entries and not (items or is_filtered):
+        raise UnusableBody("'items' finds nothing in any entry of its response's list")
+    following = _search("next", paging.next, body) if paging.next else bool(entries)
+    following = bool(following) if paging.next_is_flag else following
+    return Page(exactjson.dumps(items)[1:-1], len(items), following, len(entries))
 
 
 def _parse_and_check(text: str, options: ResultOptions) -> Any:

@@ -10,6 +10,8 @@ import brotli  # type: ignore[import-untyped]
 ACCEPTED_ENCODINGS = "gzip, deflate, br"
 
 _MAX_ON_THE_LOOP = 2**15
+_PADDING = b"\0\r\n\t "
+"""What a server may leave after a whole stream."""
 
 
 class BrokenCompression(Exception):
@@ -39,7 +41,7 @@ def _decompress(body: bytes, content_encoding: str, max_bytes: int) -> bytes:
 def _gzip(body: bytes, limit: int) -> bytes:
     data, rest = _inflate(body, limit, zlib.MAX_WBITS | 16)
     # Further members are rare, and `GzipFile` is too slow to open for every response.
-    if rest := rest.lstrip(b"\0"):
+    if rest := rest.lstrip(_PADDING):
         data += gzip.GzipFile(fileobj=io.BytesIO(rest)).read(limit - len(data))
     return data
 
@@ -47,7 +49,7 @@ def _gzip(body: bytes, limit: int) -> bytes:
 def _deflate(body: bytes, limit: int) -> bytes:
     has_header = body[:1] and body[0] & 0x0F == zlib.DEFLATED  # Some servers leave zlib's header out.
     data, rest = _inflate(body, limit, zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
-    if rest.strip(b"\0"):
+    if rest.strip(_PADDING):
         raise BrokenCompression
     return data
 

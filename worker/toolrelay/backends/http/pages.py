@@ -95,7 +95,7 @@ class Pages:
             return self._rendered(told, response)
         if paging.type is Paging.PAGE:
             return self._rendered((1 if position.marker is None else position.marker) + 1, response)
-        return self._rendered((position.marker or 0) + page.length, response)
+        return self._rendered((position.marker or 0) + page.entries, response)
 
     def _linked(self, request: Request) -> _Position:
         """Where the query has a key for the parameter, that key's value is all that a model needs."""

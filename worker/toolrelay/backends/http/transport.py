@@ -13,7 +13,7 @@ from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.http_writer import _serialize_headers
 from yarl import URL
 
-from toolrelay.backends.http.compression import ACCEPTED_ENCODINGS, decompress
+from toolrelay.backends.http.compression import ACCEPTED_ENCODINGS, BrokenCompression, decompress
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.core.send_state import SendState
@@ -79,9 +79,7 @@ class HttpTransport:
             protocol.force_close()
         connection.release()
         if response.body and (encodings := head.headers.getall("Content-Encoding", None)):
-            response.body = await decompress(response.body, ",".join(encodings), MAX_RESPONSE_BYTES)
-            if len(response.body) > MAX_RESPONSE_BYTES:
-                raise ResponseTooLarge
+            response.body = await _decompressed(response, ",".join(encodings))
         return response
 
     def _route(self, origin: URL) -> _Route:
@@ -122,3 +120,15 @@ async def _read_body(content: StreamReader) -> bytes:
     if error := content.exception():
         raise error
     return b"".join(pieces)
+
+
+async def _decompressed(response: Response, encodings: str) -> bytes:
+    try:
+        body = await decompress(response.body, encodings, MAX_RESPONSE_BYTES)
+    except BrokenCompression:
+        if response.status < 300:
+            raise
+        return b""  # The status still counts, for redirects, retries and doubt.
+    if len(body) > MAX_RESPONSE_BYTES:
+        raise ResponseTooLarge
+    return body

@@ -9,8 +9,8 @@ from tests.support import plain_call
 from tests.support.processes import toolrelay
 from toolrelay.admin.dead import list_dead, purge_dead, replay_dead
 from toolrelay.amqp import topology
-from toolrelay.amqp.connection import open_link
-from toolrelay.amqp.protocol import Properties
+from toolrelay.amqp.connection import open_connection
+from toolrelay.amqp.protocol import LenientProperties
 from toolrelay.amqp.publisher import Publisher
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import load_settings
@@ -20,8 +20,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "dead-queue.md"
 
 @pytest.fixture
 async def settings(broker, queue):
-    async with open_link(broker.url, None, "test") as link:
-        await topology.declare(link, topology.Queues(queue))
+    async with open_connection(broker.url, None, "test") as connection:
+        await topology.declare(connection, topology.Queues(queue))
     return load_settings(amqp_url=broker.url, queue=queue)
 
 
@@ -91,9 +91,9 @@ async def test_the_thirtieth_listing_is_the_same_as_the_first(settings, agent):
 
 async def test_thousands_of_messages_are_listed_purged_and_replayed(settings, broker, agent):
     ids = [str(number) for number in range(2400)]
-    async with open_link(broker.url, None, "test") as link:
-        publish = Publisher(link).publish
-        await asyncio.gather(*[publish(agent.dead, b"{}", Properties(message_id=each)) for each in ids])
+    async with open_connection(broker.url, None, "test") as connection:
+        publish = Publisher(connection).publish
+        await asyncio.gather(*[publish(agent.dead, b"{}", LenientProperties(message_id=each)) for each in ids])
     assert [dead["message_id"] for dead in await list_dead(settings)] == ids
     assert await purge_dead(settings, set(ids[1::2])) == 1200
     assert sorted(dead["message_id"] for dead in await list_dead(settings)) == sorted(ids[::2])

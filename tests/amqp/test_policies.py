@@ -15,8 +15,8 @@ from toolrelay import Client
 from toolrelay.admin import dead
 from toolrelay.admin.status import read_status
 from toolrelay.amqp import topology
-from toolrelay.amqp.connection import open_link
-from toolrelay.amqp.protocol import Properties
+from toolrelay.amqp.connection import open_connection
+from toolrelay.amqp.protocol import LenientProperties
 from toolrelay.amqp.publisher import Publisher
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import load_settings
@@ -54,8 +54,8 @@ def broker(tmp_path_factory):
 
 @pytest.fixture
 async def settings(broker, queue):
-    async with open_link(broker.url, None, "test") as link:
-        await topology.declare(link, topology.Queues(queue))
+    async with open_connection(broker.url, None, "test") as connection:
+        await topology.declare(connection, topology.Queues(queue))
     return load_settings(amqp_url=broker.url, queue=queue)
 
 
@@ -88,9 +88,11 @@ async def test_no_command_loses_a_message_under_a_policy(settings, agent):
 
 @pytest.mark.parametrize("queue", ["overfull"])
 async def test_nor_in_a_queue_that_a_burst_took_past_its_length_limit(settings, agent):
-    async with open_link(settings.amqp_url, None, "test") as link:
-        publish = Publisher(link).publish
-        taken = await asyncio.gather(*[publish(agent.dead, b"{}", Properties(message_id=str(n))) for n in range(100)])
+    async with open_connection(settings.amqp_url, None, "test") as connection:
+        publish = Publisher(connection).publish
+        taken = await asyncio.gather(
+            *[publish(agent.dead, b"{}", LenientProperties(message_id=str(n))) for n in range(100)]
+        )
     for _ in range(3):
         assert sorted(map(int, await listed(settings))) == [n for n, is_taken in enumerate(taken) if is_taken]
 

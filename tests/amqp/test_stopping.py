@@ -3,7 +3,7 @@ import signal
 
 from tests.support import plain_call, until
 from toolrelay.amqp import topology
-from toolrelay.amqp.connection import open_link
+from toolrelay.amqp.connection import open_connection
 from toolrelay.amqp.consumer import Consumer
 from toolrelay.local.process import free_port
 
@@ -25,10 +25,10 @@ async def test_a_clean_stop_answers_and_acks_all_that_it_holds_and_takes_no_more
 
 
 async def test_a_burst_of_acks_just_before_the_exit_is_not_lost(broker, agent):
-    async with open_link(broker.url, None, "test") as link:
-        await topology.declare(link, topology.Queues(agent.queue))
+    async with open_connection(broker.url, None, "test") as connection:
+        await topology.declare(connection, topology.Queues(agent.queue))
         await asyncio.gather(*[agent.publish(b"{}") for _ in range(500)])
-        consumer = Consumer(link, agent.queue, (held := []).append)
+        consumer = Consumer(connection, agent.queue, (held := []).append)
         await consumer.start(prefetch=500)
         await consumer.stop()
         draining = asyncio.create_task(consumer.drain())

@@ -4,7 +4,7 @@ import asyncio
 import struct
 from contextlib import asynccontextmanager
 
-from toolrelay.amqp.connection import open_link
+from toolrelay.amqp.connection import open_connection
 from toolrelay.amqp.consumer import Consumer
 from toolrelay.core import exactjson
 
@@ -35,19 +35,19 @@ async def publish_raw(url, routing_key, body, exchange=b"", **encoded):
         struct.pack(">HHQH", 60, 0, len(body), flags) + b"".join(encoded.get(name, b"") for name in _FLAGS),
         body,
     )
-    async with open_link(url, None, "test") as link:
+    async with open_connection(url, None, "test") as connection:
         confirmed = asyncio.get_running_loop().create_future()
-        link.wire.on_confirm = confirmed.set_result
+        connection.protocol.on_confirm = confirmed.set_result
         for kind, payload in enumerate(payloads, start=1):
-            link.wire.send(struct.pack(">BH", kind, link.wire.channel) + sized(payload) + b"\xce")
-        await asyncio.wait([confirmed, link.lost], return_when=asyncio.FIRST_COMPLETED)
-        assert confirmed.done(), link.lost.result()
+            connection.protocol.send(struct.pack(">BH", kind, connection.protocol.channel) + sized(payload) + b"\xce")
+        await asyncio.wait([confirmed, connection.lost], return_when=asyncio.FIRST_COMPLETED)
+        assert confirmed.done(), connection.lost.result()
 
 
 @asynccontextmanager
 async def reading(url, queue):
     """Gives a function that waits for the next delivery."""
-    async with open_link(url, None, "test") as link:
+    async with open_connection(url, None, "test") as connection:
         arrived = asyncio.Queue()
-        await Consumer(link, queue, arrived.put_nowait).start(prefetch=100)
+        await Consumer(connection, queue, arrived.put_nowait).start(prefetch=100)
         yield lambda: asyncio.wait_for(arrived.get(), 30)

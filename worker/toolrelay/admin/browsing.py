@@ -8,13 +8,11 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-import aiormq
-
 from toolrelay.amqp import topology
-from toolrelay.amqp.connection import SECONDS_TO_ANSWER, ConnectionLost, Link, answered_in_time
-from toolrelay.amqp.consumer import Consumer, Delivery
-from toolrelay.amqp.errors import link_for_a_command
-from toolrelay.amqp.protocol import Properties
+from toolrelay.amqp.connection import BROKER_ERRORS, REQUEST_TIMEOUT, AmqpConnection, ConnectionLost
+from toolrelay.amqp.consumer import Consumer
+from toolrelay.amqp.errors import connect_for_command
+from toolrelay.amqp.message import Delivery, Properties
 from toolrelay.amqp.publisher import Publisher
 from toolrelay.amqp.replies import publish_copy
 from toolrelay.core import logs
@@ -33,11 +31,11 @@ _SECONDS_TO_PROBE = 0.1
 
 
 class Browser:
-    def __init__(self, settings: Settings, link: Link, publishing: AsyncExitStack) -> None:
-        self._settings, self._link, self._publishing = settings, link, publishing
+    def __init__(self, settings: Settings, connection: AmqpConnection, publishing: AsyncExitStack) -> None:
+        self._settings, self._connection, self._publishing = settings, connection, publishing
         self._queue = topology.Queues(settings.queue).dead
         self._arrived: list[Delivery] = []
-        self._consumer = Consumer(link, self._queue, self._arrived.append)
+        self._consumer = Consumer(connection, self._queue, self._arrived.append)
         self._uncopied: list[Delivery] = []
         self._publisher: Publisher | None = None
         self.removed = 0
@@ -48,7 +46,7 @@ class Browser:
             return count
         try:
             await self._take(1, _SECONDS_TO_PROBE)
-        except (ConnectionLost, aiormq.AMQPError) as error:
+        except BROKER_ERRORS as error:
             if "ACCESS_REFUSED" in str(error):
                 raise
             raise topology.QueueUnavailable(self._queue) from None
@@ -57,7 +55,7 @@ class Browser:
     async def require_publishing(self) -> None:
         """Finds a missing permission or an alarm before any message is taken. No queue has the empty name."""
         try:
-            async with asyncio.timeout(SECONDS_TO_ANSWER):
+            async with asyncio.timeout(REQUEST_TIMEOUT):
                 await (await self.publisher()).publish("", b"", Properties())
         except TimeoutError:
             raise ConnectionLost(
@@ -77,13 +75,13 @@ class Browser:
 
     async def publisher(self) -> Publisher:
         if not self._publisher:
-            link = await self._publishing.enter_async_context(link_for_a_command(self._settings, "dead copies"))
-            self._publisher = Publisher(link)
+            connection = await self._publishing.enter_async_context(connect_for_command(self._settings, "dead copies"))
+            self._publisher = Publisher(connection)
         return self._publisher
 
     async def close(self) -> None:
         await self._keep_arrived()
-        while self._uncopied and self._link.is_alive():
+        while self._uncopied and self._connection.is_alive():
             # A burst can take a quorum queue past its length limit. It takes them back only so: empty, and all at once.
             await self._take(min(await self._depth() or 1, _MAX_PREFETCH), _SECONDS_TO_PROBE)
             await self._keep_arrived()
@@ -91,27 +89,26 @@ class Browser:
                 note = "Its messages are held until it has room. Raise its length limit."
                 logs.logger().error("dead.refused", message_id=None, reason="queue_full", note=note)
                 await asyncio.sleep(1)
-        async with answered_in_time():
-            await self._link.channel.close()
+        await self._connection.close_channel()
 
     async def _depth(self) -> int:
         try:
-            return (await topology.depth(self._link, self._queue))[0]
-        except aiormq.ChannelNotFoundEntity:
+            return (await topology.depth(self._connection, self._queue))[0]
+        except topology.QueueNotFound:
             raise ToolrelayError(f"There is no queue '{self._queue}'. Check --queue, or start a worker once.") from None
 
     async def _take(self, count: int, seconds: float) -> None:
         """Nothing is acked meanwhile, so no more than `count` are ever on their way."""
         await self._consumer.start(count)
         seen, deadline = -1, 0.0
-        while len(self._arrived) < count and self._link.is_alive():
+        while len(self._arrived) < count and self._connection.is_alive():
             if seen != len(self._arrived):
                 seen, deadline = len(self._arrived), time.monotonic() + seconds
             elif time.monotonic() > deadline:
                 break
             await asyncio.sleep(0.001)
-        if self._link.lost.done():
-            raise ConnectionLost(self._link.lost.result())
+        if self._connection.lost.done():
+            raise ConnectionLost(self._connection.lost.result())
         await self._consumer.cancel()
 
     async def _visit_batch(self, visit: Visitor, size: int) -> int:
@@ -157,12 +154,12 @@ class Browser:
 
 @asynccontextmanager
 async def browse(settings: Settings) -> AsyncIterator[Browser]:
-    async with link_for_a_command(settings, "dead queue") as link, AsyncExitStack() as publishing:
-        browser = Browser(settings, link, publishing)
+    async with connect_for_command(settings, "dead queue") as connection, AsyncExitStack() as publishing:
+        browser = Browser(settings, connection, publishing)
         try:
             yield browser
         finally:
-            if link.is_alive():
+            if connection.is_alive():
                 await browser.close()
 
 

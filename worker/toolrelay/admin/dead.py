@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from toolrelay.admin.browsing import DELIVERY_COUNTS, Browser, Visitor, browse
-from toolrelay.amqp.consumer import Delivery
 from toolrelay.amqp.envelopes import REASON, printable
+from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.replies import DESTINATION, DETAIL, REPLY_UNDELIVERABLE, publish_copy
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import Outcome

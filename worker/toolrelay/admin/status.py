@@ -6,13 +6,11 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-import aiormq
-
 from toolrelay.admin.browsing import browse
 from toolrelay.admin.tables import table
-from toolrelay.amqp.connection import Link
-from toolrelay.amqp.errors import link_for_a_command
-from toolrelay.amqp.topology import Queues, QueueUnavailable, depth
+from toolrelay.amqp.connection import AmqpConnection
+from toolrelay.amqp.errors import connect_for_command
+from toolrelay.amqp.topology import QueueNotFound, Queues, QueueUnavailable, depth
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings
 
@@ -72,39 +70,39 @@ class Status:
 
 
 async def read_status(settings: Settings) -> Status:
-    async with link_for_a_command(settings, "status") as link:
-        return await _look(link, settings)
+    async with connect_for_command(settings, "status") as connection:
+        return await _look(connection, settings)
 
 
 async def watch_status(settings: Settings, seconds: float) -> AsyncGenerator[Status]:
     """Goes on for ever. While the broker is away, each status says why."""
     while True:
         try:
-            async with link_for_a_command(settings, "status") as link:
-                while link.is_alive():
-                    yield await _look(link, settings)
+            async with connect_for_command(settings, "status") as connection:
+                while connection.is_alive():
+                    yield await _look(connection, settings)
                     await asyncio.sleep(seconds)
-        except ToolrelayError as fault:
-            yield Status(error=str(fault))
+        except ToolrelayError as error:
+            yield Status(error=str(error))
             await asyncio.sleep(seconds)
 
 
-async def _look(link: Link, settings: Settings) -> Status:
+async def _look(connection: AmqpConnection, settings: Settings) -> Status:
     queues = Queues(settings.queue)
     names = {"calls": queues.calls, "results": queues.results, "dead": queues.dead}
-    found = {role: await _look_at(link, name) for role, name in names.items()}
+    found = {role: await _look_at(connection, name) for role, name in names.items()}
     idle = [role for role, queue in found.items() if (queue.waiting, queue.consumers) == (0, 0)]
     if "dead" in idle and not await _dead_queue_has_leader(settings):
         found |= {role: replace(found[role], waiting=None, consumers=None) for role in idle}
     return Status(found)
 
 
-async def _look_at(link: Link, name: str) -> Queue:
+async def _look_at(connection: AmqpConnection, name: str) -> Queue:
     try:
-        return Queue(name, True, *await depth(link, name))
+        return Queue(name, True, *await depth(connection, name))
     except QueueUnavailable:
         return Queue(name, exists=True)
-    except aiormq.ChannelNotFoundEntity:
+    except QueueNotFound:
         return Queue(name, exists=False)
 
 

@@ -1,1 +1,4 @@
-"""RabbitMQ: connections, queues, consuming and publishing."""
+"""RabbitMQ: connections, queues, consuming and publishing.
+
+Only this package imports aio-pika, aiormq and pamqp, or uses a connection's `pika`, `channel` and `protocol`.
+"""

@@ -1,4 +1,4 @@
-"""One plain connection with one channel. It never reconnects: whoever owns it makes a new one."""
+"""A connection to the broker. It never reconnects: its owner opens a new one."""
 
 import asyncio
 import math
@@ -15,19 +15,19 @@ from pamqp.base import Frame
 from pamqp.exceptions import PAMQPException
 from yarl import URL
 
-from toolrelay.amqp.protocol import Wire, WireFactory
+from toolrelay.amqp.protocol import AmqpProtocol, ProtocolFactory
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.tls import verifying_context
 
-SECONDS_TO_ANSWER = 15
+REQUEST_TIMEOUT = 15
 
-_HEARTBEAT_SECONDS = 10
-# The broker is heard at least once a heartbeat, and gives a connection up after two.
-_SILENT_HEARTBEATS = 1.8
-_SECONDS_TO_CLOSE = 2
-_BROKE = "the connection broke"
-_HUNG_UP = (_BROKE, "Server connection")
+_HEARTBEAT_INTERVAL = 10
+# The broker is heard at least once a heartbeat, and drops a connection after two.
+_MAX_MISSED_HEARTBEATS = 1.8
+_CLOSE_TIMEOUT = 2
+_BROKEN = "the connection broke"
+_HUNG_UP = (_BROKEN, "Server connection")
 _NO_HANDSHAKE = (
     "The server hung up during the handshake. The broker is down or starting, does not speak AMQP on this port, "
     "or needs amqps:// or a client certificate."
@@ -35,28 +35,30 @@ _NO_HANDSHAKE = (
 
 
 class ConnectionLost(ConnectionError):
-    pass
+    """The connection to the broker is closed, broken or no longer answers."""
 
 
-BROKER_FAULTS = (OSError, aiormq.AMQPError, aiormq.ChannelInvalidStateError)
+BROKER_ERRORS = (OSError, aiormq.AMQPError, aiormq.ChannelInvalidStateError)
 
 
-class Link:
-    def __init__(self, connection: aio_pika.Connection, channel: AbstractChannel, wire: Wire) -> None:
-        self.connection = connection
+class AmqpConnection:
+    """One AMQP connection with one channel. `lost` is set when either closes, or the broker goes silent."""
+
+    def __init__(self, pika: aio_pika.Connection, channel: AbstractChannel, protocol: AmqpProtocol) -> None:
+        self.pika = pika
         self.channel = channel
-        self.wire = wire
+        self.protocol = protocol
         self.lost: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """Its result is the cause."""
         self.on_cancel: Callable[[], None] = lambda: None
         self.on_alarm: Callable[[str | None], None] = lambda _cause: None
         """Gets None when the alarm ends."""
-        wire.on_notice = self._notice
-        wire.frame_max = channel.connection.connection_tune.frame_max or wire.frame_max
-        wire.channel = channel.number
+        protocol.on_method = self._handle_method
+        protocol.frame_max = channel.connection.connection_tune.frame_max or protocol.frame_max
+        protocol.channel = channel.number
 
     def is_alive(self) -> bool:
-        if self.wire.is_silent:
+        if self.protocol.is_silent:
             self.mark_lost("the broker has gone silent")
         return not self.lost.done()
 
@@ -64,10 +66,27 @@ class Link:
         if not self.lost.done():
             self.lost.set_result(cause)
 
-    def _notice(self, method: Frame | None) -> None:
+    def flush(self) -> None:
+        """Writes the buffered frames now, instead of at the end of this turn of the event loop."""
+        self.protocol.flush()
+
+    def set_reading(self, is_on: bool) -> None:
+        """Pauses or resumes reading from the socket."""
+        self.protocol.set_reading(is_on)
+
+    async def ping(self) -> None:
+        """Makes one round trip to the broker. Only for a connection that does not consume: it sets the prefetch."""
+        async with broker_request():
+            await self.channel.basic_qos(prefetch_count=1)
+
+    async def close_channel(self) -> None:
+        async with broker_request():
+            await self.channel.close()
+
+    def _handle_method(self, method: Frame | None) -> None:
         match method:
             case None:
-                self.mark_lost(_BROKE)
+                self.mark_lost(_BROKEN)
             case commands.Connection.Close() | commands.Channel.Close():
                 self.mark_lost(method.reply_text or "the broker closed the connection")
             case commands.Basic.Cancel():
@@ -85,65 +104,65 @@ class Link:
 
 
 @asynccontextmanager
-async def open_link(amqp_url: str, ca_file: Path | None, role: str) -> AsyncIterator[Link]:
+async def open_connection(amqp_url: str, ca_file: Path | None, role: str) -> AsyncIterator[AmqpConnection]:
     url = URL(amqp_url)
     stated = url.query.get("heartbeat", "")
-    heartbeat = int(stated) if stated.isdecimal() else _HEARTBEAT_SECONDS
-    factory = WireFactory(heartbeat * _SILENT_HEARTBEATS or math.inf, _tls(url, ca_file))
-    connection = aio_pika.Connection(url.update_query(heartbeat=heartbeat, name=f"toolrelay {role} {logs.WORKER}"))
-    connection.kwargs["transport_factory"] = factory
+    heartbeat = int(stated) if stated.isdecimal() else _HEARTBEAT_INTERVAL
+    factory = ProtocolFactory(heartbeat * _MAX_MISSED_HEARTBEATS or math.inf, _tls(url, ca_file))
+    pika = aio_pika.Connection(url.update_query(heartbeat=heartbeat, name=f"toolrelay {role} {logs.WORKER}"))
+    pika.kwargs["transport_factory"] = factory
     try:
-        link = Link(connection, await _shake_hands(connection), factory.wire)
-        watching = asyncio.create_task(link.watch(), name=f"watch the {role} link")
+        connection = AmqpConnection(pika, await _handshake(pika), factory.protocol)
+        watchdog = asyncio.create_task(connection.watch(), name=f"watch the {role} connection")
         try:
-            yield link
+            yield connection
         finally:
-            watching.cancel()
-            link.mark_lost("the link was closed")
+            watchdog.cancel()
+            connection.mark_lost("the connection was closed")
     finally:
-        await _close(connection, getattr(factory, "wire", None))
+        await _close(pika, getattr(factory, "protocol", None))
 
 
-async def _shake_hands(connection: aio_pika.Connection) -> AbstractChannel:
+async def _handshake(pika: aio_pika.Connection) -> AbstractChannel:
     try:
-        async with answered_in_time():
-            await connection.connect()
-            return await (await connection.channel()).get_underlay_channel()
-    except BROKER_FAULTS as fault:
-        if isinstance(fault, ConnectionResetError) or str(fault).startswith(_HUNG_UP):
+        async with broker_request():
+            await pika.connect()
+            return await (await pika.channel()).get_underlay_channel()
+    except BROKER_ERRORS as error:
+        if isinstance(error, ConnectionResetError) or str(error).startswith(_HUNG_UP):
             raise ConnectionLost(_NO_HANDSHAKE) from None
         raise
 
 
 @asynccontextmanager
-async def answered_in_time() -> AsyncIterator[None]:
-    """Goes round every request to the broker. aiormq has no timeouts, and cancels its callers when it closes."""
+async def broker_request() -> AsyncIterator[None]:
+    """Wraps every request to the broker. aiormq has no timeouts, and cancels its callers when it closes."""
     try:
-        async with asyncio.timeout(SECONDS_TO_ANSWER):
+        async with asyncio.timeout(REQUEST_TIMEOUT):
             yield
     except TimeoutError:
-        raise ConnectionLost(f"the broker did not answer within {SECONDS_TO_ANSWER} s") from None
+        raise ConnectionLost(f"the broker did not answer within {REQUEST_TIMEOUT} s") from None
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
-        raise ConnectionLost(_BROKE) from None
+        raise ConnectionLost(_BROKEN) from None
     except (RuntimeError, StopAsyncIteration, EOFError, PAMQPException):
         # What aiormq lets through when the other side hangs up, as a load balancer with no broker behind it does.
-        raise ConnectionLost(_BROKE) from None
-    except Exception as fault:
-        if type(fault) is not Exception:  # The bare class is what it raises for a close that has no reason.
+        raise ConnectionLost(_BROKEN) from None
+    except Exception as error:
+        if type(error) is not Exception:  # The bare class is what it raises for a close that has no reason.
             raise
-        raise ConnectionLost(_BROKE) from None
+        raise ConnectionLost(_BROKEN) from None
 
 
-async def _close(connection: aio_pika.Connection, wire: Wire | None) -> None:
+async def _close(pika: aio_pika.Connection, protocol: AmqpProtocol | None) -> None:
     """The broker's answer to a close shows that it has read every frame before it."""
-    transport = getattr(wire, "transport", None)
-    if wire and transport:
-        wire.flush()
-    closing = asyncio.create_task(connection.close())
+    transport = getattr(protocol, "transport", None)
+    if protocol and transport:
+        protocol.flush()
+    closing = asyncio.create_task(pika.close())
     try:
-        await asyncio.wait([closing], timeout=0 if wire and wire.is_silent else _SECONDS_TO_CLOSE)
+        await asyncio.wait([closing], timeout=0 if protocol and protocol.is_silent else _CLOSE_TIMEOUT)
     finally:
         if transport:
             transport.abort()

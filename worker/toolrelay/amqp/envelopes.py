@@ -1,4 +1,4 @@
-"""Reads a delivery's properties and headers."""
+"""Parsing of a delivery's properties and headers into an `Envelope`."""
 
 import re
 import time
@@ -7,7 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from toolrelay.amqp.consumer import Delivery
+from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import exactjson
 from toolrelay.core.calls import MAX_TURN_SECONDS, Envelope
@@ -49,7 +49,7 @@ def printable(text: str | None) -> str | None:
 
 
 def _read_headers(envelope: Envelope, headers: dict[str, Any]) -> None:
-    envelope.redelivered |= _has_been_here(headers, envelope.queue)
+    envelope.redelivered |= _was_delivered_before(headers, envelope.queue)
     if (deadline := headers.get("deadline")) is not None:
         envelope.deadline = min(envelope.deadline, time.monotonic() + _unix_seconds(deadline) - time.time())
         envelope.is_extendable = headers.get("extendable") is True
@@ -60,11 +60,12 @@ def _read_headers(envelope: Envelope, headers: dict[str, Any]) -> None:
     envelope.approved = _read_list("approved", headers.get("approved"))
     envelope.declined = _read_list("declined", headers.get("declined"))
     # W3C trace context asks that a malformed one be ignored.
-    if isinstance(traceparent := _text(headers.get("traceparent")), str) and _TRACEPARENT.fullmatch(traceparent):
+    traceparent = _text(headers.get("traceparent"))
+    if isinstance(traceparent, str) and _TRACEPARENT.fullmatch(traceparent):
         envelope.traceparent = traceparent
 
 
-def _has_been_here(headers: dict[str, Any], queue: str) -> bool:
+def _was_delivered_before(headers: dict[str, Any], queue: str) -> bool:
     """A replay, a shovel or a retry queue clears the broker's own flag."""
     deaths = headers.get("x-death")
     return REASON in headers or (
@@ -75,7 +76,8 @@ def _has_been_here(headers: dict[str, Any], queue: str) -> bool:
 def _unix_seconds(deadline: Any) -> float:
     if isinstance(deadline, datetime):
         return deadline.timestamp()
-    number = exactjson.value_or_text(text) if isinstance(text := _text(deadline), str) else deadline
+    text = _text(deadline)
+    number = exactjson.value_or_text(text) if isinstance(text, str) else deadline
     if type(number) not in (int, float, Decimal) or not 0 <= number < 2**64:
         raise InvalidMessage("The header 'deadline' should be a time in Unix milliseconds.")
     return float(number) / 1000

@@ -1,4 +1,4 @@
-"""The short path for messages, beside aio-pika's. The only module that reaches below its public interface.
+"""The fast path for messages, beside aio-pika's. The only module that reaches below its public interface.
 
 aiormq spends several tasks, locks and queues on each message, and a system call on each frame. Here the frames that
 carry messages go straight between the socket and pamqp, joined per turn of the event loop. All other frames, and so
@@ -31,8 +31,8 @@ _HAS_CONTENT = (Basic.Deliver, Basic.Return)
 _IS_CONFIRM = (Basic.Ack, Basic.Nack)
 
 
-class Properties(Basic.Properties):
-    """Takes any bytes in a short string, and writes them back unchanged."""
+class LenientProperties(Basic.Properties):
+    """Message properties that accept any bytes in a short string, and write them back unchanged."""
 
     headers_are_lost = False
 
@@ -57,8 +57,11 @@ class Properties(Basic.Properties):
                 data = data[size:]
 
 
-class ReplyProperties(Properties):
-    """pamqp goes through every property in `__slots__` for each message, and encodes the same few values each time."""
+class ReplyProperties(LenientProperties):
+    """The properties of a reply, trimmed for speed.
+
+    pamqp goes through every property in `__slots__` for each message, and encodes the same few values each time.
+    """
 
     __slots__ = ["content_type", "headers", "delivery_mode", "correlation_id", "message_id"]  # noqa: RUF023 (AMQP's order)
 
@@ -74,20 +77,20 @@ class ReplyProperties(Properties):
         return _text_table(*value.items()) if name == "headers" else encode.octet(value)
 
 
-class Wire(asyncio.StreamReaderProtocol):
-    """Serves one channel, from the moment that `channel` is set."""
+class AmqpProtocol(asyncio.StreamReaderProtocol):
+    """The asyncio protocol under a connection. It handles one channel's messages, once `channel` is set."""
 
     channel: int | None = None
     frame_max = 131072
     on_message: Callable[[Any, Basic.Properties, bytes], None]
     on_confirm: Callable[[Basic.Ack | Basic.Nack], None]
-    on_notice: Callable[[Frame | None], None]
+    on_method: Callable[[Frame | None], None]
     """Sees every other method before aio-pika does, and None when the connection is gone."""
 
-    def __init__(self, reader: asyncio.StreamReader, longest_silence: float) -> None:
+    def __init__(self, reader: asyncio.StreamReader, max_silence: float) -> None:
         super().__init__(reader)
-        self._longest_silence = longest_silence
-        self._heard_at = self._reassured_at = time.monotonic()
+        self._max_silence = max_silence
+        self._received_at = self._heartbeat_fed_at = time.monotonic()
         self._unread = b""
         self._unsent: list[bytes] = []
         self._method: Frame | None = None
@@ -97,8 +100,8 @@ class Wire(asyncio.StreamReaderProtocol):
 
     @property
     def is_silent(self) -> bool:
-        """For so long that the broker may have given this connection up. A paused process finds that too."""
-        return time.monotonic() - self._heard_at > self._longest_silence
+        """For so long that the broker may have dropped this connection. A paused process finds that too."""
+        return time.monotonic() - self._received_at > self._max_silence
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -107,13 +110,13 @@ class Wire(asyncio.StreamReaderProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         if self.channel:
-            self.on_notice(None)
+            self.on_method(None)
 
     def data_received(self, data: bytes) -> None:
         if self.is_silent:
             self.transport.abort()
             return
-        self._heard_at = time.monotonic()
+        self._received_at = time.monotonic()
         data, start = self._unread + data, 0
         while len(data) - start >= _FRAME_OVERHEAD:
             kind, channel, size = _FRAME_START.unpack_from(data, start)
@@ -123,29 +126,29 @@ class Wire(asyncio.StreamReaderProtocol):
             start = end
         self._unread = data[start:]
         # aiormq closes a connection on which it sees no frames, and a busy broker sends no heartbeats.
-        if self.channel and self._heard_at - self._reassured_at > 1:
-            self._reassured_at = self._heard_at
+        if self.channel and self._received_at - self._heartbeat_fed_at > 1:
+            self._heartbeat_fed_at = self._received_at
             super().data_received(_HEARTBEAT)
 
     def _route(self, kind: int, channel: int, raw: bytes) -> None:
         if self.channel is None or channel not in (0, self.channel) or kind == constants.FRAME_HEARTBEAT:
             super().data_received(raw)
         elif kind == constants.FRAME_METHOD:
-            self._take_method(raw)
+            self._handle_method(raw)
         else:
-            self._take_content(kind, raw[_FRAME_START.size : -1])
+            self._handle_content(kind, raw[_FRAME_START.size : -1])
 
-    def _take_method(self, raw: bytes) -> None:
+    def _handle_method(self, raw: bytes) -> None:
         method = _read_method(raw)
         if isinstance(method, _HAS_CONTENT):
             self._method = method
         elif isinstance(method, _IS_CONFIRM):
             self.on_confirm(method)
         else:
-            self.on_notice(method)
+            self.on_method(method)
             super().data_received(raw)
 
-    def _take_content(self, kind: int, payload: bytes) -> None:
+    def _handle_content(self, kind: int, payload: bytes) -> None:
         if kind == constants.FRAME_HEADER:
             self._header = _read_header(payload)
             self._body_missing = self._header.body_size
@@ -189,21 +192,21 @@ class Wire(asyncio.StreamReaderProtocol):
             (self.transport.resume_reading if is_on else self.transport.pause_reading)()
 
 
-class WireFactory(aiormq.TransportFactory):
-    """Gives aiormq its streams, with a `Wire` under them."""
+class ProtocolFactory(aiormq.TransportFactory):
+    """An aiormq transport factory whose streams have an `AmqpProtocol` under them."""
 
-    wire: Wire
+    protocol: AmqpProtocol
 
-    def __init__(self, longest_silence: float, tls: ssl.SSLContext | None) -> None:
-        self._longest_silence = longest_silence
+    def __init__(self, max_silence: float, tls: ssl.SSLContext | None) -> None:
+        self._max_silence = max_silence
         self._tls = tls
 
     async def create(self, url: URL, **_options: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
-        self.wire = Wire(reader, self._longest_silence)
+        self.protocol = AmqpProtocol(reader, self._max_silence)
         port = url.port or (5671 if self._tls else 5672)
-        transport, _ = await loop.create_connection(lambda: self.wire, url.host or "", port, ssl=self._tls)
-        return reader, asyncio.StreamWriter(transport, self.wire, reader, loop)
+        transport, _ = await loop.create_connection(lambda: self.protocol, url.host or "", port, ssl=self._tls)
+        return reader, asyncio.StreamWriter(transport, self.protocol, reader, loop)
 
 
 def _short_string(text: str) -> bytes:
@@ -219,9 +222,9 @@ def _text_table(*entries: tuple[str, str]) -> bytes:
 def _read_method(raw: bytes) -> Any:
     try:
         return frame.unmarshal(raw)[2]
-    except UnmarshalingException as fault:
+    except UnmarshalingException as error:
         # Only a delivery holds text that a publisher chose: its exchange and routing key, which come last.
-        if isinstance(partly_read := fault.args[0], Basic.Deliver):
+        if isinstance(partly_read := error.args[0], Basic.Deliver):
             return partly_read
         raise
 
@@ -231,6 +234,6 @@ def _read_header(payload: bytes) -> ContentHeader:
     try:
         header.unmarshal(payload)
     except (ValueError, OverflowError, OSError, RecursionError):
-        header.properties = Properties()
+        header.properties = LenientProperties()
         header.unmarshal(payload)
     return header

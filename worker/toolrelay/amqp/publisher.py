@@ -1,48 +1,51 @@
-"""Publishes persistent messages, and learns what became of each."""
+"""The publisher of persistent messages, with publisher confirms."""
 
 import asyncio
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
-from toolrelay.amqp.connection import ConnectionLost, Link
+from toolrelay.amqp.connection import AmqpConnection, ConnectionLost
 from toolrelay.amqp.protocol import Basic
 
 _DIRECT_REPLY_TO = "amq.rabbitmq.reply-to."
 
 
 class Publisher:
-    """Has a link of its own: an alarm blocks a connection that publishes, and would block acks with it."""
+    """A publisher that reports whether each message reached its queue.
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    It needs its own connection: an alarm blocks a connection that publishes, and would block acks with it.
+    """
+
+    def __init__(self, connection: AmqpConnection) -> None:
+        self._connection = connection
         self._count = 0
         self._unconfirmed: dict[int, tuple[asyncio.Future[bool], str, str | None]] = {}
         self._returned: set[int] = set()
-        self._opening = lru_cache(maxsize=1024)(self._encode_opening)
-        link.wire.on_confirm = self._confirmed
-        link.wire.on_message = self._came_back
-        link.lost.add_done_callback(self._fail_all)
+        self._publish_frame = lru_cache(maxsize=1024)(self._encode_publish_frame)
+        connection.protocol.on_confirm = self._handle_confirm
+        connection.protocol.on_message = self._handle_return
+        connection.lost.add_done_callback(self._fail_all)
 
     def publish(self, queue: str, body: bytes, properties: Basic.Properties) -> asyncio.Future[bool]:
         """True once the queue has it, False if there is no such queue or it refused. Raises `ConnectionLost`."""
-        if self._link.lost.done():
-            raise ConnectionLost(self._link.lost.result())
+        if self._connection.lost.done():
+            raise ConnectionLost(self._connection.lost.result())
         properties.delivery_mode = 2
-        wire = self._link.wire
-        wire.send(self._opening(queue), *wire.encode_content(properties, body))
+        protocol = self._connection.protocol
+        protocol.send(self._publish_frame(queue), *protocol.encode_content(properties, body))
         self._count += 1
         confirmed = asyncio.get_running_loop().create_future()
         self._unconfirmed[self._count] = confirmed, queue, properties.message_id
         return confirmed
 
-    def _encode_opening(self, queue: str) -> bytes:
+    def _encode_publish_frame(self, queue: str) -> bytes:
         # Up to 4.1, RabbitMQ returns a direct reply that it has delivered.
-        return self._link.wire.encode(
+        return self._connection.protocol.encode(
             Basic.Publish(routing_key=queue, mandatory=not queue.startswith(_DIRECT_REPLY_TO))
         )
 
-    def _came_back(self, method: Any, properties: Basic.Properties, _body: bytes) -> None:
+    def _handle_return(self, method: Any, properties: Basic.Properties, _body: bytes) -> None:
         """A return comes before its confirm, and does not say which publish it is."""
         self._returned.update(
             number
@@ -50,11 +53,13 @@ class Publisher:
             if queue == method.routing_key and (message_id or None) == (properties.message_id or None)
         )
 
-    def _confirmed(self, confirm: Basic.Ack | Basic.Nack) -> None:
+    def _handle_confirm(self, confirm: Basic.Ack | Basic.Nack) -> None:
         last = confirm.delivery_tag
-        for number in list(takewhile(last.__ge__, self._unconfirmed)) if confirm.multiple else (last,):
-            if (waiting := self._unconfirmed.pop(number, None)) and not waiting[0].done():
-                waiting[0].set_result(isinstance(confirm, Basic.Ack) and number not in self._returned)
+        numbers = list(takewhile(last.__ge__, self._unconfirmed)) if confirm.multiple else [last]
+        for number in numbers:
+            confirmed, _, _ = self._unconfirmed.pop(number, (None, None, None))
+            if confirmed and not confirmed.done():
+                confirmed.set_result(isinstance(confirm, Basic.Ack) and number not in self._returned)
             self._returned.discard(number)
 
     def _fail_all(self, lost: asyncio.Future[str]) -> None:

@@ -1,4 +1,4 @@
-"""Gets replies and dead messages safely into a queue."""
+"""Publishing of replies and dead messages."""
 
 import asyncio
 import itertools
@@ -7,9 +7,9 @@ import struct
 from typing import Any
 
 from toolrelay.amqp import topology
-from toolrelay.amqp.connection import Link
+from toolrelay.amqp.connection import AmqpConnection
 from toolrelay.amqp.envelopes import HEADERS_LOST, REASON, printable
-from toolrelay.amqp.protocol import Basic, Properties, ReplyProperties
+from toolrelay.amqp.protocol import Basic, LenientProperties, ReplyProperties
 from toolrelay.amqp.publisher import Publisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
@@ -24,7 +24,9 @@ _ROUTING_HEADERS = ("CC", "BCC")
 
 
 class ReplyPublisher:
-    def __init__(self, publishing: Link, declaring: Link, queues: Queues) -> None:
+    """A worker's publisher. A reply that its queue does not take goes to the dead queue."""
+
+    def __init__(self, publishing: AmqpConnection, declaring: AmqpConnection, queues: Queues) -> None:
         self._publisher = Publisher(publishing)
         self._declaring = declaring
         self._queues = queues
@@ -36,7 +38,7 @@ class ReplyPublisher:
         if await self._publisher.publish(queue, body, properties):
             return
         if queue == self._queues.results:
-            await self._declare_again()
+            await self._redeclare()
             if await self._publisher.publish(queue, body, properties):
                 return
         detail = f"The queue '{queue}' does not exist, or refused the reply."
@@ -46,15 +48,15 @@ class ReplyPublisher:
         self, properties: Basic.Properties, body: bytes, reason: str, detail: str, destination: str | None = None
     ) -> None:
         """Keeps a copy in the dead queue. A reject would not say why, and an operator's queue might drop it."""
-        marks = {REASON: reason, DETAIL: detail, DESTINATION: destination}
+        headers = {REASON: reason, DETAIL: detail, DESTINATION: destination}
         log = logs.logger().bind(message_id=printable(properties.message_id), reason=reason)
-        while not await publish_copy(self._publisher, self._queues.dead, properties, body, marks):
+        while not await publish_copy(self._publisher, self._queues.dead, properties, body, headers):
             log.error("dead.refused", note="The message is held until the dead queue takes it.")
-            await self._declare_again()
+            await self._redeclare()
             await asyncio.sleep(1)
         log.warning("message.dead", cause=detail)
 
-    def _declare_again(self) -> asyncio.Future[None]:
+    def _redeclare(self) -> asyncio.Future[None]:
         """Once for all who miss a queue together: a channel for each would pass the broker's limit."""
         if self._redeclaring is None or self._redeclaring.done():
             self._redeclaring = asyncio.create_task(topology.declare(self._declaring, self._queues), name="declare")
@@ -69,7 +71,7 @@ def publish_copy(
     It leaves out `expiration`, which would drop the copy, and `user_id`, which the broker checks against ours.
     """
     kept = ("content_type", "content_encoding", "correlation_id", "reply_to", "message_id", "message_type", "app_id")
-    copy = Properties(**{name: getattr(properties, name) for name in kept if name in properties})
+    copy = LenientProperties(**{name: getattr(properties, name) for name in kept if name in properties})
     added = {name: value for name, value in changes.items() if value is not None}
     if not getattr(properties, "headers_are_lost", False):
         own = {

@@ -1,4 +1,4 @@
-"""The three queues."""
+"""The queues: their names, declarations and depths."""
 
 import time
 from dataclasses import dataclass
@@ -6,18 +6,24 @@ from typing import Any
 
 import aiormq
 
-from toolrelay.amqp.connection import Link, answered_in_time
+from toolrelay.amqp.connection import AmqpConnection, broker_request
 from toolrelay.core import logs
+from toolrelay.core.calls import MAX_TURN_SECONDS
 
 DELIVERY_LIMIT = 20
 
 # RabbitMQ 4 drops a message after 20 reads unless told otherwise, and on 3.x a limit of -1 drops it at once.
-_NEVER_DROPS = {"x-queue-type": "quorum", "x-delivery-limit": 2**31 - 1}
-
+_NO_DELIVERY_LIMIT = {"x-queue-type": "quorum", "x-delivery-limit": 2**31 - 1}
+# Durable and not exclusive, so that replies wait out a reconnect. A classic queue hands them over before it syncs.
+_REPLY_QUEUE: dict[str, Any] = {"x-queue-type": "classic", "x-expires": MAX_TURN_SECONDS * 1000}
 
 # RabbitMQ waits 250 ms for a quorum queue's counts, and then says 0 messages and 0 consumers.
-_MAX_SECONDS_TO_COUNT = 0.2
+_SLOW_COUNT_THRESHOLD = 0.2
 _COUNT_ATTEMPTS = 8
+
+
+class QueueNotFound(OSError):
+    """A queue does not exist, or the node that holds it is down."""
 
 
 class QueueUnavailable(TimeoutError):
@@ -29,6 +35,8 @@ class QueueUnavailable(TimeoutError):
 
 @dataclass(frozen=True)
 class Queues:
+    """The names of the call, result and dead queues, which all derive from the first."""
+
     calls: str
 
     @property
@@ -40,7 +48,7 @@ class Queues:
         return f"{self.calls}.dead"
 
     def arguments(self) -> dict[str, dict[str, Any]]:
-        # After a crash, a classic queue marks its whole backlog as redelivered. A quorum queue marks what was held.
+        # After a crash, a classic queue headers its whole backlog as redelivered. A quorum queue headers what was held.
         calls = {
             "x-queue-type": "quorum",
             "x-delivery-limit": DELIVERY_LIMIT,
@@ -49,40 +57,57 @@ class Queues:
             "x-dead-letter-strategy": "at-least-once",
             "x-overflow": "reject-publish",
         }
-        return {self.dead: _NEVER_DROPS, self.results: _NEVER_DROPS, self.calls: calls}
+        return {self.dead: _NO_DELIVERY_LIMIT, self.results: _NO_DELIVERY_LIMIT, self.calls: calls}
 
 
-async def declare(link: Link, queues: Queues) -> None:
+async def declare(connection: AmqpConnection, queues: Queues) -> None:
     """A queue that an operator declared otherwise, or that this user may not configure, is used as it is."""
-    product = str(link.channel.connection.server_properties.get("product", "unnamed"))
+    product = str(connection.channel.connection.server_properties.get("product", "unnamed"))
     if "RabbitMQ" not in product:  # Others accept a quorum queue's arguments, and make an ordinary queue.
         cause = f"The broker is {product}, not RabbitMQ. If it forgets what it has delivered, a write is sent twice."
         logs.logger().warning("topology.degraded", queue=queues.calls, cause=cause)
     for name, arguments in queues.arguments().items():
         try:
-            await _declare(link, name, durable=True, arguments=arguments)
+            await _declare(connection, name, durable=True, arguments=arguments)
         except (aiormq.ChannelPreconditionFailed, aiormq.ChannelAccessRefused) as refusal:
             logs.logger().warning("topology.degraded", queue=name, cause=str(refusal))
 
 
-async def depth(link: Link, queue: str) -> tuple[int, int]:
-    """The messages that wait, and the consumers. Raises `aiormq.ChannelNotFoundEntity` or `QueueUnavailable`."""
+async def declare_reply_queue(connection: AmqpConnection, queue: str) -> None:
+    """Declares a client's own queue. Raises `QueueNotFound` if it exists on a node that is down."""
+    try:
+        async with broker_request():
+            await connection.channel.queue_declare(queue, durable=True, arguments=_REPLY_QUEUE)
+    except aiormq.ChannelNotFoundEntity as error:
+        raise QueueNotFound(str(error)) from None
+
+
+async def delete(connection: AmqpConnection, queue: str) -> None:
+    async with broker_request():
+        await connection.channel.queue_delete(queue)
+
+
+async def depth(connection: AmqpConnection, queue: str) -> tuple[int, int]:
+    """The messages that wait, and the consumers. Raises `QueueNotFound` or `QueueUnavailable`."""
     for _ in range(_COUNT_ATTEMPTS):
-        declared, seconds = await _declare(link, queue, passive=True)
+        try:
+            declared, seconds = await _declare(connection, queue, passive=True)
+        except aiormq.ChannelNotFoundEntity as error:
+            raise QueueNotFound(str(error)) from None
         counts = declared.message_count or 0, declared.consumer_count or 0
-        if any(counts) or seconds < _MAX_SECONDS_TO_COUNT:
+        if any(counts) or seconds < _SLOW_COUNT_THRESHOLD:
             return counts
     raise QueueUnavailable(queue)
 
 
-async def _declare(link: Link, name: str, **options: Any) -> tuple[aiormq.spec.Queue.DeclareOk, float]:
+async def _declare(connection: AmqpConnection, name: str, **options: Any) -> tuple[aiormq.spec.Queue.DeclareOk, float]:
     """The answer, and its seconds beyond a round trip. A refusal closes its channel, so each has its own."""
-    async with answered_in_time():
-        began = time.monotonic()
-        channel = await link.connection.channel(publisher_confirms=False)
+    async with broker_request():
+        started = time.monotonic()
+        channel = await connection.pika.channel(publisher_confirms=False)
         opened = time.monotonic()
         queue = await channel.declare_queue(name, **options)
         declared = time.monotonic()
         await channel.close()
-        round_trip = min(opened - began, time.monotonic() - declared)
+        round_trip = min(opened - started, time.monotonic() - declared)
         return queue.declaration_result, declared - opened - round_trip

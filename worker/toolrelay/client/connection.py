@@ -7,22 +7,17 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
-
-import aiormq
 
 from toolrelay.amqp import topology
-from toolrelay.amqp.connection import BROKER_FAULTS, ConnectionLost, Link, answered_in_time, open_link
-from toolrelay.amqp.consumer import Consumer, Delivery
-from toolrelay.amqp.errors import describe_fault
+from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection, ConnectionLost, open_connection
+from toolrelay.amqp.consumer import Consumer
+from toolrelay.amqp.errors import describe_error
+from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.publisher import Publisher
 from toolrelay.core import logs
-from toolrelay.core.calls import MAX_TURN_SECONDS
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings, without_password
 
-# Durable and not exclusive, so that replies wait out a reconnect. A classic queue hands them over before it syncs.
-_REPLY_QUEUE: dict[str, Any] = {"x-queue-type": "classic", "x-expires": MAX_TURN_SECONDS * 1000}
 _PREFETCH = 1024
 _FIRST_PAUSE = 0.1
 _MAX_PAUSE = 2.0
@@ -30,7 +25,7 @@ _SECONDS_TO_FIND_QUEUE = 5
 _MAX_IDLE_SECONDS = 2
 _SECONDS_TO_TIDY = 2
 _SECONDS_TO_CLOSE = 3
-_FAULTS = (*BROKER_FAULTS, ToolrelayError)
+_FAULTS = (*BROKER_ERRORS, ToolrelayError)
 
 # Where a program has set up no logging, Python would print these libraries' warnings about each lost connection.
 for library in ("aiormq", "aio_pika"):
@@ -44,10 +39,10 @@ class Connection:
         self.reply_queue = self._new_reply_queue()
         self._publisher: Publisher | None = None
         """None while a message could not leave."""
-        self._publishing: Link | None = None
+        self._publishing: AmqpConnection | None = None
         self._used_at = 0.0
         self._probe: asyncio.Task[None] | None = None
-        self.consuming: Link | None = None
+        self.consuming: AmqpConnection | None = None
         self.obstacle = "the client is not open"
         """Why there is no publisher."""
         self.is_open = False
@@ -65,13 +60,14 @@ class Connection:
                 keeping.result()
             yield
         finally:
-            while keeping.cancel():  # aiormq can turn a cancellation into a fault, after which it would reconnect.
+            # aiormq can turn a cancellation into an error, after which the task would reconnect.
+            while keeping.cancel():
                 await asyncio.wait([keeping], timeout=_SECONDS_TO_CLOSE)
 
     def take_publisher(self) -> Publisher | None:
-        """None unless its link was in use a moment ago.
+        """None unless its connection was in use a moment ago.
 
-        The broker drops the link of a process that was paused. A message written to it would be lost, with no way to
+        The broker drops the connection of a process that was paused. A message written to it would be lost, with no way to
         know that it was.
         """
         now = time.time()  # Unlike the monotonic clock, it runs on while a machine sleeps.
@@ -84,34 +80,33 @@ class Connection:
         """None if the client is closed meanwhile."""
         while self.is_open and not (publisher := self.take_publisher()):
             if self._publisher and self._publishing and (self._probe is None or self._probe.done()):
-                self._probe = asyncio.create_task(self._check(self._publishing), name="check the link")
+                self._probe = asyncio.create_task(self._check(self._publishing), name="check the connection")
             await self._changed.wait()
         return publisher if self.is_open else None
 
     def flush(self) -> None:
         if self._publishing:
-            self._publishing.wire.flush()
+            self._publishing.flush()
 
-    async def _check(self, link: Link) -> None:
+    async def _check(self, connection: AmqpConnection) -> None:
         """Makes one round trip to the broker."""
         try:
-            if link.is_alive():
-                async with answered_in_time():
-                    await link.channel.basic_qos(prefetch_count=_PREFETCH)
+            if connection.is_alive():
+                await connection.ping()
                 self._used_at = time.time()
                 self._change(self._publisher, self.obstacle)
-        except BROKER_FAULTS as error:
-            link.mark_lost(describe_fault(error))
+        except BROKER_ERRORS as error:
+            connection.mark_lost(describe_error(error))
 
     async def _keep_connected(self) -> None:
         pause, url = _FIRST_PAUSE, without_password(self._settings.amqp_url)
         while True:
             try:
                 cause, pause = await self._hold(), _FIRST_PAUSE
-            except _FAULTS as fault:
+            except _FAULTS as error:
                 if not self.is_open:
-                    raise ToolrelayError(f"The broker at {url}: {describe_fault(fault)}") from None
-                cause, pause = describe_fault(fault), min(pause * 2, _MAX_PAUSE)
+                    raise ToolrelayError(f"The broker at {url}: {describe_error(error)}") from None
+                cause, pause = describe_error(error), min(pause * 2, _MAX_PAUSE)
             logs.logger().warning("broker.lost", url=url, cause=cause)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
 
@@ -119,8 +114,8 @@ class Connection:
         """Connects, and returns with the cause once the connection is lost."""
         url, ca_file = self._settings.amqp_url, self._settings.ca_file
         async with (
-            open_link(url, ca_file, "client calls") as publishing,
-            open_link(url, ca_file, "client replies") as consuming,
+            open_connection(url, ca_file, "client calls") as publishing,
+            open_connection(url, ca_file, "client replies") as consuming,
         ):
             await topology.declare(consuming, topology.Queues(self._settings.queue))
             consumer = await self._subscribe(consuming)
@@ -133,46 +128,46 @@ class Connection:
                 await self._delete_reply_queue(consuming, consumer)
                 raise
             self.consuming = None
-            publishing.mark_lost("the link was closed")
+            publishing.mark_lost("the connection was closed")
             self._change(None, "the connection to the broker is lost")
             return lost.pop().result()
 
-    async def _subscribe(self, link: Link) -> Consumer:
+    async def _subscribe(self, connection: AmqpConnection) -> Consumer:
         def take(delivery: Delivery) -> None:
             consumer.ack(delivery)
             self._on_reply(delivery)
 
         try:
-            async with asyncio.timeout(_SECONDS_TO_FIND_QUEUE), answered_in_time():
-                await link.channel.queue_declare(self.reply_queue, durable=True, arguments=_REPLY_QUEUE)
-        except (aiormq.ChannelNotFoundEntity, TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_FIND_QUEUE):
+                await topology.declare_reply_queue(connection, self.reply_queue)
+        except (topology.QueueNotFound, TimeoutError):
             # Its node of the cluster is down. The other nodes say so, or wait for that one to come back.
             self.reply_queue = self._new_reply_queue()
             raise ConnectionLost("the reply queue is out of reach, so a new one takes its place") from None
-        link.on_cancel = lambda: link.mark_lost("the reply queue was deleted")
-        consumer = Consumer(link, self.reply_queue, take)
+        connection.on_cancel = lambda: connection.mark_lost("the reply queue was deleted")
+        consumer = Consumer(connection, self.reply_queue, take)
         await consumer.start(_PREFETCH)
         return consumer
 
-    def _publish_unless_blocked(self, link: Link) -> None:
+    def _publish_unless_blocked(self, connection: AmqpConnection) -> None:
         """A call that is held back during an alarm is certainly not sent. One written to the socket may be."""
-        publisher = Publisher(link)
+        publisher = Publisher(connection)
 
         def on_alarm(cause: str | None) -> None:
             if cause:
                 self._change(None, f"the broker takes no messages ({cause})")
-            elif self.is_open and not link.lost.done():
+            elif self.is_open and not connection.lost.done():
                 self._change(publisher)
 
-        link.on_alarm = on_alarm
-        self._publishing, self._used_at, self._probe = link, time.time(), None
+        connection.on_alarm = on_alarm
+        self._publishing, self._used_at, self._probe = connection, time.time(), None
         self._change(publisher)
 
-    async def _delete_reply_queue(self, link: Link, consumer: Consumer) -> None:
-        with suppress(*BROKER_FAULTS):  # It then expires.
-            async with asyncio.timeout(_SECONDS_TO_TIDY), answered_in_time():
+    async def _delete_reply_queue(self, connection: AmqpConnection, consumer: Consumer) -> None:
+        with suppress(*BROKER_ERRORS):  # It then expires.
+            async with asyncio.timeout(_SECONDS_TO_TIDY):
                 await consumer.cancel()
-                await link.channel.queue_delete(self.reply_queue)
+                await topology.delete(connection, self.reply_queue)
 
     def _ended(self, _task: object = None) -> None:
         self.is_open, self.consuming = False, None

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from toolrelay.amqp.consumer import Delivery
+from toolrelay.amqp.message import Delivery
 
 # A worker ends a call at the deadline, and what it then says is more exact than "no reply".
 _SECONDS_OF_GRACE = 0.5

@@ -10,9 +10,8 @@ from functools import partial
 from typing import Any
 
 from toolrelay.amqp import topology
-from toolrelay.amqp.connection import BROKER_FAULTS, ConnectionLost
-from toolrelay.amqp.consumer import Delivery
-from toolrelay.amqp.protocol import Basic
+from toolrelay.amqp.connection import BROKER_ERRORS, ConnectionLost
+from toolrelay.amqp.message import Delivery, Properties
 from toolrelay.client.connection import Connection
 from toolrelay.client.pending import PendingReply
 from toolrelay.client.replies import read_refusal, read_reply
@@ -62,24 +61,24 @@ class ThroughWorkers:
         try:
             with tracing.sending(envelope):
                 reply = await self._exchange(body, envelope)
-        except _NotPublished as fault:
-            raise CallFailed(fault.outcome, f"This call was not sent: {fault}") from None
-        except _NoReply as fault:
-            raise CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} It was published, but {fault}") from None
+        except _NotPublished as error:
+            raise CallFailed(error.outcome, f"This call was not sent: {error}") from None
+        except _NoReply as error:
+            raise CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} It was published, but {error}") from None
         return read_reply(turn, comma_separated(_header(reply, "outcome")), reply.body)
 
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
         try:
             reply = await self._exchange(exactjson.dumps({"format": format, "strict": strict}), envelope, LIST_TOOLS)
-        except (_NotPublished, _NoReply) as fault:
-            raise ToolrelayError(f"The tools could not be listed: {fault}") from None
+        except (_NotPublished, _NoReply) as error:
+            raise ToolrelayError(f"The tools could not be listed: {error}") from None
         if _header(reply, "outcome") != Outcome.OK:
             raise ToolrelayError(read_refusal(reply.body).message)
         return reply.body, exactjson.loads(_header(reply, "notes") or "[]")
 
     async def _exchange(self, body: bytes, envelope: Envelope, kind: str | None = None) -> Delivery:
         correlation_id = next(self._ids)
-        properties = Basic.Properties(
+        properties = Properties(
             content_type="application/json",
             headers=_headers(envelope),
             correlation_id=correlation_id,
@@ -88,7 +87,7 @@ class ThroughWorkers:
         )
         confirmed = await self._publish(body, properties, envelope.deadline)
         if not self._waiting:
-            self._connection.flush()  # The program's next step may block the loop for longer than the link lasts.
+            self._connection.flush()  # The program's next step may block the loop for longer than the connection lasts.
         pending = self._waiting[correlation_id] = PendingReply(envelope.deadline)
         confirmed.add_done_callback(partial(self._take_confirm, pending.future))
         try:
@@ -100,7 +99,7 @@ class ThroughWorkers:
             raise _NoReply(await self._explain_silence())
         return reply
 
-    async def _publish(self, body: bytes, properties: Basic.Properties, deadline: float) -> asyncio.Future[bool]:
+    async def _publish(self, body: bytes, properties: Properties, deadline: float) -> asyncio.Future[bool]:
         connection = self._connection
         while True:
             if not (publisher := connection.take_publisher()):
@@ -138,10 +137,10 @@ class ThroughWorkers:
         return f"no reply came: {obstacle}." if obstacle else "no reply came in time."
 
     async def _count_workers(self) -> int | None:
-        if link := self._connection.consuming:
-            with suppress(*BROKER_FAULTS):
+        if connection := self._connection.consuming:
+            with suppress(*BROKER_ERRORS):
                 async with asyncio.timeout(_SECONDS_TO_COUNT_WORKERS):
-                    return (await topology.depth(link, self._queue))[1]
+                    return (await topology.depth(connection, self._queue))[1]
         return None
 
 

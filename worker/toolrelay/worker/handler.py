@@ -1,12 +1,12 @@
-"""One message, from its delivery to its ack."""
+"""The handling of one message, from its delivery to its confirmed reply."""
 
 import asyncio
 import math
 from collections.abc import Callable
 
-from toolrelay.amqp.connection import BROKER_FAULTS
-from toolrelay.amqp.consumer import Delivery
+from toolrelay.amqp.connection import BROKER_ERRORS
 from toolrelay.amqp.envelopes import can_reply_to, printable, read_envelope
+from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
@@ -18,20 +18,22 @@ from toolrelay.formats import LIST_TOOLS, InvalidMessage, Turn, read_turn, write
 from toolrelay.results.truncation import error_result
 from toolrelay.telemetry import tracing
 
-_OWN_FAULT = "The worker failed on this message. Its calls may have taken effect: check before you repeat them."
+_INTERNAL_ERROR = "The worker failed on this message. Its calls may have taken effect: check before you repeat them."
 
 
 class MessageHandler:
+    """The handler of a worker's messages: it parses one, runs its calls and publishes the reply."""
+
     def __init__(
-        self, executor: Executor, outbox: ReplyPublisher, queues: Queues, owns_delivery: Callable[[], bool]
+        self, executor: Executor, replies: ReplyPublisher, queues: Queues, owns_delivery: Callable[[], bool]
     ) -> None:
         self._executor = executor
-        self._replies = outbox
+        self._replies = replies
         self._queues = queues
         self._owns_delivery = owns_delivery
-        self._listing = asyncio.Lock()
+        self._listing_lock = asyncio.Lock()
 
-    async def answer(self, delivery: Delivery) -> None:
+    async def handle(self, delivery: Delivery) -> None:
         """Returns once the broker has confirmed the reply, and only then may the message be acked."""
         turn = None
         try:
@@ -45,13 +47,13 @@ class MessageHandler:
             with tracing.processing(envelope):
                 results = await self._executor.run_turn(turn.calls, envelope)
                 await self._reply(delivery, turn, results, write_reply(turn, results))
-        except InvalidMessage as fault:
-            await self._refuse(delivery, turn, CallFailed(Outcome.INVALID_MESSAGE, str(fault)))
-        except BROKER_FAULTS:
+        except InvalidMessage as error:
+            await self._reject(delivery, turn, CallFailed(Outcome.INVALID_MESSAGE, str(error)))
+        except BROKER_ERRORS:
             raise
         except Exception as bug:  # Handed back, this message would go round the fleet and taint its neighbours.
             logs.logger().error("message.bug", **logs.describe_bug(bug))
-            await self._refuse(delivery, None, CallFailed(Outcome.OUTCOME_UNKNOWN, _OWN_FAULT))
+            await self._reject(delivery, None, CallFailed(Outcome.OUTCOME_UNKNOWN, _INTERNAL_ERROR))
 
     async def _extend(self, delivery: Delivery, turn: Turn, envelope: Envelope) -> None:
         """The client knows no function's timeout, so it has to be told to wait longer."""
@@ -62,11 +64,11 @@ class MessageHandler:
     async def _list_tools(self, delivery: Delivery) -> None:
         only = read_envelope(delivery, self._queues, self._owns_delivery).only
         # A large catalog's first listing takes a while, so it runs beside the calls, in one thread at most.
-        async with self._listing:
+        async with self._listing_lock:
             body, headers = await asyncio.to_thread(lambda: write_listing(delivery.body, self._executor.offered(only)))
         await self._reply(delivery, None, [Result(Outcome.OK, "")], body, **headers)
 
-    async def _refuse(self, delivery: Delivery, turn: Turn | None, failure: CallFailed) -> None:
+    async def _reject(self, delivery: Delivery, turn: Turn | None, failure: CallFailed) -> None:
         await self._replies.dead_letter(delivery.properties, delivery.body, failure.outcome.value, failure.message)
         result = error_result(failure)
         if turn and turn.calls:
@@ -80,12 +82,12 @@ class MessageHandler:
     async def _reply(
         self, delivery: Delivery, turn: Turn | None, results: list[Result], body: bytes, **headers: str
     ) -> None:
-        asked = delivery.properties
-        queue = (
-            asked.reply_to if asked.reply_to and can_reply_to(asked.reply_to, self._queues) else self._queues.results
-        )
+        request = delivery.properties
+        queue = request.reply_to
+        if not queue or not can_reply_to(queue, self._queues):
+            queue = self._queues.results
         outcomes = ",".join([result.outcome for result in results])
-        await self._replies.reply(queue, asked.correlation_id or _first_id(turn), outcomes, body, **headers)
+        await self._replies.reply(queue, request.correlation_id or _first_id(turn), outcomes, body, **headers)
 
 
 def _first_id(turn: Turn | None) -> str | None:

@@ -1,4 +1,4 @@
-"""Serves `/healthz`, `/readyz` and `/metrics`."""
+"""The HTTP endpoints `/healthz`, `/readyz` and `/metrics`."""
 
 import asyncio
 import os
@@ -42,8 +42,8 @@ async def serve_monitoring(executor: Executor, is_consuming: Callable[[], bool])
 async def _listen(runner: web.AppRunner, host: str, port: int | None) -> None:
     try:
         await web.TCPSite(runner, host, port).start()
-    except OSError as fault:
-        cause = os.strerror(fault.errno) if fault.errno and fault.errno > 0 else "No such host"
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such host"
         raise ToolrelayError(
             f"Cannot serve probes on {host}:{port}: {cause}. Change --http-port or --http-host."
         ) from None

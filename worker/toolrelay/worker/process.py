@@ -21,12 +21,12 @@ _MAX_OPEN_FILES = 65536
 def run_worker(settings: Settings) -> None:
     logs.log_to(sys.stdout)
     tracing.export_if_asked()
-    _allow_many_sockets()
+    _raise_open_file_limit()
     gc.disable()  # Loading makes many objects and no garbage.
     try:
         uvloop.run(_work(settings))
-    except* ToolrelayError as faults:
-        raise faults.exceptions[0] from None
+    except* ToolrelayError as group:
+        raise group.exceptions[0] from None
 
 
 async def _work(settings: Settings) -> None:
@@ -41,7 +41,7 @@ async def _work(settings: Settings) -> None:
         await worker.run()
 
 
-def _allow_many_sockets() -> None:
+def _raise_open_file_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         wanted = _MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MAX_OPEN_FILES)

@@ -1,21 +1,23 @@
-"""The worker: one session after another, until it is told to stop."""
+"""The worker's main loop."""
 
 import asyncio
 import random
 
-from toolrelay.amqp.connection import BROKER_FAULTS, open_link
-from toolrelay.amqp.errors import describe_fault
+from toolrelay.amqp.connection import BROKER_ERRORS, open_connection
+from toolrelay.amqp.errors import describe_error
 from toolrelay.core import logs
 from toolrelay.core.settings import without_password
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.runtime import watch_catalog
 from toolrelay.worker.session import Session, Spawn
 
-_FIRST_PAUSE = 0.2
-_MAX_PAUSE = 5.0
+_MIN_RECONNECT_DELAY = 0.2
+_MAX_RECONNECT_DELAY = 5.0
 
 
 class Worker:
+    """A consumer of the call queue that reconnects, one `Session` after another, until it is stopped."""
+
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
         self._settings = executor.settings
@@ -29,40 +31,45 @@ class Worker:
     def stop(self) -> None:
         """Ends the intake. What the worker holds is still finished and answered."""
         if not self._stopping.done():
-            logs.logger().info("worker.stopping", note="Finishing the calls in hand. A second signal exits at once.")
+            logs.logger().info(
+                "worker.stopping", note="Finishing the calls in progress. A second signal exits at once."
+            )
             self._stopping.set_result(None)
 
     async def run(self) -> None:
         """Leaves the group only when every call has ended. A task that dies takes the worker with it."""
         async with asyncio.TaskGroup() as tasks:
-            reloading = tasks.create_task(watch_catalog(self._executor), name="keep functions and secrets fresh")
+            reloading = tasks.create_task(watch_catalog(self._executor), name="watch the catalog")
             serving = tasks.create_task(self._serve_until_stopped(tasks.create_task), name="serve the queue")
             await self._stopping
             if self._session is None:
-                serving.cancel()  # Still connecting, which may take long, with nothing in hand.
+                serving.cancel()  # Still connecting, which may take long, with no message held.
             await asyncio.wait([serving])
             reloading.cancel()
         logs.logger().info("worker.stopped")
 
     async def _serve_until_stopped(self, spawn: Spawn) -> None:
-        pause = _FIRST_PAUSE
+        delay = _MIN_RECONNECT_DELAY
         while not self._stopping.done():
             try:
                 await self._serve(spawn)
-            except BROKER_FAULTS as fault:
+            except BROKER_ERRORS as error:
                 was_ready = self._session is not None and self._session.was_ready
                 self._session = None
-                pause = _FIRST_PAUSE if was_ready else min(pause * 2, _MAX_PAUSE)
+                delay = _MIN_RECONNECT_DELAY if was_ready else min(delay * 2, _MAX_RECONNECT_DELAY)
                 logs.logger().error(
                     "broker.lost" if was_ready else "broker.unreachable",
                     url=without_password(self._settings.amqp_url),
-                    cause=describe_fault(fault),
-                    retry_in_s=pause,
+                    cause=describe_error(error),
+                    retry_in_s=delay,
                 )
-                await asyncio.wait([self._stopping], timeout=pause * random.uniform(0.5, 1))
+                await asyncio.wait([self._stopping], timeout=delay * random.uniform(0.5, 1))
 
     async def _serve(self, spawn: Spawn) -> None:
         url, ca_file = self._settings.amqp_url, self._settings.ca_file
-        async with open_link(url, ca_file, "replies") as publishing, open_link(url, ca_file, "calls") as consuming:
+        async with (
+            open_connection(url, ca_file, "replies") as publishing,
+            open_connection(url, ca_file, "calls") as consuming,
+        ):
             self._session = Session(self._executor, consuming, publishing, spawn)
             await self._session.serve(self._stopping)

@@ -1,16 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LATEST := .venv/latest
+
+# The libraries whose inner names toolrelay uses, and the tests that would notice a change in them.
+INNER_LIBRARIES := aiohttp aio-pika aiormq pamqp jmespath langchain-core mcp
+INNER_TESTS := tests/amqp tests/backends/http tests/results tests/adapters/test_adapters.py tests/mcp/test_http.py
 
 # The tests and the benchmark start hundreds of processes, which should not each compile the source.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench chaos schemas
+.PHONY: demo test test-fast test-latest lint bench chaos schemas
 
 demo: .venv/.run
 	@$(BIN)/toolrelay demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
+
+test-fast: .venv/.dev
+	$(BIN)/pytest -q -n 2 --dist worksteal --no-broker -rfE $(ARGS)
+
+test-latest: $(LATEST)/.dev
+	$(LATEST)/bin/pip install -q --upgrade --no-warn-conflicts $(INNER_LIBRARIES)
+	@$(LATEST)/bin/pip freeze | grep -i $(foreach library,$(subst -,.,$(INNER_LIBRARIES)),-e '^$(library)==')
+	$(LATEST)/bin/pytest -q -n 2 --dist loadfile $(INNER_TESTS) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -38,4 +51,10 @@ $(BIN)/pip:
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing toolrelay and its $* tools into .venv"
 	@$(BIN)/pip install -q -c constraints.txt -e '.[$*]'
+	@touch $@
+
+$(LATEST)/.dev: pyproject.toml constraints.txt
+	@echo "Installing toolrelay and its dev tools into $(LATEST)"
+	@$(PYTHON) -m venv $(LATEST)
+	@$(LATEST)/bin/pip install -q --no-compile -c constraints.txt -e '.[dev]'
 	@touch $@

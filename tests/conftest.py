@@ -23,10 +23,31 @@ settings.load_profile("seeded")
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+NEEDS_BROKER = "needs a broker"
 CORPUS = os.environ.get("TOOLRELAY_TEST_CORPUS")
 # A developer's own settings and secrets must not reach the tests.
 for name in [name for name in os.environ if name.startswith("TOOLRELAY_") and name != "TOOLRELAY_TEST_CORPUS"]:
     del os.environ[name]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-broker", action="store_true", help="Skip each test that would start RabbitMQ")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.no_broker:
+        for item in items:
+            if "broker" in item.fixturenames or item.get_closest_marker("starts_broker"):
+                item.add_marker(pytest.mark.skip(NEEDS_BROKER))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _skip_at_any_other_broker(pytestconfig):
+    """Finds the tests that start a node of their own, so that only one in another process needs a mark."""
+    with pytest.MonkeyPatch.context() as patch:
+        if pytestconfig.option.no_broker:
+            patch.setattr(RabbitMQ, "__init__", lambda *_, **__: pytest.skip(NEEDS_BROKER))
+        yield
 
 
 @pytest.fixture(scope="session")

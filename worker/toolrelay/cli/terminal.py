@@ -43,11 +43,10 @@ def counted(number: int, noun: str) -> str:
 
 def run_quietly(work: Coroutine[Any, Any, T]) -> T:
     """Runs a command's work with its logs on standard error, out of the way of what it prints."""
-    import uvloop
-
     from toolrelay.core import logs
+    from toolrelay.core.process import run_event_loop
     from toolrelay.telemetry import tracing
 
     logs.log_to(sys.stderr)
     tracing.export_if_asked()
-    return uvloop.run(work)
+    return run_event_loop(work)

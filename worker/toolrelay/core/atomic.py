@@ -3,6 +3,7 @@
 import os
 import secrets
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def replace_file(target: Path, data: bytes, new_mode: int = 0o666, *, sync: bool
 def _copy_rights(original: Path, descriptor: int) -> None:
     with original.open("r+b") as file:  # Fails on a protected file, which a rename alone would not.
         status = os.fstat(file.fileno())
-    with suppress(PermissionError):  # Only root may give a file away.
-        os.fchown(descriptor, status.st_uid, status.st_gid)
-    os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
+    if sys.platform != "win32":  # There, a file takes its rights from its folder.
+        with suppress(PermissionError):  # Only root may give a file away.
+            os.fchown(descriptor, status.st_uid, status.st_gid)
+        os.fchmod(descriptor, stat.S_IMODE(status.st_mode))

@@ -1,25 +1,47 @@
-"""What a worker and an MCP server both do as processes that run for long."""
+"""What commands set up for their process: the event loop, signals and the garbage collector."""
 
 import asyncio
 import gc
 import os
 import signal
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
+def run_event_loop(work: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run`, on uvloop where there is one."""
+    if sys.platform == "win32":
+        return asyncio.run(work)
+    else:  # noqa: RET505 (mypy reads only a branch as particular to a platform)
+        import uvloop
+
+        return uvloop.run(work)
+
+
 def stop_on_signal(stop: Callable[[], None]) -> None:
     """A second signal exits at once."""
-    loop = asyncio.get_running_loop()
 
     def first() -> None:
         stop()
         for number in _SIGNALS:
-            loop.add_signal_handler(number, os._exit, 128 + number)
+            _on_signal(number, partial(os._exit, 128 + number))
 
     for number in _SIGNALS:
-        loop.add_signal_handler(number, first)
+        _on_signal(number, first)
+
+
+def _on_signal(number: int, handle: Callable[[], None]) -> None:
+    loop = asyncio.get_running_loop()
+    if sys.platform == "win32":
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(handle))
+    else:
+        loop.add_signal_handler(number, handle)
 
 
 def collect_garbage_rarely() -> None:

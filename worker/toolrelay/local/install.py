@@ -1,15 +1,16 @@
 """Finds a server's program: the one on the PATH, else a copy from conda-forge in the user's cache."""
 
 import asyncio
-import fcntl
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
+import filelock
 import platformdirs
 
 from toolrelay.core.errors import ToolrelayError
@@ -17,10 +18,13 @@ from toolrelay.core.errors import ToolrelayError
 CHANNEL = "conda-forge"
 # Written last, so a folder without it is an install that was interrupted.
 _COMPLETE = ".complete"
+_OWN_BROKER = "give `toolrelay run` a RabbitMQ of your own with --amqp-url"
 
 
 def find_or_install(program: str, versions: str, package: str | None = None) -> Path:
     """The path of `program`. `versions` is a range, such as `>=4,<5`. The package has its name, unless it is given."""
+    if sys.platform == "win32":
+        raise ToolrelayError(f"Private servers need Linux or macOS. On Windows, run this in WSL, or {_OWN_BROKER}.")
     if on_path := shutil.which(program):
         return Path(on_path).absolute()
     prefix = platformdirs.user_cache_path("toolrelay") / (package or program)
@@ -35,6 +39,11 @@ def _is_installed(prefix: Path) -> bool:
 
 
 def _install_in_child(prefix: Path, versions: str) -> None:
+    if not find_spec("rattler"):
+        raise ToolrelayError(
+            f"{prefix.name} is not on the PATH, and py-rattler, which would install it, is missing (the container "
+            f"image leaves it out). Run `pip install py-rattler`, put {prefix.name} on the PATH, or {_OWN_BROKER}."
+        )
     # The caller may have an event loop running, and should not keep the solver's threads and memory.
     child = subprocess.run([sys.executable, "-m", __name__, prefix, versions], stdout=subprocess.PIPE, text=True)
     if child.returncode != 0:
@@ -61,12 +70,13 @@ def _install(prefix: Path, versions: str) -> None:
 @contextmanager
 def _only_installer(cache: Path) -> Iterator[None]:
     cache.mkdir(parents=True, exist_ok=True)
-    with (cache / "install.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            _say("Waiting for another toolrelay to finish installing")
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    lock = filelock.FileLock(cache / "install.lock")
+    try:
+        held = lock.acquire(blocking=False)
+    except filelock.Timeout:
+        _say("Waiting for another toolrelay to finish installing")
+        held = lock.acquire()
+    with held:
         yield
 
 

@@ -1,15 +1,12 @@
 """A worker as a process: its signals, its limits and its event loop."""
 
 import gc
-import resource
 import sys
 from contextlib import AsyncExitStack, suppress
 
-import uvloop
-
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
-from toolrelay.core.process import collect_garbage_rarely, stop_on_signal
+from toolrelay.core.process import collect_garbage_rarely, run_event_loop, stop_on_signal
 from toolrelay.core.settings import Settings
 from toolrelay.execution.runtime import open_executor
 from toolrelay.telemetry import tracing
@@ -24,7 +21,7 @@ def run_worker(settings: Settings) -> None:
     _raise_open_file_limit()
     gc.disable()  # Loading makes many objects and no garbage.
     try:
-        uvloop.run(_work(settings))
+        run_event_loop(_work(settings))
     except* ToolrelayError as group:
         raise group.exceptions[0] from None
 
@@ -42,7 +39,10 @@ async def _work(settings: Settings) -> None:
 
 
 def _raise_open_file_limit() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        wanted = _MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MAX_OPEN_FILES)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            wanted = _MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MAX_OPEN_FILES)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -15,6 +15,7 @@ from toolrelay.core.errors import ToolrelayError
 
 SUFFIXES = (".json", ".yaml", ".yml", ".csv")
 
+_DO_NOT_WAIT = getattr(os, "O_NONBLOCK", 0)  # Opening a pipe would wait for a writer. Windows has no such flag.
 _NOT_UTF8 = 'The text is not UTF-8. Save the file as UTF-8 (in a spreadsheet, as "CSV UTF-8").'
 
 
@@ -25,8 +26,7 @@ def read_entries(path: Path, keys: Collection[str]) -> list[Any]:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        # Opening a pipe would wait for a writer.
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _DO_NOT_WAIT)) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise ToolrelayError("This is a pipe or a device, not a file. Put a regular file in its place.")

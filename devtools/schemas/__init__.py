@@ -2,7 +2,7 @@
 
 from devtools.schemas import asyncapi, calls, log_lines, replies
 from devtools.schemas.function_file import function_file_schema
-from devtools.schemas.generating import Exact, document
+from devtools.schemas.generator import ClosedGenerator, document
 from toolrelay.core import exactjson
 
 
@@ -11,7 +11,7 @@ def published_files() -> dict[str, bytes]:
         "function.schema.json": function_file_schema(),
         "call.schema.json": document(calls.Body, "A toolrelay call message", "One tool call, or a model's whole turn."),
         "reply.schema.json": document(
-            replies.Body, "A toolrelay reply", "The results, in the format of the calls.", Exact
+            replies.Body, "A toolrelay reply", "The results, in the format of the calls.", ClosedGenerator
         ),
         "failure.schema.json": document(replies.Failure, "A toolrelay failure", "A failed call's content, parsed."),
         "log.schema.json": document(log_lines.Line, "A toolrelay log line", "One line of a worker's log."),

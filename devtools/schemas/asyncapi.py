@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from devtools.schemas.generating import schema_of
+from devtools.schemas.generator import schema_of
 from toolrelay.amqp.topology import Queues
 from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings

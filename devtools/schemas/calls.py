@@ -10,10 +10,10 @@ from toolrelay.formats import FORMATS
 from toolrelay.formats.shapes import Skipped
 
 
-def any_of(shapes: Iterable[Any]) -> Any:
+def union_of(shapes: Iterable[Any]) -> Any:
     return reduce(or_, shapes)
 
 
-_CALL = any_of(each.call_shape for each in FORMATS.values())
+_CALL = union_of(each.call_shape for each in FORMATS.values())
 _TURNS = [shape for each in FORMATS.values() for shape in each.turn_shapes]
-Body = any_of([_CALL, GenericAlias(list, _CALL | Skipped), *_TURNS])
+Body = union_of([_CALL, GenericAlias(list, _CALL | Skipped), *_TURNS])

@@ -1,15 +1,15 @@
 """The schema of a function file: the models' keys, and the other forms that `functions.exports` reads."""
 
-from devtools.schemas.generating import heading, schema_of
+from devtools.schemas.generator import heading, schema_of
 from devtools.schemas.spellings import (
     EMPTY,
     JSON_TEXT,
     OWN_KEYS,
     SPELLINGS,
-    AsPeopleType,
-    either,
+    LenientGenerator,
+    any_of,
     in_any_case,
-    named,
+    ref,
     with_spellings_named,
 )
 from toolrelay.catalog.exports import FILE_KEYS
@@ -20,18 +20,18 @@ _KEYWORD = {"description": "A keyword of JSON Schema."}
 
 
 def function_file_schema() -> Schema:
-    function = with_spellings_named(schema_of(FunctionSpec, AsPeopleType))
+    function = with_spellings_named(schema_of(FunctionSpec, LenientGenerator))
     models = function.pop("definitions")
     parameter = models["Parameter"]["properties"]
-    _take(parameter, "enum", {"type": "array", "minItems": 1}, {"not": {"type": "array"}})
-    _take(parameter, "schema", named("Schema"), JSON_TEXT, EMPTY)
+    _allow_forms(parameter, "enum", {"type": "array", "minItems": 1}, {"not": {"type": "array"}})
+    _allow_forms(parameter, "schema", ref("Schema"), JSON_TEXT, EMPTY)
     required = function.pop("required")
     return heading("A toolrelay function file", "One function, or a list of them.") | {
         "if": {"type": "array"},
-        "then": {"type": "array", "items": named("Function")},
-        "else": named("Function"),
+        "then": {"type": "array", "items": ref("Function")},
+        "else": ref("Function"),
         "definitions": {
-            "Function": {"allOf": [named("FunctionKeys"), *map(_here_or_wrapped, required)]},
+            "Function": {"allOf": [ref("FunctionKeys"), *map(_here_or_wrapped, required)]},
             "FunctionKeys": _with_exported_forms(function),
             **models,
             "Arguments": _arguments(),
@@ -42,8 +42,8 @@ def function_file_schema() -> Schema:
     }
 
 
-def _take(properties: Schema, key: str, *forms: Schema) -> None:
-    properties[key] = {"description": properties[key]["description"], **either(*forms)}
+def _allow_forms(properties: Schema, key: str, *forms: Schema) -> None:
+    properties[key] = {"description": properties[key]["description"], **any_of(*forms)}
 
 
 def _here_or_wrapped(key: str) -> Schema:
@@ -53,11 +53,11 @@ def _here_or_wrapped(key: str) -> Schema:
 
 def _with_exported_forms(function: Schema) -> Schema:
     keys = function["properties"]
-    _take(keys, "parameters", {"type": "array", "items": named("Parameter")}, named("Arguments"), JSON_TEXT, EMPTY)
+    _allow_forms(keys, "parameters", {"type": "array", "items": ref("Parameter")}, ref("Arguments"), JSON_TEXT, EMPTY)
     keys |= {
         "active": {"description": "Another name for `isActive`.", "anyOf": keys["isActive"]["anyOf"]},
-        "function": {"description": "A wrapper round the function's keys.", **either(named("FunctionKeys"), EMPTY)},
-        "type": {"description": "Stands beside a `function` wrapper.", **either({"const": "function"}, EMPTY)},
+        "function": {"description": "A wrapper round the function's keys.", **any_of(ref("FunctionKeys"), EMPTY)},
+        "type": {"description": "Stands beside a `function` wrapper.", **any_of({"const": "function"}, EMPTY)},
         "$schema": {"description": "Where an editor finds this schema."},
     }
     keys |= {key: {"description": "From a platform's export. Ignored."} for key in FILE_KEYS if key not in keys}
@@ -66,15 +66,15 @@ def _with_exported_forms(function: Schema) -> Schema:
 
 def _arguments() -> Schema:
     own = {
-        "type": {"description": "Always object.", **either({"const": "object"}, in_any_case("object"))},
+        "type": {"description": "Always object.", **any_of({"const": "object"}, in_any_case("object"))},
         "properties": {
             "description": "The parameters, by name.",
             # Some languages write an empty object as [].
-            **either({"type": "object", "additionalProperties": named("Property")}, {"const": []}, EMPTY),
+            **any_of({"type": "object", "additionalProperties": ref("Property")}, {"const": []}, EMPTY),
         },
         "required": {
             "description": "The names of the required parameters.",
-            **either({"type": "array", "items": {"type": "string"}}, EMPTY),
+            **any_of({"type": "array", "items": {"type": "string"}}, EMPTY),
         },
     }
     return _json_schema(own) | {"type": "object"}
@@ -83,16 +83,16 @@ def _arguments() -> Schema:
 def _property_keys(parameter: Schema) -> Schema:
     """A parameter's own keys are keywords here, and those that JSON Schema has too take its forms as well."""
     keys = {key: value for key, value in parameter.items() if key not in ("name", "schema", "required")}
-    _take(keys, "type", named("Type"), {"const": "null"}, {"type": "array"}, EMPTY)
-    _take(keys, "enum", {"type": ["array", "string"]})
+    _allow_forms(keys, "type", ref("Type"), {"const": "null"}, {"type": "array"}, EMPTY)
+    _allow_forms(keys, "enum", {"type": ["array", "string"]})
     return keys
 
 
 def _json_schema(own: Schema) -> Schema:
     """Checks the names of keywords, which is where a typo would pass unseen. `toolrelay check` compiles the rest."""
-    inner = named("Schema")
+    inner = ref("Schema")
     nested = {
-        **dict.fromkeys(("items", "additionalProperties", "not"), either(inner)),
+        **dict.fromkeys(("items", "additionalProperties", "not"), any_of(inner)),
         **{key: {"items": inner} for key in ("anyOf", "oneOf", "allOf", "prefixItems")},
         **{key: {"additionalProperties": inner} for key in ("properties", "$defs", "definitions")},
     }

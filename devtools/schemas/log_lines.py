@@ -18,7 +18,7 @@ class Event(BaseModel):
     """What the worker does about it, in words."""
 
 
-class OfACall(Event):
+class CallEvent(Event):
     tool_call_id: str | None
     message_id: str | None
     function: str
@@ -27,7 +27,7 @@ class OfACall(Event):
     """The call's W3C trace context."""
 
 
-class CallFinished(OfACall):
+class CallFinished(CallEvent):
     event: Literal["call.finished"]
     revision: str | None
     """A hash of the function's spec."""
@@ -41,7 +41,7 @@ class CallFinished(OfACall):
     """The part of `duration_ms` that went to HTTP exchanges."""
 
 
-class HttpRequest(OfACall):
+class HttpRequest(CallEvent):
     """Only at the log level Detailed. Redacted."""
 
     event: Literal["http.request"]
@@ -51,7 +51,7 @@ class HttpRequest(OfACall):
     body: Any
 
 
-class HttpResponse(OfACall):
+class HttpResponse(CallEvent):
     """Only at the log level Detailed. Redacted."""
 
     event: Literal["http.response"]

@@ -4,16 +4,16 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from devtools.schemas.calls import any_of
+from devtools.schemas.calls import union_of
 from toolrelay.core.outcomes import Outcome
 from toolrelay.formats import FORMATS
 
 
-class Closed(BaseModel):
+class ClosedModel(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Error(Closed):
+class Error(ClosedModel):
     code: Outcome
     message: str
     """The cause and the cure, written for the model."""
@@ -31,8 +31,8 @@ class Error(Closed):
     """The digest to send in the header `approved` or `declined`, once a person has answered."""
 
 
-class Failure(Closed):
+class Failure(ClosedModel):
     error: Error
 
 
-Body = any_of(shape for each in FORMATS.values() for shape in (each.result_shape, each.reply_shape))
+Body = union_of(shape for each in FORMATS.values() for shape in (each.result_shape, each.reply_shape))

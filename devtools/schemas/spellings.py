@@ -6,17 +6,17 @@ from typing import Any
 
 from pydantic_core import core_schema
 
-from devtools.schemas.generating import DEFINED, Described
+from devtools.schemas.generator import REF_TEMPLATE, DocstringGenerator
 from toolrelay.functions.fields import Commas, JsonText
 from toolrelay.functions.options import OrSwitch
 from toolrelay.json_schema.keywords import Schema
 
 
-def named(name: str) -> Schema:
-    return {"$ref": DEFINED.format(model=name)}
+def ref(name: str) -> Schema:
+    return {"$ref": REF_TEMPLATE.format(model=name)}
 
 
-def either(*schemas: Schema) -> Schema:
+def any_of(*schemas: Schema) -> Schema:
     return {
         "anyOf": [each for schema in schemas for each in (schema["anyOf"] if schema.keys() == {"anyOf"} else [schema])]
     }
@@ -38,14 +38,14 @@ SPELLINGS = {
     "NumberAsText": text_like(r"[-+]?[0-9_]*\.?[0-9][0-9_]*\.?(?:[eE][-+]?[0-9]+)?"),
     "JsonAsText": text_like(r"\{[\s\S]*\}|\[[\s\S]*\]|null"),
 }
-EMPTY, JSON_TEXT = named("Empty"), named("JsonAsText")
+EMPTY, JSON_TEXT = ref("Empty"), ref("JsonAsText")
 OWN_KEYS = {
     "patternProperties": {"^x-": {"description": "Yours. toolrelay ignores it."}},
     "additionalProperties": False,
 }
 
 
-class AsPeopleType(Described):
+class LenientGenerator(DocstringGenerator):
     """Says in JSON Schema what `functions.typed` and pydantic's lax mode let through.
 
     pydantic refuses a "$ref" that is not its own, so the spellings are written in place here, and named afterwards.
@@ -58,27 +58,27 @@ class AsPeopleType(Described):
             if "le" in own:  # pydantic's own name, for a limit that is set on top of a validator.
                 own["maximum"] = own.pop("le")
             may_be_empty = own and key not in generated.get("required", ())
-            generated["properties"][key] = notes | (either(own, SPELLINGS["Empty"]) if may_be_empty else own)
+            generated["properties"][key] = notes | (any_of(own, SPELLINGS["Empty"]) if may_be_empty else own)
         return generated | OWN_KEYS
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> Schema:
         return self.generate_inner(schema["schema"])
 
     def bool_schema(self, schema: core_schema.BoolSchema) -> Schema:
-        return either({"type": "boolean"}, SPELLINGS["BooleanAsText"], SPELLINGS["BooleanAsNumber"])
+        return any_of({"type": "boolean"}, SPELLINGS["BooleanAsText"], SPELLINGS["BooleanAsNumber"])
 
     def int_schema(self, schema: core_schema.IntSchema) -> Schema:
-        return either(super().int_schema(schema), SPELLINGS["NumberAsText"])
+        return any_of(super().int_schema(schema), SPELLINGS["NumberAsText"])
 
     def float_schema(self, schema: core_schema.FloatSchema) -> Schema:
-        return either(super().float_schema(schema), SPELLINGS["NumberAsText"])
+        return any_of(super().float_schema(schema), SPELLINGS["NumberAsText"])
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> Schema:
-        return either({"type": "number"}, SPELLINGS["NumberAsText"])
+        return any_of({"type": "number"}, SPELLINGS["NumberAsText"])
 
     def enum_schema(self, schema: core_schema.EnumSchema) -> Schema:
         values = [member.value for member in schema["members"]]
-        return either({"enum": values}, in_any_case(*values))
+        return any_of({"enum": values}, in_any_case(*values))
 
     def dict_schema(self, schema: core_schema.DictSchema) -> Schema:
         generated = super().dict_schema(schema)
@@ -87,12 +87,12 @@ class AsPeopleType(Described):
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> Schema:
         inner, read = super().function_before_schema(schema), _function_of(schema)
         if read is JsonText.func:
-            return either(inner, SPELLINGS["JsonAsText"])
+            return any_of(inner, SPELLINGS["JsonAsText"])
         if read is OrSwitch.func:
-            return either(inner, {"type": "boolean"}, in_any_case("true", "false"), SPELLINGS["JsonAsText"])
+            return any_of(inner, {"type": "boolean"}, in_any_case("true", "false"), SPELLINGS["JsonAsText"])
         if read is Commas.func:
             one_item = [] if inner["items"].get("type") == "string" else [inner["items"]]
-            return either(inner, {"type": "string"}, *one_item)
+            return any_of(inner, {"type": "string"}, *one_item)
         return inner
 
     def function_after_schema(self, schema: core_schema.AfterValidatorFunctionSchema) -> Schema:
@@ -118,4 +118,4 @@ def with_spellings_named(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     name = next((name for name, spelling in SPELLINGS.items() if spelling == schema), None)
-    return named(name) if name else {key: with_spellings_named(value) for key, value in schema.items()}
+    return ref(name) if name else {key: with_spellings_named(value) for key, value in schema.items()}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from toolrelay import ToolrelayError
 from toolrelay.agent.history import History, Role, Row, steps_of
-from toolrelay.agent.history.cells import guarded, unguarded
+from toolrelay.agent.history.cell_escaping import escape_cell, unescape_cell
 from toolrelay.agent.history.csv_table import CsvTable
 from toolrelay.agent.history.json_table import JsonTable
 
@@ -125,12 +125,12 @@ def test_other_bad_files_say_what_is_wrong(tmp_path, name, text, cause):
 
 @pytest.mark.parametrize("text", AT_RISK)
 def test_what_a_spreadsheet_would_compute_or_convert_is_written_as_text(text):
-    assert guarded(text) == f"'{text}"
+    assert escape_cell(text) == f"'{text}"
 
 
 @pytest.mark.parametrize("text", ["Hello", "42", "'Tis so", "3 teapots", '{"a": -1}', "May I?", ""])
 def test_other_text_is_left_as_it_is(text):
-    assert guarded(text) == unguarded(text) == text
+    assert escape_cell(text) == unescape_cell(text) == text
 
 
 @settings(max_examples=100)

@@ -22,7 +22,7 @@ from tests.support.strict_model import (
 )
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
-from toolrelay.agent.models import Tuning, find_model
+from toolrelay.agent.models import ModelSettings, find_model
 
 OPENAI, ANTHROPIC = PROVIDERS
 WRITERS = {OPENAI: chat_completion, ANTHROPIC: anthropic_message, RESPONSES: response}
@@ -41,7 +41,7 @@ WRITERS = {OPENAI: chat_completion, ANTHROPIC: anthropic_message, RESPONSES: res
 async def test_the_scripted_server_refuses_what_the_real_ones_do(model, provider, keys, cause):
     model.will("Hi")
     request = {"model": "m", "max_tokens": 1, "messages": [{"role": "user", "content": "Hello"}]} | keys
-    async with find_model(provider, Tuning()) as opened:
+    async with find_model(provider, ModelSettings()) as opened:
         with pytest.raises(opened.sdk.BadRequestError, match=cause):
             await opened._fetch(request)
 

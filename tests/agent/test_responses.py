@@ -10,7 +10,7 @@ from tests.support.model import Say, response
 from tests.support.strict_model import RESPONSES, Body, events, every_model_api, results_in, whole_and_streamed
 from toolrelay import ToolrelayError
 from toolrelay.agent.chat import chat
-from toolrelay.agent.models import Tuning, find_model
+from toolrelay.agent.models import ModelSettings, find_model
 
 LOOK_UP = ("a", "getProduct", {"id": 7})
 
@@ -30,7 +30,7 @@ def test_openais_own_host_gets_responses_and_other_servers_chat_completions(monk
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     if url:
         monkeypatch.setenv("OPENAI_BASE_URL", url)
-    assert find_model("openai:gpt-6.1-sol", Tuning()).format == format  # Nothing is sent.
+    assert find_model("openai:gpt-6.1-sol", ModelSettings()).format == format  # Nothing is sent.
 
 
 async def test_a_gateway_that_asks_for_responses_is_answered_with_the_cure(model, shop):

@@ -4,7 +4,7 @@ from tests.support import function, parameter
 from tests.support.catalog import checked
 from toolrelay.catalog import warnings
 from toolrelay.credentials.detection import is_credential_name, looks_like_credential
-from toolrelay.importers.curl.conversion import draft_from_curl
+from toolrelay.importers.curl.conversion import convert_curl
 
 CREDENTIALS = """
     Authorization Proxy-Authorization Cookie Set-Cookie X-Api-Key apikey hapikey X-RapidAPI-Key PRIVATE-TOKEN X-Auth
@@ -34,7 +34,7 @@ def test_a_name_of_data(name):
 def test_check_warns_of_the_names_that_an_import_makes_secrets(name):
     written = checked(function("f", f"https://x.example?a={{{{{name}}}}}", parameter(name))).function
     is_warned_of = any("looks like a credential" in warning for warning in warnings.warnings(written))
-    [imported] = draft_from_curl(f"curl https://x.example -d {name}=abc").parameters.values()
+    [imported] = convert_curl(f"curl https://x.example -d {name}=abc").parameters.values()
     assert is_warned_of == ("secret" in imported) == (name in CREDENTIALS.split())
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support import function, parameter
 from tests.support.api import respond
 from toolrelay.core.calls import Call, Envelope
-from toolrelay.credentials.redaction import Redactor, blank_out
+from toolrelay.credentials.redaction import Redactor, redact_spans
 from toolrelay.local.process import free_port
 
 ENCODERS = [
@@ -27,7 +27,7 @@ ENCODERS = [
 
 
 def redactor(values):
-    return lambda text: blank_out(text, Redactor(values).find(text))
+    return lambda text: redact_spans(text, Redactor(values).find(text))
 
 
 secrets = st.text("abcXYZ019-_/+=&\"\\<' é😀", min_size=8, max_size=30)

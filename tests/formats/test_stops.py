@@ -11,7 +11,7 @@ from tests.support.samples import RESPONSES, TURNS, answer, one_call, read, whol
 from toolrelay import Client
 from toolrelay.core.outcomes import Outcome, Result
 from toolrelay.formats import InvalidMessage
-from toolrelay.formats.stops import StopKind
+from toolrelay.formats.stop_reasons import StopKind
 
 # Calls run after these reasons alone: all of them, or all but the last.
 FINISHED = {"stop", "tool_calls", "function_call", "completed", "requires_action", "STOP", "FINISH_REASON_UNSPECIFIED"}

@@ -6,7 +6,7 @@ import pytest
 from tests.support.samples import CALLS, answer, one_call, read, whole_turn
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
-from toolrelay.formats import sharing, write_reply
+from toolrelay.formats import reply_budget, write_reply
 from toolrelay.results.truncation import error_result
 
 LIMIT = 8 * 2**20
@@ -123,8 +123,8 @@ def rows(count):
 
 @pytest.mark.parametrize("format", CALLS)
 def test_128_large_results_share_one_reply_and_each_is_cut_about_once(format, monkeypatch):
-    cuts, fit = [], sharing.fit
-    monkeypatch.setattr(sharing, "fit", lambda *given: cuts.append(1) or fit(*given))
+    cuts, fit = [], reply_budget.fit
+    monkeypatch.setattr(reply_budget, "fit", lambda *given: cuts.append(1) or fit(*given))
     body = write_reply(read(whole_turn(format, *["a"] * 128)), [*[Result(Outcome.OK, rows(250))] * 127, OK])
     assert 0.95 * LIMIT < len(body) <= LIMIT
     assert len(cuts) < 140

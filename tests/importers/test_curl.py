@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from toolrelay.catalog.validation import check_function
 from toolrelay.core.errors import ToolrelayError
-from toolrelay.importers.curl.conversion import draft_from_curl
+from toolrelay.importers.curl.conversion import convert_curl
 from toolrelay.importers.curl.shell import commands
 
 URL = "https://api.shop.example/v1/things"
@@ -217,7 +217,7 @@ def test_quoted_words_come_back_as_they_were(words):
 )
 def test_no_text_ends_in_a_traceback(pieces):
     with contextlib.suppress(ToolrelayError):
-        entry = check_function(draft_from_curl(f"curl {URL}{''.join(pieces)}").as_function())
+        entry = check_function(convert_curl(f"curl {URL}{''.join(pieces)}").as_function())
         assert entry.undocumented == []
 
 
@@ -240,7 +240,7 @@ def test_blanks_in_the_path_and_in_headers_are_not_sent_as_they_stand(curl, monk
 @pytest.mark.parametrize("target", [f"-u me:{KEY} {URL}", URL.replace("//", f"//me:{KEY}@")])
 def test_another_way_to_sign_in_never_becomes_basic(option, target):
     with pytest.raises(ToolrelayError, match=f"{option.split()[0]} signs in with") as error:
-        draft_from_curl(f"curl {target} {option}")
+        convert_curl(f"curl {target} {option}")
     assert KEY not in str(error.value)
 
 

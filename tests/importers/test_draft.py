@@ -6,7 +6,7 @@ from tests.support import parameter
 from tests.support.catalog import checked, renderer
 from tests.support.strict_model import PROVIDERS, every_model_api, messages_in
 from toolrelay import ToolrelayError
-from toolrelay.agent.models import Tuning, find_model
+from toolrelay.agent.models import ModelSettings, find_model
 from toolrelay.catalog import warnings
 from toolrelay.core import exactjson
 from toolrelay.importers.draft import draft_function
@@ -19,7 +19,7 @@ KEY = "open-sesame"
 
 async def drafted(model, *answers, description="List the products", provider=PROVIDERS[0], **options):
     model.will(*(answer if isinstance(answer, str) else json.dumps(answer) for answer in answers))
-    return await draft_function(description, find_model(provider, Tuning()), **options)
+    return await draft_function(description, find_model(provider, ModelSettings()), **options)
 
 
 async def test_the_example_that_the_model_is_shown_is_sound_and_stays_as_it_is(model):

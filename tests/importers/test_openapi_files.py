@@ -13,10 +13,10 @@ from tests.support.processes import toolrelay
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import load_settings
-from toolrelay.importers.builder import Skipped
-from toolrelay.importers.openapi.conversion import Conversion
+from toolrelay.importers.builder import FunctionSkipped
+from toolrelay.importers.openapi.conversion import OpenApiConverter
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.writing import Folder
+from toolrelay.importers.output_folder import OutputFolder
 
 YAML = """\
 openapi: 3.1
@@ -213,12 +213,12 @@ def test_no_misshapen_part_ends_an_import(tmp_path):
             holder, key = random.choice(list(_places(document))[1:])
             holder[key] = copy.deepcopy(random.choice(odd))
         (tmp_path / "api.json").write_bytes(exactjson.dumps(document))
-        conversion = Conversion(Document(str(tmp_path / "api.json"), settings))
+        conversion = OpenApiConverter(Document(str(tmp_path / "api.json"), settings))
         for operation in conversion.operations:
             try:
-                Folder(tmp_path / f"out{written}").write(conversion.draft(operation).as_function())
+                OutputFolder(tmp_path / f"out{written}").write(conversion.convert(operation).as_function())
                 written += 1
-            except Skipped as cause:
+            except FunctionSkipped as cause:
                 assert str(cause).endswith((".", "?"))
     assert written > 300
 

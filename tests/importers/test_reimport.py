@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.documents import INTEGER, STRING, fields, given, post
-from toolrelay.importers.writing import Folder
+from toolrelay.importers.output_folder import OutputFolder
 
 BEARER = {"security": [{"main": []}], "components": {"securitySchemes": {"main": {"type": "http", "scheme": "bearer"}}}}
 
@@ -110,6 +110,8 @@ def test_a_command_keeps_the_description_that_a_person_wrote(run_import):
 
 def test_a_new_draft_is_off_and_keeps_the_approval(tmp_path):
     keys = {"name": "f", "method": "POST", "endpoint": "https://x.example/a"}
-    Folder(tmp_path, activate=True).write(keys | {"approval": True})
-    again = Folder(tmp_path, overwrite=True, keeps_switches=False).write(keys | {"approval": False, "method": "PUT"})
+    OutputFolder(tmp_path, activate=True).write(keys | {"approval": True})
+    again = OutputFolder(tmp_path, overwrite=True, keeps_active_state=False).write(
+        keys | {"approval": False, "method": "PUT"}
+    )
     assert (again.spec.is_active, again.source["approval"], again.spec.method) == (False, True, "PUT")

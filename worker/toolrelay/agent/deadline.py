@@ -15,7 +15,7 @@ class Deadline:
         self._seconds = seconds
         self._end = time.monotonic() + seconds if seconds else None
 
-    def at_most(self, seconds: float) -> float:
+    def cap(self, seconds: float) -> float:
         """For work that has to end in order, such as a call, and so is given a timeout instead of being cancelled."""
         return seconds if self._end is None else min(seconds, max(self._end - time.monotonic(), 0.001))
 

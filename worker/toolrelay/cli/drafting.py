@@ -38,24 +38,24 @@ def draft(
     timeout: Timeout = None,
 ) -> None:
     """Have a model write a function from a description. It is saved inactive, with its credentials as secrets."""
-    from toolrelay.agent.models import Tuning, find_model
+    from toolrelay.agent.models import ModelSettings, find_model
     from toolrelay.catalog import warnings
     from toolrelay.credentials.secrets import SecretStore
-    from toolrelay.importers.builder import Skipped
+    from toolrelay.importers.builder import FunctionSkipped
     from toolrelay.importers.draft import draft_function
-    from toolrelay.importers.summary import Summary
-    from toolrelay.importers.writing import Folder
+    from toolrelay.importers.output_folder import OutputFolder
+    from toolrelay.importers.summary import ImportSummary
 
-    folder = Folder(out, overwrite=overwrite, keeps_switches=False)
+    folder = OutputFolder(out, overwrite=overwrite, keeps_active_state=False)
     secrets = SecretStore(settings.secrets_dir).current.values
-    description, author = _read_description(source), find_model(model, Tuning(temperature, max_tokens))
+    description, author = _read_description(source), find_model(model, ModelSettings(temperature, max_tokens))
     keys = run_quietly(draft_function(description, author, name=name, secrets=secrets.values(), timeout=timeout))
     try:
         function = folder.write(keys)
-    except Skipped as cause:
+    except FunctionSkipped as cause:
         raise ToolrelayError(f"{keys['name']} was not written: {cause} Or give it another --name.") from None
     print(plain(f"Wrote {folder.file_of(function.name)}"))
-    summary = Summary([function], notes={note: [function.name] for note in warnings.warnings(function)})
+    summary = ImportSummary([function], notes={note: [function.name] for note in warnings.warnings(function)})
     summary.note_merge(function, folder)
     for heading, lines in summary.sections(secrets):
         typer.echo("\n  ".join([f"\n{typer.style(heading, bold=True)}", *map(plain, lines)]))
@@ -64,14 +64,14 @@ def draft(
 
 
 def _read_description(source: str) -> str:
-    from toolrelay.agent.files import naming
     from toolrelay.agent.history.rows import encodable
     from toolrelay.catalog.files import decode, read_bytes
+    from toolrelay.catalog.files.errors import errors_prefixed_with
 
     if source == "-":
         return read_standard_input()
     # A mistyped path must not go to the model as a description. Path.exists raises on a long sentence.
     if os.path.exists(source) or _LIKE_A_PATH.fullmatch(source[:1000]):  # noqa: PTH110
-        with naming(source):
+        with errors_prefixed_with(source):
             return decode(read_bytes(Path(source))).replace("\r\n", "\n")
     return encodable(source)

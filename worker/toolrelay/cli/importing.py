@@ -13,8 +13,8 @@ from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
     from toolrelay.core.settings import Settings
-    from toolrelay.importers.summary import Summary
-    from toolrelay.importers.writing import Folder
+    from toolrelay.importers.output_folder import OutputFolder
+    from toolrelay.importers.summary import ImportSummary
 
 app = typer.Typer(
     help="Write function files from an API description or a curl command.", no_args_is_help=True, rich_markup_mode=None
@@ -45,25 +45,25 @@ def openapi(
     from rich.console import Console
     from rich.progress import Progress
 
-    from toolrelay.importers.builder import Skipped
-    from toolrelay.importers.openapi.conversion import Conversion
+    from toolrelay.importers.builder import FunctionSkipped
+    from toolrelay.importers.openapi.conversion import OpenApiConverter
     from toolrelay.importers.openapi.document import Document
-    from toolrelay.importers.openapi.selection import with_tags
-    from toolrelay.importers.summary import Summary
-    from toolrelay.importers.writing import Folder
+    from toolrelay.importers.openapi.operations import filter_by_tags
+    from toolrelay.importers.output_folder import OutputFolder
+    from toolrelay.importers.summary import ImportSummary
 
-    folder, summary = Folder(out, activate=activate, overwrite=overwrite), Summary()
+    folder, summary = OutputFolder(out, activate=activate, overwrite=overwrite), ImportSummary()
     with Progress(console=Console(stderr=True)) as progress:
         task = progress.add_task("Reading", total=None)
-        conversion = Conversion(Document(source, settings), base_url, prefix, bearer=bearer)
+        conversion = OpenApiConverter(Document(source, settings), base_url, prefix, bearer=bearer)
         if not conversion.has_security_schemes:
             summary.notes["it has no security scheme. If the API wants a token, add --bearer."].append("The document")
-        operations = with_tags(conversion.operations, tag or [])
+        operations = filter_by_tags(conversion.operations, tag or [])
         progress.update(task, description="Importing")
         for operation in progress.track(operations, task_id=task):
             try:
-                summary.write(conversion.draft(operation), folder)
-            except Skipped as cause:
+                summary.write(conversion.convert(operation), folder)
+            except FunctionSkipped as cause:
                 summary.skipped[str(cause)].append(f"{operation.name} ({operation.label})")
     print(plain(f"Imported {len(summary.functions)} of {counted(len(operations), 'operation')} into {out}"))
     _show(summary, folder, settings)
@@ -84,25 +84,25 @@ def curl(
 ) -> None:
     """Write a function from a curl command. Its credentials become secrets, and are written to no file."""
     from toolrelay.catalog.files import decode
-    from toolrelay.importers.builder import Skipped
-    from toolrelay.importers.curl.conversion import draft_from_curl
-    from toolrelay.importers.summary import Summary
-    from toolrelay.importers.writing import Folder
+    from toolrelay.importers.builder import FunctionSkipped
+    from toolrelay.importers.curl.conversion import convert_curl
+    from toolrelay.importers.output_folder import OutputFolder
+    from toolrelay.importers.summary import ImportSummary
 
-    folder, summary = Folder(out, activate=activate, overwrite=overwrite), Summary()
+    folder, summary = OutputFolder(out, activate=activate, overwrite=overwrite), ImportSummary()
     data = sys.stdin.buffer.read(2**20 + 1) if command == "-" else command.encode(errors="surrogateescape")
     if len(data) > 2**20:
         raise ToolrelayError("The command is over the limit of 1 MiB. Shorten its body.")
     try:
-        draft = draft_from_curl(decode(data), name, prefix)
+        draft = convert_curl(decode(data), name, prefix)
         summary.write(draft, folder)
-    except Skipped as cause:
+    except FunctionSkipped as cause:
         raise ToolrelayError(f"The function was not written: {cause}") from None
     print(plain(f"Wrote {folder.file_of(draft.name)}"))
     _show(summary, folder, settings)
 
 
-def _show(summary: "Summary", folder: "Folder", settings: "Settings") -> None:
+def _show(summary: "ImportSummary", folder: "OutputFolder", settings: "Settings") -> None:
     from toolrelay.credentials.secrets import SecretStore
 
     for heading, lines in summary.sections(SecretStore(settings.secrets_dir).current.values):

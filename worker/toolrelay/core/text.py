@@ -3,7 +3,8 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from itertools import count
 from typing import Any
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
@@ -46,3 +47,11 @@ def words(name: str) -> list[str]:
 def unaccented(text: str) -> str:
     """The text in ASCII. What has no such form is left out."""
     return unicodedata.normalize("NFKD", text).encode("ascii", errors="ignore").decode()
+
+
+def unique_name(name: str, taken: Container[str], max_length: int = 64) -> str:
+    """The name itself if it is free, else the first free one of name_2, name_3 and so on."""
+    if name not in taken:
+        return name
+    numbered = (f"{name[: max_length - len(str(number)) - 1]}_{number}" for number in count(2))
+    return next(each for each in numbered if each not in taken)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from toolrelay.credentials.detection import is_credential_name
-from toolrelay.credentials.redaction import REDACTED, Redactor, blank_out, redactor_for, with_plain_letters
+from toolrelay.credentials.redaction import REDACTED, Redactor, redact_spans, redactor_for, unescape_alphanumerics
 from toolrelay.credentials.secrets import Secrets
 
 
@@ -22,14 +22,14 @@ class CallRedactor:
     """Ordinary ids from the context. Logs and dry runs hide them, but an API's text is full of them by right."""
 
     def in_api_text(self, text: str) -> str:
-        text = blank_out(text, self._find(text))
-        plainer = with_plain_letters(text)
-        return blank_out(plainer, spans) if plainer is not text and (spans := self._find(plainer)) else text
+        text = redact_spans(text, self._find(text))
+        plainer = unescape_alphanumerics(text)
+        return redact_spans(plainer, spans) if plainer is not text and (spans := self._find(plainer)) else text
 
     def in_own_text(self, text: str) -> str:
         """We know that our own text holds the call's credentials, so even the shortest is taken out."""
         own = redactor_for(self.used + self.passing + self.private, in_own_text=True)
-        return blank_out(text, self._find(text) + own.find(text))
+        return redact_spans(text, self._find(text) + own.find(text))
 
     def _find(self, text: str) -> list[tuple[int, int]]:
         spans = self.secrets.redactor.find(text)

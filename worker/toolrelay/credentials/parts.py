@@ -24,7 +24,7 @@ _SEPARATOR = re.compile(r"\s*([:=|,;\s])\s*")
 _PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)["']?\s*[=:]\s*("[^"]*"|[^\s,;&]+)""")
 
 
-def revealing_parts(value: str, depth: int = _MAX_DEPTH) -> Iterator[str]:
+def sensitive_parts(value: str, depth: int = _MAX_DEPTH) -> Iterator[str]:
     """The value itself, and each part of it that may be the key."""
     yield value
     if not depth or len(value) <= MIN_LENGTH:
@@ -38,7 +38,7 @@ def revealing_parts(value: str, depth: int = _MAX_DEPTH) -> Iterator[str]:
         whole, divisible = [], _decoded_login(value) or _halves(value)
     yield from whole
     for part in divisible:
-        yield from revealing_parts(part.strip("\"'"), depth - 1)
+        yield from sensitive_parts(part.strip("\"'"), depth - 1)
 
 
 def _url_pieces(url: re.Match[str]) -> list[str]:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from ahocorasick_rs import AhoCorasick
 
 from toolrelay.credentials import numbers
-from toolrelay.credentials.parts import MIN_LENGTH, revealing_parts
+from toolrelay.credentials.parts import MIN_LENGTH, sensitive_parts
 
 REDACTED = "[redacted]"
 
@@ -31,23 +31,23 @@ class Redactor:
     def __init__(self, values: Iterable[str], in_own_text: bool = False) -> None:
         """Our own text is known to hold the values, so there even the shortest counts, and wherever it stands."""
         self._values, self._in_own_text = tuple(values), in_own_text
-        wanted = {part for value in self._values for part in revealing_parts(value) if len(part) >= MIN_LENGTH}
-        self._forms_by_clue: dict[str, set[str]] = defaultdict(set)
+        wanted = {part for value in self._values for part in sensitive_parts(value) if len(part) >= MIN_LENGTH}
+        self._forms_by_anchor: dict[str, set[str]] = defaultdict(set)
         for value in wanted.union(filter(None, self._values)) if in_own_text else wanted:
             for form in {value, *_base64_forms(value), *_base64_forms(quote(value, safe="", errors="replace"))}:
-                self._forms_by_clue[_clue(form)].add(form)
-        self._always = self._forms_by_clue.pop("", set())
-        self._finder = AhoCorasick(self._forms_by_clue, store_patterns=True) if self._forms_by_clue else None
+                self._forms_by_anchor[_anchor(form)].add(form)
+        self._always = self._forms_by_anchor.pop("", set())
+        self._finder = AhoCorasick(self._forms_by_anchor, store_patterns=True) if self._forms_by_anchor else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The automaton cannot be pickled, so another process builds its own."""
         return Redactor, (self._values, self._in_own_text)
 
     def find(self, text: str) -> list[tuple[int, int]]:
-        clues = self._finder.find_matches_as_strings(text, overlapping=True) if self._finder else ()
-        if not clues and not self._always:
+        anchors = self._finder.find_matches_as_strings(text, overlapping=True) if self._finder else ()
+        if not anchors and not self._always:
             return []
-        forms = self._always.union(*(self._forms_by_clue[clue] for clue in set(clues)))
+        forms = self._always.union(*(self._forms_by_anchor[anchor] for anchor in set(anchors)))
         spans = [match.span() for form in forms for match in _pattern(form).finditer(text)]
         return spans if self._in_own_text else [span for span in spans if not numbers.is_in_longer_number(text, *span)]
 
@@ -57,20 +57,20 @@ def redactor_for(values: tuple[str, ...], in_own_text: bool = False) -> Redactor
     return Redactor(values, in_own_text)
 
 
-def blank_out(text: str, spans: list[tuple[int, int]]) -> str:
+def redact_spans(text: str, spans: list[tuple[int, int]]) -> str:
     """Takes all spans at once: one credential may hold another, and would no longer be found without it."""
     if not spans:
         return text
     pieces: list[str] = []
     position = 0
-    for (start, end), stand_in in sorted(_replacement(text, span) for span in spans):
+    for (start, end), replacement in sorted(_replacement(text, span) for span in spans):
         if start >= position:
-            pieces += text[position:start], stand_in
+            pieces += text[position:start], replacement
         position = max(position, end)
     return "".join([*pieces, text[position:]])
 
 
-def with_plain_letters(text: str) -> str:
+def unescape_alphanumerics(text: str) -> str:
     """Undoes the escapes of letters and digits, which no usual encoder writes and the patterns leave out."""
     if "%" not in text and "\\u00" not in text:
         return text
@@ -93,7 +93,7 @@ def _base64_forms(value: str) -> Iterator[str]:
                 yield encode(bytes(offset) + data)[first : (offset + len(data)) * 4 // 3].decode()
 
 
-def _clue(form: str) -> str:
+def _anchor(form: str) -> str:
     run = max(_PLAIN_RUN.findall(form), key=len, default="")[-16:]
     # A clue that is in every text would save nothing, and fill the memory with its matches.
     return run if len(run) >= 3 else ""

@@ -13,8 +13,8 @@ from toolrelay.core.text import escape_surrogates
 from toolrelay.credentials.redaction import Redactor
 
 PREFIX = "TOOLRELAY_SECRET_"
-_MAX_FILE = 65536
-_KEEP_SECONDS = 10
+_MAX_FILE_BYTES = 65536
+_GRACE_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +53,10 @@ class SecretStore:
         ]
         for name in emptied:
             if name not in self._empty_since:
-                note = f"Its last value stays in use for up to {_KEEP_SECONDS} s."
+                note = f"Its last value stays in use for up to {_GRACE_SECONDS} s."
                 logs.logger().warning("secret.empty", secret=escape_surrogates(name), note=note)
         self._empty_since = {name: self._empty_since.get(name, now) for name in emptied}
-        return files | {name: last[name] for name, since in self._empty_since.items() if now - since < _KEEP_SECONDS}
+        return files | {name: last[name] for name, since in self._empty_since.items() if now - since < _GRACE_SECONDS}
 
     def _files(self) -> dict[str, str]:
         found = {}
@@ -65,6 +65,6 @@ class SecretStore:
             with suppress(OSError, UnicodeDecodeError):
                 if path.is_file():
                     found[path.name] = ""
-                    if path.stat().st_size <= _MAX_FILE:
+                    if path.stat().st_size <= _MAX_FILE_BYTES:
                         found[path.name] = path.read_text("utf-8-sig").strip()
         return found

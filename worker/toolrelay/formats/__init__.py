@@ -1,7 +1,7 @@
 """The providers' formats: tool definitions and results out, calls in."""
 
 from toolrelay.formats.base import Format, InvalidMessage, Turn
-from toolrelay.formats.definitions import Definitions, define_tools
+from toolrelay.formats.definitions import ToolDefinitions, define_tools
 from toolrelay.formats.listing import LIST_TOOLS, write_listing
 from toolrelay.formats.messages import FORMATS, MAX_MESSAGE_BYTES, fit_results, read_turn, write_refusal, write_reply
 
@@ -9,9 +9,9 @@ __all__ = [
     "FORMATS",
     "LIST_TOOLS",
     "MAX_MESSAGE_BYTES",
-    "Definitions",
     "Format",
     "InvalidMessage",
+    "ToolDefinitions",
     "Turn",
     "define_tools",
     "fit_results",

@@ -7,19 +7,19 @@ from typing_extensions import TypedDict
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
-from toolrelay.formats.base import Format, Turn, heading
-from toolrelay.formats.media import PDF, encoded, encoded_size, text_of
-from toolrelay.formats.reading import (
+from toolrelay.formats.base import Format, Turn, name_and_description
+from toolrelay.formats.media import PDF, base64_size, text_of, to_base64
+from toolrelay.formats.parsing import (
     Block,
     arguments_under,
-    calls_among,
-    holds_calls,
+    find_calls,
+    has_calls,
     last_of_type,
     make_call,
-    qualified,
+    qualified_name,
 )
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped
-from toolrelay.formats.stops import StopReasons
+from toolrelay.formats.stop_reasons import StopReasons
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
 
@@ -68,7 +68,7 @@ class AnthropicResults(TypedDict):
     content: list[AnthropicResult]
 
 
-class Anthropic(Format):
+class AnthropicFormat(Format):
     name = "anthropic"
     subset = subsets.ANTHROPIC
     parameter_names = "[a-zA-Z0-9_.-]{1,64}"
@@ -87,7 +87,7 @@ class Anthropic(Format):
             return None
         if call := read_call(message):
             return Turn(self, [call], is_single=True)
-        if message.get("role") != "assistant" or holds_calls(message):
+        if message.get("role") != "assistant" or has_calls(message):
             return None
         calls = _read_blocks(message.get("content"))
         return None if calls is None else Turn(self, STOP_REASONS.classify(message.get("stop_reason")).apply(calls))
@@ -98,8 +98,8 @@ class Anthropic(Format):
             block["toolset_name"] = call.origin["toolset_name"]
         if result.is_error:
             block["is_error"] = True
-        elif (media := result.media) and (media.mime_type == PDF or encoded_size(media) <= _MAX_IMAGE):
-            source = {"type": "base64", "media_type": media.mime_type, "data": encoded(media)}
+        elif (media := result.media) and (media.mime_type == PDF or base64_size(media) <= _MAX_IMAGE):
+            source = {"type": "base64", "media_type": media.mime_type, "data": to_base64(media)}
             block["content"] = [{"type": "document" if media.mime_type == PDF else "image", "source": source}]
         return block
 
@@ -107,10 +107,10 @@ class Anthropic(Format):
         return text_of(result["content"])
 
     def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
-        return {**heading(tool), "input_schema": schema, **({"strict": True} if strict else {})}
+        return {**name_and_description(tool), "input_schema": schema, **({"strict": True} if strict else {})}
 
 
-FORMAT = Anthropic()
+FORMAT = AnthropicFormat()
 
 
 def read_call(block: Block) -> Call | None:
@@ -118,11 +118,11 @@ def read_call(block: Block) -> Call | None:
         return None
     call = make_call(block.get("id"), block.get("name"), arguments_under("input", block))
     if toolset := block.get("toolset_name"):
-        call.name, call.origin = qualified(toolset, call.name), {"toolset_name": str(toolset)}
+        call.name, call.origin = qualified_name(toolset, call.name), {"toolset_name": str(toolset)}
     return call
 
 
 def _read_blocks(blocks: Any) -> list[Call] | None:
     """The calls before a `fallback` block are those of a model that then declined. They get no result."""
-    calls = calls_among(blocks, read_call)
-    return calls_among(blocks[start:], read_call) if calls and (start := last_of_type(blocks, "fallback")) else calls
+    calls = find_calls(blocks, read_call)
+    return find_calls(blocks[start:], read_call) if calls and (start := last_of_type(blocks, "fallback")) else calls

@@ -9,10 +9,10 @@ import jiter
 
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import Media, Result
-from toolrelay.formats.subsets import Subset
 from toolrelay.functions.function import Function
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
+from toolrelay.json_schema.strict.subset import StrictSubset
 
 
 class InvalidMessage(Exception):
@@ -33,12 +33,12 @@ class ToolFormat(ABC):
     """How a provider is told about functions."""
 
     name: str
-    subset: Subset | None = None
+    subset: StrictSubset | None = None
     """What its strict mode takes, if it has one."""
-    most_tools: int | None = None
+    max_tools: int | None = None
     parameter_names: str | None = None
     """A regular expression, if it does not take every name."""
-    holder: str | None = None
+    wrapper_key: str | None = None
     """The key of the one tool that holds all definitions, if they do not stand alone."""
 
     @abstractmethod
@@ -97,7 +97,7 @@ class Format(ToolFormat):
         return [reply] if turn.is_single else list(reply[self.results_key] if self.results_key else reply)
 
 
-def heading(tool: Tool) -> dict[str, Any]:
+def name_and_description(tool: Tool) -> dict[str, Any]:
     """Bedrock refuses an empty description, and Gemini a missing one."""
     return {"name": tool.name, "description": tool.spec.description.strip() or tool.name}
 

@@ -9,11 +9,11 @@ from toolrelay.core import exactjson
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
-from toolrelay.formats.base import Format, Turn, heading
-from toolrelay.formats.media import PDF, encoded, text_of
-from toolrelay.formats.reading import Block, arguments_under, calls_among, holds_calls, make_call
+from toolrelay.formats.base import Format, Turn, name_and_description
+from toolrelay.formats.media import PDF, text_of, to_base64
+from toolrelay.formats.parsing import Block, arguments_under, find_calls, has_calls, make_call
 from toolrelay.formats.shapes import Arguments, Blocks, Id, Skipped
-from toolrelay.formats.stops import StopReasons
+from toolrelay.formats.stop_reasons import StopReasons
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
 
@@ -73,7 +73,7 @@ class BedrockResults(TypedDict):
     content: list[BedrockResult]
 
 
-class Bedrock(Format):
+class BedrockFormat(Format):
     name = "bedrock"
     subset = subsets.BEDROCK
     call_shape = BedrockCall
@@ -90,10 +90,10 @@ class Bedrock(Format):
         if call := _read_block(message):
             return Turn(self, [call], is_single=True)
         output = message.get("output")
-        said = output.get("message") if isinstance(output, dict) else message
-        if not isinstance(said, dict) or said.get("role") != "assistant" or holds_calls(said):
+        assistant = output.get("message") if isinstance(output, dict) else message
+        if not isinstance(assistant, dict) or assistant.get("role") != "assistant" or has_calls(assistant):
             return None
-        calls = _read_blocks(said.get("content"))
+        calls = _read_blocks(assistant.get("content"))
         return None if calls is None else Turn(self, STOP_REASONS.classify(message.get("stopReason")).apply(calls))
 
     def write_result(self, call: Call, result: Result, position: int) -> BedrockResult:
@@ -114,16 +114,16 @@ class Bedrock(Format):
 
     def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
         flag = {"strict": True} if strict else {}
-        return {"toolSpec": {**heading(tool), "inputSchema": {"json": schema}, **flag}}
+        return {"toolSpec": {**name_and_description(tool), "inputSchema": {"json": schema}, **flag}}
 
 
-FORMAT = Bedrock()
+FORMAT = BedrockFormat()
 
 
 def _read_blocks(blocks: Any) -> list[Call] | None:
     if not isinstance(blocks, list):
         return None
-    return calls_among([block for block in blocks if not _is_run_by_bedrock(block)], _read_block)
+    return find_calls([block for block in blocks if not _is_run_by_bedrock(block)], _read_block)
 
 
 def _is_run_by_bedrock(block: Any) -> bool:
@@ -142,8 +142,8 @@ def _write_content(call: Call, result: Result, position: int) -> Block:
     if media and media.mime_type == PDF and len(media.data) <= _MAX_DOCUMENT:
         # No two documents of a conversation may share a name.
         name = f"result-{exactjson.digest([call.id, position])[:12]}"
-        return {"document": {"format": "pdf", "name": name, "source": {"bytes": encoded(media)}}}
+        return {"document": {"format": "pdf", "name": name, "source": {"bytes": to_base64(media)}}}
     if media and len(media.data) <= _MAX_IMAGE:
-        return {"image": {"format": media.mime_type.removeprefix("image/"), "source": {"bytes": encoded(media)}}}
+        return {"image": {"format": media.mime_type.removeprefix("image/"), "source": {"bytes": to_base64(media)}}}
     # Blank text is refused, so it goes in quotes.
     return {"text": result.content if result.content.strip() else exactjson.text(result.content)}

@@ -10,11 +10,11 @@ from toolrelay.core import exactjson
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
-from toolrelay.formats.base import Format, InvalidMessage, Turn, heading, sdk_values
-from toolrelay.formats.media import PDF, encoded
-from toolrelay.formats.reading import Block, arguments_under, calls_among, either, holds_calls, make_call, only_one
+from toolrelay.formats.base import Format, InvalidMessage, Turn, name_and_description, sdk_values
+from toolrelay.formats.media import PDF, to_base64
+from toolrelay.formats.parsing import Block, arguments_under, find_calls, first_present, has_calls, make_call, only_one
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped, needs_one_of
-from toolrelay.formats.stops import StopReasons
+from toolrelay.formats.stop_reasons import StopReasons
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
 
@@ -94,11 +94,11 @@ class GeminiResults(TypedDict):
     parts: list[GeminiResult]
 
 
-class Gemini(Format):
+class GeminiFormat(Format):
     name = "gemini"
     subset = subsets.GEMINI
-    most_tools = 512
-    holder = "functionDeclarations"
+    max_tools = 512
+    wrapper_key = "functionDeclarations"
     call_shape = GeminiCall | GeminiSdkCall
     turn_shapes = (GeminiContent, GeminiCandidate, GeminiResponse)
     result_shape = GeminiResult
@@ -107,7 +107,7 @@ class Gemini(Format):
 
     def read(self, message: Any) -> Turn | None:
         if not isinstance(message, dict):
-            calls = calls_among(message, _read_part)
+            calls = find_calls(message, _read_part)
             # A last answer holds only text. Bedrock's looks the same, and gets the same reply.
             is_own = calls is not None and (calls or any(isinstance(part.get("text"), str) for part in message))
             return Turn(self, calls or []) if is_own else None
@@ -115,7 +115,7 @@ class Gemini(Format):
             return Turn(self, [call], is_single=True)
         if isinstance(candidates := message.get("candidates"), list) and candidates:
             return self._read_candidate(only_one(candidates, "candidate"))
-        if either(message, "promptFeedback", "prompt_feedback"):  # The prompt was blocked.
+        if first_present(message, "promptFeedback", "prompt_feedback"):  # The prompt was blocked.
             return Turn(self, [])
         if isinstance(content := message.get("content"), dict) and content.get("role") == "model":
             return self._read_candidate(message)
@@ -126,10 +126,10 @@ class Gemini(Format):
         content = candidate.get("content") or {}
         if not isinstance(content, dict) or content.get("role") not in ("model", None):
             return None
-        if content.get("content") or holds_calls(content | {"parts": None}):
+        if content.get("content") or has_calls(content | {"parts": None}):
             return None
-        calls = calls_among(content.get("parts") or [], _read_part)
-        stop = STOP_REASONS.classify(either(candidate, "finishReason", "finish_reason"))
+        calls = find_calls(content.get("parts") or [], _read_part)
+        stop = STOP_REASONS.classify(first_present(candidate, "finishReason", "finish_reason"))
         return None if calls is None else Turn(self, stop.apply(calls))
 
     def write_result(self, call: Call, result: Result, position: int) -> GeminiResult:
@@ -138,7 +138,7 @@ class Gemini(Format):
         if call.id is None:
             del answer["id"]
         if (media := result.media) and media.mime_type in MEDIA_TYPES:
-            answer["parts"] = [{"inlineData": {"mimeType": media.mime_type, "data": encoded(media)}}]
+            answer["parts"] = [{"inlineData": {"mimeType": media.mime_type, "data": to_base64(media)}}]
         return {"functionResponse": answer}
 
     def content_of(self, result: GeminiResult) -> str:
@@ -155,16 +155,16 @@ class Gemini(Format):
         return result
 
     def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
-        return {**heading(tool), "parametersJsonSchema": schema}
+        return {**name_and_description(tool), "parametersJsonSchema": schema}
 
 
-FORMAT = Gemini()
+FORMAT = GeminiFormat()
 
 
 def _read_part(part: Block) -> Call | None:
-    if not isinstance(call := either(part, "functionCall", "function_call"), dict):
+    if not isinstance(call := first_present(part, "functionCall", "function_call"), dict):
         return None
-    if either(call, "partialArgs", "partial_args") or either(call, "willContinue", "will_continue"):
+    if first_present(call, "partialArgs", "partial_args") or first_present(call, "willContinue", "will_continue"):
         raise InvalidMessage("This is a piece of a streamed call. Join the pieces, and send the whole call.")
     return make_call(call.get("id"), call.get("name"), arguments_under("args", call))
 

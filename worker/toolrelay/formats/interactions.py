@@ -7,21 +7,21 @@ from typing_extensions import TypedDict
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
-from toolrelay.formats.base import Format, Turn, heading
+from toolrelay.formats.base import Format, Turn, name_and_description
 from toolrelay.formats.gemini import MEDIA_TYPES
-from toolrelay.formats.media import PDF, encoded, text_of
-from toolrelay.formats.reading import (
+from toolrelay.formats.media import PDF, text_of, to_base64
+from toolrelay.formats.parsing import (
     Block,
     arguments_under,
-    calls_among,
-    either,
-    holds_calls,
+    find_calls,
+    first_present,
+    has_calls,
     last_of_type,
     make_call,
     unanswered,
 )
 from toolrelay.formats.shapes import Blocks, Content, Id, Skipped
-from toolrelay.formats.stops import StopReasons
+from toolrelay.formats.stop_reasons import StopReasons
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
 
@@ -58,10 +58,10 @@ class InteractionsResult(TypedDict):
     is_error: NotRequired[Literal[True]]
 
 
-class Interactions(Format):
+class InteractionsFormat(Format):
     name = "interactions"
     subset = subsets.GEMINI
-    most_tools = 512
+    max_tools = 512
     call_shape = InteractionsCall
     turn_shapes = (Interaction,)
     result_shape = InteractionsResult
@@ -74,10 +74,10 @@ class Interactions(Format):
             return Turn(self, calls or []) if is_own else None
         if call := _read_step(message):
             return Turn(self, [call], is_single=True)
-        if message.get("object") == "interaction" and not either(message, "steps", "outputs"):
+        if message.get("object") == "interaction" and not first_present(message, "steps", "outputs"):
             return Turn(self, [])
         calls = _read_steps(message.get("steps"))
-        if calls is None or holds_calls(message):
+        if calls is None or has_calls(message):
             return None
         return Turn(self, STOP_REASONS.classify(message.get("status")).apply(calls))
 
@@ -87,17 +87,17 @@ class Interactions(Format):
             step["is_error"] = True
         elif (media := result.media) and media.mime_type in MEDIA_TYPES:
             kind = "document" if media.mime_type == PDF else "image"
-            step["result"] = [{"type": kind, "mime_type": media.mime_type, "data": encoded(media)}]
+            step["result"] = [{"type": kind, "mime_type": media.mime_type, "data": to_base64(media)}]
         return step
 
     def content_of(self, result: InteractionsResult) -> str:
         return text_of(result["result"])
 
     def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
-        return {"type": "function", **heading(tool), "parameters": schema}
+        return {"type": "function", **name_and_description(tool), "parameters": schema}
 
 
-FORMAT = Interactions()
+FORMAT = InteractionsFormat()
 
 
 def _read_step(step: Block) -> Call | None:
@@ -109,7 +109,7 @@ def _read_step(step: Block) -> Call | None:
 
 def _read_steps(steps: Any) -> list[Call] | None:
     """A stored interaction also holds its input, which may be a whole conversation. Only its open calls are new."""
-    if not (calls := calls_among(steps, _read_step)):
+    if not (calls := find_calls(steps, _read_step)):
         return calls
     latest = steps[last_of_type(steps, "user_input") :]
-    return unanswered(latest, calls_among(latest, _read_step) or [], "function_result")
+    return unanswered(latest, find_calls(latest, _read_step) or [], "function_result")

@@ -10,7 +10,7 @@ from toolrelay.functions.function import Function
 LIST_TOOLS = "list_tools"
 
 # Headers travel in one frame, and some clients' frames hold only 4 KiB.
-_ROOM_FOR_NOTES = 3000
+_MAX_NOTES_BYTES = 3000
 _MAX_NOTE = 400
 
 
@@ -21,7 +21,7 @@ def write_listing(request: bytes, functions: list[Function]) -> tuple[bytes, dic
     if len(definitions.json) > MAX_REPLY_BYTES:
         limit = f"the limit of {MAX_REPLY_BYTES >> 20} MiB for a reply"
         raise InvalidMessage(f"The definitions of {len(functions)} tools are over {limit}. {USE_ONLY}")
-    return definitions.json, {"notes": exactjson.text(_leading(definitions.notes))} if definitions.notes else {}
+    return definitions.json, {"notes": exactjson.text(_notes_that_fit(definitions.notes))} if definitions.notes else {}
 
 
 def _read_request(body: bytes) -> tuple[str, bool]:
@@ -35,10 +35,10 @@ def _read_request(body: bytes) -> tuple[str, bool]:
     )
 
 
-def _leading(notes: list[str]) -> list[str]:
+def _notes_that_fit(notes: list[str]) -> list[str]:
     kept: list[str] = []
     for note in notes:
         kept.append(shorten(note, _MAX_NOTE))
-        if len(exactjson.dumps(kept)) > _ROOM_FOR_NOTES:
+        if len(exactjson.dumps(kept)) > _MAX_NOTES_BYTES:
             return [*kept[:-1], f"`toolrelay tools` prints the other {len(notes) - len(kept) + 1} notes."]
     return kept

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolrelay.formats.base import ToolFormat, heading
+from toolrelay.formats.base import ToolFormat, name_and_description
 from toolrelay.functions.function import Function
 from toolrelay.json_schema.keywords import Schema
 
@@ -12,4 +12,4 @@ class Mcp(ToolFormat):
 
     def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:
         hints = {"readOnlyHint": function.is_read_only, "idempotentHint": not function.is_write}
-        return {**heading(function), "inputSchema": schema, "annotations": hints}
+        return {**name_and_description(function), "inputSchema": schema, "annotations": hints}

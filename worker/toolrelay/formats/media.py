@@ -7,17 +7,17 @@ from toolrelay.core.outcomes import Media
 
 PDF = "application/pdf"
 
-_A_FILE = '{"note":"This is no text. The file is in the message."}'
+_MEDIA_NOTE = '{"note":"This is no text. The file is in the message."}'
 
 
-def encoded(media: Media) -> str:
+def to_base64(media: Media) -> str:
     return base64.b64encode(media.data).decode()
 
 
-def encoded_size(media: Media) -> int:
+def base64_size(media: Media) -> int:
     return (len(media.data) + 2) // 3 * 4
 
 
 def text_of(content: Any) -> str:
     """A written result's text. With media, its content is a list of blocks."""
-    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content) or _A_FILE
+    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content) or _MEDIA_NOTE

@@ -8,8 +8,8 @@ from toolrelay.core import exactjson
 from toolrelay.core.format_names import MessageFormatName
 from toolrelay.core.outcomes import Result
 from toolrelay.formats.base import Format, InvalidMessage, Turn
+from toolrelay.formats.reply_budget import fit_to_budget, min_size
 from toolrelay.formats.shapes import MAX_CALLS
-from toolrelay.formats.sharing import least_size, share_out
 
 FORMATS: dict[str, Format] = {
     name: import_module(f"toolrelay.formats.{name}").FORMAT for name in get_args(MessageFormatName)
@@ -18,7 +18,7 @@ FORMATS: dict[str, Format] = {
 MAX_MESSAGE_BYTES = 4 * 2**20
 MAX_REPLY_BYTES = 8 * 2**20
 # Escapes make a text six times as long at most, and the calls' ids and names come back with it.
-_SURE_TO_FIT = (MAX_REPLY_BYTES - MAX_MESSAGE_BYTES) // 8
+_ALWAYS_FITS_BYTES = (MAX_REPLY_BYTES - MAX_MESSAGE_BYTES) // 8
 
 
 def read_json(body: bytes) -> Any:
@@ -29,8 +29,8 @@ def read_json(body: bytes) -> Any:
         )
     try:
         return exactjson.loads(body.removeprefix(codecs.BOM_UTF8))
-    except ValueError as fault:
-        raise InvalidMessage(f"The message is not valid JSON: {exactjson.explain(fault)}.") from None
+    except ValueError as error:
+        raise InvalidMessage(f"The message is not valid JSON: {exactjson.explain(error)}.") from None
 
 
 def read_turn(body: bytes) -> Turn:
@@ -51,22 +51,22 @@ def write_reply(turn: Turn, results: list[Result]) -> bytes:
     """Past the size of a reply, media are described and the largest results cut."""
     if not turn.calls:
         return b"[]"
-    if least_size(results) <= MAX_REPLY_BYTES and len(body := _write(turn, results)) <= MAX_REPLY_BYTES:
+    if min_size(results) <= MAX_REPLY_BYTES and len(body := _write(turn, results)) <= MAX_REPLY_BYTES:
         return body
-    return _write(turn, _shared_out(turn, results))
+    return _write(turn, _fit_to_reply(turn, results))
 
 
 def fit_results(turn: Turn, results: list[Result]) -> list[Result]:
     """The results as `write_reply` would give them, for a reply that is never written."""
-    size = least_size(results)
-    if size <= _SURE_TO_FIT or (size <= MAX_REPLY_BYTES and len(_write(turn, results)) <= MAX_REPLY_BYTES):
+    size = min_size(results)
+    if size <= _ALWAYS_FITS_BYTES or (size <= MAX_REPLY_BYTES and len(_write(turn, results)) <= MAX_REPLY_BYTES):
         return results
-    return _shared_out(turn, results)
+    return _fit_to_reply(turn, results)
 
 
-def _shared_out(turn: Turn, results: list[Result]) -> list[Result]:
+def _fit_to_reply(turn: Turn, results: list[Result]) -> list[Result]:
     frame = _write(turn, [Result(result.outcome, "") for result in results])
-    return share_out(results, MAX_REPLY_BYTES - len(frame))
+    return fit_to_budget(results, MAX_REPLY_BYTES - len(frame))
 
 
 def write_refusal(call_id: str | None, result: Result) -> bytes:

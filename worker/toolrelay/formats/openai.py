@@ -8,11 +8,11 @@ from typing_extensions import TypedDict
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import Result
 from toolrelay.formats import subsets
-from toolrelay.formats.base import Format, InvalidMessage, Turn, heading
+from toolrelay.formats.base import Format, InvalidMessage, Turn, name_and_description
 from toolrelay.formats.media import text_of
-from toolrelay.formats.reading import Block, arguments_under, either, holds_calls, make_call, only_one
+from toolrelay.formats.parsing import Block, arguments_under, first_present, has_calls, make_call, only_one
 from toolrelay.formats.shapes import MAX_CALLS, Arguments, Content, Id, Skipped
-from toolrelay.formats.stops import Stop, StopKind, StopReasons
+from toolrelay.formats.stop_reasons import Stop, StopKind, StopReasons
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
 
@@ -68,10 +68,10 @@ class OpenAIResult(TypedDict):
     content: Content
 
 
-class OpenAI(Format):
+class OpenAIFormat(Format):
     name = "openai"
     subset = subsets.OPENAI
-    most_tools = 128
+    max_tools = 128
     call_shape = OpenAICall
     turn_shapes = (OpenAIMessage, OpenAIChoice, OpenAICompletion)
     result_shape = OpenAIResult
@@ -99,10 +99,10 @@ class OpenAI(Format):
 
     def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
         flag = {"strict": True} if strict else {}
-        return {"type": "function", "function": {**heading(tool), "parameters": schema, **flag}}
+        return {"type": "function", "function": {**name_and_description(tool), "parameters": schema, **flag}}
 
 
-FORMAT = OpenAI()
+FORMAT = OpenAIFormat()
 
 
 def stop_of(completion: Block, choice: Block) -> Stop:
@@ -110,7 +110,7 @@ def stop_of(completion: Block, choice: Block) -> Stop:
         return Stop(StopKind.FAILED, "error")
     if (choice.get("message") or choice).get("refusal"):
         return Stop(StopKind.REFUSED, "refusal")
-    return STOP_REASONS.classify(either(choice, "finish_reason", "done_reason"))
+    return STOP_REASONS.classify(first_present(choice, "finish_reason", "done_reason"))
 
 
 def _is_call(item: Any) -> bool:
@@ -130,4 +130,4 @@ def _read_assistant(message: Any) -> list[Call] | None:
     if tool_calls := message.get("tool_calls"):
         return [_read_call(item) for item in tool_calls] if isinstance(tool_calls, list) else None
     # Content in blocks is left to the formats that keep their calls there.
-    return [] if isinstance(message.get("content") or "", str) and not holds_calls(message) else None
+    return [] if isinstance(message.get("content") or "", str) and not has_calls(message) else None

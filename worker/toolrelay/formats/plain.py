@@ -7,9 +7,9 @@ from typing_extensions import TypedDict
 
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import Media, Result
-from toolrelay.formats.base import Format, Turn, heading
-from toolrelay.formats.media import encoded, text_of
-from toolrelay.formats.reading import either, make_call
+from toolrelay.formats.base import Format, Turn, name_and_description
+from toolrelay.formats.media import text_of, to_base64
+from toolrelay.formats.parsing import first_present, make_call
 from toolrelay.formats.shapes import Arguments, Content, Id, needs_one_of
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
@@ -52,7 +52,7 @@ class ToolMessage(TypedDict):
     """Only for a call with `with_media`."""
 
 
-class Plain(Format):
+class PlainFormat(Format):
     name = "plain"
     call_shape = PlainCall
     result_shape = ToolMessage
@@ -68,7 +68,7 @@ class Plain(Format):
     def write_result(self, call: Call, result: Result, position: int) -> ToolMessage:
         message: ToolMessage = {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result.content}
         if result.media and call.wants_media:
-            message["media"] = {"mime_type": result.media.mime_type, "data": encoded(result.media)}
+            message["media"] = {"mime_type": result.media.mime_type, "data": to_base64(result.media)}
         return message
 
     def content_of(self, result: ToolMessage) -> str:
@@ -79,17 +79,17 @@ class Plain(Format):
         return Media(media["mime_type"], base64.b64decode(media["data"])) if media else None
 
     def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
-        return {**heading(tool), "parameters": schema}
+        return {**name_and_description(tool), "parameters": schema}
 
 
-FORMAT = Plain()
+FORMAT = PlainFormat()
 
 
 def _is_call(item: Any) -> bool:
-    if not isinstance(item, dict) or either(item, "name", "tool_name") is None:
+    if not isinstance(item, dict) or first_present(item, "name", "tool_name") is None:
         return False
     # Arguments under a key of another name must not turn into a call with none.
-    has_arguments = either(item, "arguments", "args") is not None
+    has_arguments = first_present(item, "arguments", "args") is not None
     is_complete = has_arguments or all(
         key in PlainCall.__optional_keys__ or value is None for key, value in item.items()
     )
@@ -98,7 +98,9 @@ def _is_call(item: Any) -> bool:
 
 def _read_call(item: dict[str, Any]) -> Call:
     call = make_call(
-        either(item, "tool_call_id", "id"), either(item, "name", "tool_name"), either(item, "arguments", "args")
+        first_present(item, "tool_call_id", "id"),
+        first_present(item, "name", "tool_name"),
+        first_present(item, "arguments", "args"),
     )
     call.wants_media = item.get("with_media") is True
     return call

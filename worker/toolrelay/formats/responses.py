@@ -7,11 +7,11 @@ from typing_extensions import TypedDict
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import Media, Result
 from toolrelay.formats import subsets
-from toolrelay.formats.base import Format, InvalidMessage, Turn, heading
-from toolrelay.formats.media import PDF, encoded, text_of
-from toolrelay.formats.reading import Block, arguments_under, calls_among, make_call, qualified, unanswered
+from toolrelay.formats.base import Format, InvalidMessage, Turn, name_and_description
+from toolrelay.formats.media import PDF, text_of, to_base64
+from toolrelay.formats.parsing import Block, arguments_under, find_calls, make_call, qualified_name, unanswered
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped
-from toolrelay.formats.stops import Stop, StopKind, StopReasons
+from toolrelay.formats.stop_reasons import Stop, StopKind, StopReasons
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
 
@@ -53,10 +53,10 @@ class ResponsesOutput(TypedDict):
     caller: NotRequired[dict[str, str]]
 
 
-class Responses(Format):
+class ResponsesFormat(Format):
     name = "responses"
     subset = subsets.OPENAI
-    most_tools = 128
+    max_tools = 128
     call_shape = ResponsesCall
     turn_shapes = (ResponsesResponse,)
     result_shape = ResponsesOutput
@@ -70,7 +70,7 @@ class Responses(Format):
         return self._read_response(message)
 
     def _read_response(self, response: Block) -> Turn | None:
-        if (calls := calls_among(response.get("output"), read_call)) is None:
+        if (calls := find_calls(response.get("output"), read_call)) is None:
             return None
         items = response["output"]
         if response.get("object") != "response" and not any(item.get("type") in _OWN_TYPES for item in items):
@@ -89,10 +89,10 @@ class Responses(Format):
 
     def define(self, tool: Tool, schema: Schema, *, strict: bool) -> dict[str, Any]:
         # Left unsaid, `strict` is on, and the API rewrites the schema so that every optional is required.
-        return {"type": "function", **heading(tool), "parameters": schema, "strict": strict}
+        return {"type": "function", **name_and_description(tool), "parameters": schema, "strict": strict}
 
 
-FORMAT = Responses()
+FORMAT = ResponsesFormat()
 
 
 def stop_of(response: Block) -> Stop:
@@ -114,7 +114,7 @@ def read_call(item: Block) -> Call | None:
     call = make_call(item["call_id"], item.get("name"), arguments_under("arguments", item))
     # A function that tool search loaded, and that is in no namespace, has its own name for one.
     if (namespace := item.get("namespace")) and namespace not in ("functions", call.name):
-        call.name = qualified(namespace, call.name)
+        call.name = qualified_name(namespace, call.name)
     if isinstance(caller := item.get("caller"), dict):
         call.origin = {key: value for key, value in caller.items() if isinstance(value, str)}
     # A stream announces a call as in progress, with no arguments yet.
@@ -124,7 +124,7 @@ def read_call(item: Block) -> Call | None:
 
 
 def _write_media(media: Media) -> Block:
-    url = f"data:{media.mime_type};base64,{encoded(media)}"
+    url = f"data:{media.mime_type};base64,{to_base64(media)}"
     if media.mime_type == PDF:
         return {"type": "input_file", "filename": "result.pdf", "file_data": url}
     return {"type": "input_image", "image_url": url}

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolrelay.importers.names import parameter_name, unused
+from toolrelay.core.text import unique_name
+from toolrelay.importers.names import parameter_name
 
-Keys = dict[str, Any]
+RawSpec = dict[str, Any]
 
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
@@ -18,7 +19,7 @@ MAX_DESCRIPTION = 1000
 _OTHER_CHARSET = re.compile(r'(?i)charset="?+(?!utf-?8)[\w-]+"?')
 
 
-class Skipped(Exception):
+class FunctionSkipped(Exception):
     """Why one function is left out, while the others go on."""
 
 
@@ -28,7 +29,7 @@ def literal(text: str) -> str:
 
 
 @dataclass
-class Draft:
+class FunctionBuilder:
     name: str
     method: str
     description: str = ""
@@ -36,23 +37,23 @@ class Draft:
     query: list[str] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)
     body: Any = None
-    further: Keys = field(default_factory=dict)
+    extra_keys: RawSpec = field(default_factory=dict)
     """Such as `auth` and `tags`."""
-    parameters: dict[str, Keys] = field(default_factory=dict)
+    parameters: dict[str, RawSpec] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What the person who imports should know, such as what was left out."""
-    stand_ins: tuple[str, ...] = ()
+    generated_keys: tuple[str, ...] = ()
     """Keys that its source says nothing of, and that are only made up."""
-    examples: list[Keys] = field(default_factory=list)
+    examples: list[RawSpec] = field(default_factory=list)
     """Arguments that its source gives as right. One that an example lacks though it is required is None."""
 
-    def add(self, name: str, keys: Keys, place: str = "") -> str:
+    def add(self, name: str, keys: RawSpec, place: str = "") -> str:
         """Declares a parameter and gives its placeholder. A name that is taken gets its place in front."""
         if len(self.parameters) >= MAX_PARAMETERS:
-            raise Skipped(f"it is over the limit of {MAX_PARAMETERS:,} parameters.")
+            raise FunctionSkipped(f"it is over the limit of {MAX_PARAMETERS:,} parameters.")
         free = parameter_name(name)
         if free in self.parameters:
-            free = unused(parameter_name(f"{place} {name}"), self.parameters)
+            free = unique_name(parameter_name(f"{place} {name}"), self.parameters)
         self.parameters[free] = {"name": free, **keys}
         return f"{{{{{free}}}}}"
 
@@ -63,7 +64,7 @@ class Draft:
                 return f"{{{{{known['name']}}}}}"
         return self.add(name, {"type": "string", **keys, source: key}, source)
 
-    def keys_of(self, placeholder: str) -> Keys:
+    def keys_of(self, placeholder: str) -> RawSpec:
         """The parameter that `add` or `supplied` gave this placeholder for."""
         return self.parameters[placeholder[2:-2]]
 
@@ -82,7 +83,7 @@ class Draft:
         key = next((key for key in self.headers if key.lower() == "cookie"), "Cookie")
         self.headers[key] = "; ".join(filter(None, (self.headers.get(key), f"{literal(name)}={value}")))
 
-    def as_function(self) -> Keys:
+    def as_function(self) -> RawSpec:
         """The keys of its file, all but `isActive`."""
         keys = {
             "name": self.name,
@@ -92,6 +93,6 @@ class Draft:
             "headers": self.headers or None,
             "body": self.body,
             "parameters": list(self.parameters.values()),
-            **self.further,
+            **self.extra_keys,
         }
         return {key: value for key, value in keys.items() if value not in (None, "")}

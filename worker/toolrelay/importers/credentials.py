@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 
+from toolrelay.core.text import unique_name
 from toolrelay.credentials.detection import is_credential_name
-from toolrelay.importers.builder import Draft
-from toolrelay.importers.names import constant_name, unused
+from toolrelay.importers.builder import FunctionBuilder
+from toolrelay.importers.names import constant_name
 
 _NOT_A_BRAND = re.compile(r"apis?|www|rest|app|co|com|v\d+")
 
@@ -23,10 +24,10 @@ def prefix_for_host(host: str) -> str:
 
 
 @dataclass
-class Vault:
+class SecretCollector:
     """Gives each credential of one request a secret of its own. The values stay here, in memory."""
 
-    draft: Draft
+    builder: FunctionBuilder
     prefix: str
     placeholders: dict[str, str] = field(default_factory=dict, repr=False)
     """By value."""
@@ -41,9 +42,9 @@ class Vault:
         """The placeholder to write in the value's stead."""
         # Docs write one stand-in, such as xxx, for different credentials. So only an echo shares a secret.
         if value not in self.placeholders or is_credential_name(label):
-            taken = {keys.get("secret", "") for keys in self.draft.parameters.values()}
-            name = unused(secret_name(self.prefix, label), taken)
-            self.placeholders[value] = secret(self.draft, label, name, found_in)
+            taken = {keys.get("secret", "") for keys in self.builder.parameters.values()}
+            name = unique_name(secret_name(self.prefix, label), taken)
+            self.placeholders[value] = secret(self.builder, label, name, found_in)
         return self.placeholders[value]
 
 
@@ -52,6 +53,6 @@ def secret_name(prefix: str, label: str) -> str:
     return "_".join([prefix, *own])[:100] if any(own) else f"{prefix}_KEY"
 
 
-def secret(draft: Draft, label: str, name: str, found_in: str) -> str:
+def secret(builder: FunctionBuilder, label: str, name: str, found_in: str) -> str:
     """The placeholder for the secret `name`. `found_in` tells the operator which value that is."""
-    return draft.supplied(label, "secret", name, description=found_in)
+    return builder.supplied(label, "secret", name, description=found_in)

@@ -12,52 +12,52 @@ from toolrelay.core import exactjson
 from toolrelay.core.text import comma_separated
 from toolrelay.functions.fields import from_json_text
 from toolrelay.functions.templates import Template
-from toolrelay.importers.builder import Keys
+from toolrelay.importers.builder import RawSpec
 from toolrelay.json_schema.keywords import walk
 
 _REQUEST = ("method", "endpoint", "headers", "body", "parameters", "auth")
 _SOURCES = ("secret", "env", "context")
 # A source also decides these by not stating them.
-_SHAPE = ("required", "nullable", "schema", "file")
+_SCHEMA_KEYS = ("required", "nullable", "schema", "file")
 
 
 @dataclass(frozen=True)
-class Merged:
-    keys: Keys
+class MergeResult:
+    keys: RawSpec
     changes: list[str]
     """Such as "added parameter 'note'", against the file."""
     kept: list[str]
     """What only the file has, or has otherwise than the source."""
 
 
-def merge(file: Keys, imported: Keys) -> Merged:
+def merge(file: RawSpec, imported: RawSpec) -> MergeResult:
     """`file` holds a function whose keys are of the right types."""
-    old = _usual_form(file)
+    old = _normalize(file)
     keys = imported | {key: value for key, value in old.items() if key not in (*_REQUEST, *imported)}
     if tags := list(dict.fromkeys([*old.get("tags", ()), *imported.get("tags", ())])):
         keys["tags"] = tags
     keys |= {"approval": old["approval"]} if old.get("approval") else {}
-    keys |= _Requests(old, imported).merged()
+    keys |= _RequestMerger(old, imported).merged()
     keys = {key: value for key, value in keys.items() if key not in ("headers", "auth") or value}
     changes = [f"{verb} {part}" for verb, part in _differences(old, keys)]
-    return Merged(keys, changes, [part for _, part in _differences(imported, keys)])
+    return MergeResult(keys, changes, [part for _, part in _differences(imported, keys)])
 
 
-class _Requests:
-    def __init__(self, old: Keys, new: Keys) -> None:
+class _RequestMerger:
+    def __init__(self, old: RawSpec, new: RawSpec) -> None:
         self._old, self._new = old, new
         self._old_parameters, self._new_parameters = _by_name(old), _by_name(new)
         # Another way to sign in replaces the old one. Keeping both would send a key that is no longer meant to go.
-        self._signs_in_anew = any(
+        self._has_new_auth = any(
             "secret" in each and name not in self._old_parameters for name, each in self._new_parameters.items()
         )
 
-    def merged(self) -> Keys:
+    def merged(self) -> RawSpec:
         old, new = self._old, self._new
-        keys: Keys = {"endpoint": self._endpoint(), "headers": self._headers()}
+        keys: RawSpec = {"endpoint": self._endpoint(), "headers": self._headers()}
         if isinstance(old.get("body"), dict) and isinstance(new.get("body"), dict):
             keys["body"] = self._members(old["body"], new["body"])
-        if "auth" in old and not self._signs_in_anew and "authorization" not in map(str.lower, keys["headers"]):
+        if "auth" in old and not self._has_new_auth and "authorization" not in map(str.lower, keys["headers"]):
             keys["auth"] = self._members(old["auth"], new["auth"]) if "auth" in new else old["auth"]
         return keys | {"parameters": self._parameters(new | keys)}
 
@@ -66,13 +66,13 @@ class _Requests:
         query = "&".join(pair for pairs in self._members(old, new).values() for pair in pairs)
         return f"{address}?{query}" if query else address
 
-    def _headers(self) -> Keys:
+    def _headers(self) -> RawSpec:
         new = self._new.get("headers", {})
         spelling = {name.lower(): name for name in new}
         old = {spelling.get(name.lower(), name): value for name, value in self._old.get("headers", {}).items()}
         return self._members({name: old[name] for name in old if name.lower() != "content-type"}, new)
 
-    def _members(self, old: Keys, new: Keys) -> Keys:
+    def _members(self, old: RawSpec, new: RawSpec) -> RawSpec:
         return new | {name: value for name, value in old.items() if self._stays(value, new.get(name))}
 
     def _stays(self, old: Any, new: Any) -> bool:
@@ -81,11 +81,11 @@ class _Requests:
         So does one from the context: no source knows of that, and a user's token must not give way to a shared key.
         """
         sources = {key for name in _names(old) for key in self._old_parameters.get(name, ())}
-        if _is_the_models(old, self._old_parameters) or (self._signs_in_anew and "secret" in sources):
+        if _is_from_model(old, self._old_parameters) or (self._has_new_auth and "secret" in sources):
             return False
-        return new is None or "context" in sources or _is_the_models(new, self._new_parameters)
+        return new is None or "context" in sources or _is_from_model(new, self._new_parameters)
 
-    def _parameters(self, request: Keys) -> list[Keys]:
+    def _parameters(self, request: RawSpec) -> list[RawSpec]:
         old, new = self._old_parameters, self._new_parameters
         joined = {name: _parameter(old.get(name, {}), each) for name, each in new.items()}
         joined |= {name: each for name, each in old.items() if name not in new}
@@ -96,13 +96,13 @@ class _Requests:
         return [each for name, each in joined.items() if name in used]
 
 
-def _parameter(old: Keys, new: Keys) -> Keys:
+def _parameter(old: RawSpec, new: RawSpec) -> RawSpec:
     old_source, new_source = (next((key for key in _SOURCES if key in each), None) for each in (old, new))
     if old_source and (old_source != new_source or "{{" in str(old[old_source])):
         return old
     if old_source != new_source or old.get("type") != new.get("type"):
         return new
-    keys = new | {key: value for key, value in old.items() if key not in (*_SHAPE, *new)}
+    keys = new | {key: value for key, value in old.items() if key not in (*_SCHEMA_KEYS, *new)}
     # Definitions are shared between parameters, so a schema that refers to them cannot stay on its own.
     if "schema" in old and "schema" not in new and not any("$ref" in each for each in walk(old["schema"])):
         keys["schema"] = old["schema"]
@@ -112,22 +112,22 @@ def _parameter(old: Keys, new: Keys) -> Keys:
     return keys
 
 
-def _usual_form(file: Keys) -> Keys:
-    keys = _stated(exports.unwrap(file))
+def _normalize(file: RawSpec) -> RawSpec:
+    keys = _without_empty(exports.unwrap(file))
     for key in keys.keys() & {"headers", "auth", "pagination"}:
         keys[key] = from_json_text(keys[key]) or {}
     if isinstance(keys.get("tags"), str):
         keys["tags"] = comma_separated(keys["tags"])
-    keys["parameters"] = [_stated(each) for each in exports.read_parameters(keys.get("parameters"))[0] or ()]
+    keys["parameters"] = [_without_empty(each) for each in exports.read_parameters(keys.get("parameters"))[0] or ()]
     return keys | ({"$schema": file["$schema"]} if "$schema" in file else {})
 
 
-def _stated(keys: Keys) -> Keys:
+def _without_empty(keys: RawSpec) -> RawSpec:
     """Exports write null or "" for a key that was left empty."""
     return {key: value for key, value in keys.items() if value not in (None, "") or key in ("default", "fallback")}
 
 
-def _by_name(keys: Keys) -> dict[str, Keys]:
+def _by_name(keys: RawSpec) -> dict[str, RawSpec]:
     return {each["name"]: each for each in keys.get("parameters", ())}
 
 
@@ -149,11 +149,11 @@ def _names(value: Any) -> Iterator[str]:
             yield from _names(member)
 
 
-def _is_the_models(value: Any, parameters: dict[str, Keys]) -> bool:
+def _is_from_model(value: Any, parameters: dict[str, RawSpec]) -> bool:
     return any(parameters.get(name, {}).keys().isdisjoint(_SOURCES) for name in _names(value))
 
 
-def _differences(before: Keys, after: Keys) -> Iterator[tuple[str, str]]:
+def _differences(before: RawSpec, after: RawSpec) -> Iterator[tuple[str, str]]:
     """Each part by its name only, since a value that a person typed may be a key."""
     old, new = _parts(before), _parts(after)
     for part in new | old:
@@ -163,7 +163,7 @@ def _differences(before: Keys, after: Keys) -> Iterator[tuple[str, str]]:
             yield "changed", part
 
 
-def _parts(keys: Keys) -> Keys:
+def _parts(keys: RawSpec) -> RawSpec:
     parts = {f"'{key}'": value for key, value in keys.items() if key not in ("headers", "parameters", "isActive")}
     parts |= {f"header '{name}'": value for name, value in keys.get("headers", {}).items()}
     return parts | {f"parameter '{name}'": each for name, each in _by_name(keys).items()}

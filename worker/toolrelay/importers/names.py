@@ -1,13 +1,11 @@
 """Names that every provider accepts, made from any text."""
 
 import re
-from collections.abc import Container
-from itertools import count
 
 from toolrelay.core import exactjson
 from toolrelay.core.text import unaccented, words
 
-LONGEST = 64
+MAX_LENGTH = 64
 
 # Filters such as DateSent< and DateSent> differ in nothing else.
 _SIGNS = str.maketrans({"<": " lt ", ">": " gt ", "!": " not "})
@@ -21,7 +19,7 @@ def constant_name(*texts: str) -> str:
 def function_name(text: str) -> str:
     """Empty if the text has no letter or digit. A long name ends in a hash, so that it stays distinct and stable."""
     name = _identifier(text, r"\w-")
-    return name if len(name) <= LONGEST else f"{name[: LONGEST - 7].rstrip('_-')}_{exactjson.digest(text)[:6]}"
+    return name if len(name) <= MAX_LENGTH else f"{name[: MAX_LENGTH - 7].rstrip('_-')}_{exactjson.digest(text)[:6]}"
 
 
 def route_name(method: str, path: str) -> str:
@@ -30,12 +28,7 @@ def route_name(method: str, path: str) -> str:
 
 
 def parameter_name(text: str) -> str:
-    return _identifier(text.translate(_SIGNS), r"\w.-")[:LONGEST] or "value"
-
-
-def unused(name: str, taken: Container[str]) -> str:
-    numbered = (f"{name[: LONGEST - len(str(number)) - 1]}_{number}" for number in count(2))
-    return next(each for each in numbered if each not in taken) if name in taken else name
+    return _identifier(text.translate(_SIGNS), r"\w.-")[:MAX_LENGTH] or "value"
 
 
 def _identifier(text: str, allowed: str) -> str:

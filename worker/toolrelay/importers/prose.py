@@ -15,17 +15,17 @@ _MARKUP_FACTOR = 8
 
 
 @lru_cache(maxsize=4096)
-def plain_text(text: str, longest: int) -> str:
+def plain_text(text: str, max_length: int) -> str:
     """One line, cut after a sentence if it is too long."""
-    text = _CODE.sub(r"`\2`", text[: longest * _MARKUP_FACTOR])
+    text = _CODE.sub(r"`\2`", text[: max_length * _MARKUP_FACTOR])
     text = _LINK.sub(r"\1", _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", text)))
     text = " ".join(_UNSEEN.sub("", html.unescape(text)).split())
-    if len(text) <= longest:
+    if len(text) <= max_length:
         return text
-    end = text.rfind(". ", longest // 4, longest)
-    return text[: end + 1] if end > 0 else text[: longest - 1].rsplit(" ", 1)[0] + "…"
+    end = text.rfind(". ", max_length // 4, max_length)
+    return text[: end + 1] if end > 0 else text[: max_length - 1].rsplit(" ", 1)[0] + "…"
 
 
 def sentences(*texts: str) -> str:
-    said = [text for text in texts if text]
-    return " ".join([*(text if text[-1] in ".!?:…" else f"{text}." for text in said[:-1]), *said[-1:]])
+    parts = [text for text in texts if text]
+    return " ".join([*(text if text[-1] in ".!?:…" else f"{text}." for text in parts[:-1]), *parts[-1:]])

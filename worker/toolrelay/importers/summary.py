@@ -11,14 +11,14 @@ from toolrelay.core.text import shorten
 from toolrelay.credentials.secrets import PREFIX
 from toolrelay.functions.arguments import ArgumentChecker
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
-from toolrelay.importers.builder import Draft, Keys
-from toolrelay.importers.writing import Folder
+from toolrelay.importers.builder import FunctionBuilder, RawSpec
+from toolrelay.importers.output_folder import OutputFolder
 
 _MAX_NAMED = 10
 
 
 @dataclass
-class Summary:
+class ImportSummary:
     functions: list[Function] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """What was skipped, by cause."""
@@ -26,15 +26,15 @@ class Summary:
     changed: list[str] = field(default_factory=list)
     kept: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def write(self, draft: Draft, folder: Folder) -> None:
+    def write(self, builder: FunctionBuilder, folder: OutputFolder) -> None:
         """Raises `Skipped`."""
-        self.functions.append(function := folder.write(draft.as_function(), draft.stand_ins))
+        self.functions.append(function := folder.write(builder.as_function(), builder.generated_keys))
         self.note_merge(function, folder)
-        notes = [*(f"{note}." for note in draft.notes), *_refused_examples(function, draft.examples)]
+        notes = [*(f"{note}." for note in builder.notes), *_invalid_example_notes(function, builder.examples)]
         for note in dict.fromkeys((*notes, *warnings.warnings(function))):
             self.notes[note].append(function.name)
 
-    def note_merge(self, function: Function, folder: Folder) -> None:
+    def note_merge(self, function: Function, folder: OutputFolder) -> None:
         if merged := folder.merges.get(function.name):
             if merged.changes:
                 self.changed.append(f"{function.name}: {', '.join(merged.changes)}.")
@@ -83,7 +83,7 @@ class Summary:
         ]
 
 
-def _refused_examples(function: Function, examples: list[Keys]) -> Iterator[str]:
+def _invalid_example_notes(function: Function, examples: list[RawSpec]) -> Iterator[str]:
     """Where a document's own example fails its schema, real calls are likely to fail it too."""
     if not examples:
         return

@@ -11,7 +11,7 @@ from toolrelay.client.results import Result
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CallFailed, Media, Outcome
-from toolrelay.formats.media import PDF, encoded, encoded_size
+from toolrelay.formats.media import PDF, base64_size, to_base64
 from toolrelay.results.truncation import error_result
 
 # A client hands an image on to its model, and a provider refuses the whole request for a larger one.
@@ -70,11 +70,11 @@ def as_error(failure: CallFailed) -> types.CallToolResult:
 
 def _as_media(media: Media) -> types.ContentBlock | None:
     if media.mime_type == PDF:
-        pdf = types.BlobResourceContents(uri="toolrelay://result.pdf", mime_type=PDF, blob=encoded(media))
+        pdf = types.BlobResourceContents(uri="toolrelay://result.pdf", mime_type=PDF, blob=to_base64(media))
         return types.EmbeddedResource(resource=pdf)
-    if encoded_size(media) > _MAX_IMAGE_BYTES:
+    if base64_size(media) > _MAX_IMAGE_BYTES:
         return None
-    return types.ImageContent(mime_type=media.mime_type, data=encoded(media))
+    return types.ImageContent(mime_type=media.mime_type, data=to_base64(media))
 
 
 def _log_abandoned(running: Running) -> None:

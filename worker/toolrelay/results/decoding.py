@@ -31,13 +31,13 @@ def decode(response: Response) -> str | Media:
     elif media_type := _media_type(body):
         return Media(media_type, body)
     else:
-        text = decoded(response)
+        text = decode_text(response)
     if "\0" in text:
         return Media(filetype.guess_mime(body) or _UNKNOWN_TYPE if mime_type in _MEDIA_TYPES else mime_type, body)
     return text
 
 
-def decoded(response: Response) -> str:
+def decode_text(response: Response) -> str:
     """By the byte order mark, else the header's charset, else what XML or HTML declares, else as UTF-8."""
     mime_type, charset = _content_type(response.headers.get("Content-Type", ""))
     if charset and not resolve_encoding(charset):

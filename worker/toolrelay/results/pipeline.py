@@ -65,7 +65,7 @@ def http_error(response: Response, options: ResultOptions, redactor: CallRedacto
 def page(response: Response, options: ResultOptions, redactor: CallRedactor, paging: PageQueries) -> Page:
     """The first two steps, for one page. It is not redacted: its cursor has to go back as it came."""
     try:
-        return selection.select_page(decoding.decoded(response), options, paging)
+        return selection.select_page(decoding.decode_text(response), options, paging)
     except (ReportedError, UnusableBody) as error:
         raise _failure(error, response, options, redactor) from None
 

@@ -9,9 +9,9 @@ from toolrelay.core.outcomes import CallFailed, Result
 from toolrelay.results.options import DEFAULT_MAX_BYTES
 
 # Room for the least that a cut value can be: [], {}, "…" or null.
-_SMALLEST = 5
+_MIN_VALUE_BYTES = 5
 _LARGE_ERROR = 2**18
-_ROOM_FOR_THE_REST = 2**14
+_ERROR_OVERHEAD = 2**14
 """Of an error object, beside its body."""
 
 
@@ -38,7 +38,7 @@ def cut_error_body(text: str, max_bytes: int) -> str:
         return text
     value = exactjson.value_or_text(text, from_an_api=True)
     # Under a small limit it is quick to cut again, to the byte, once the rest of the error is known.
-    room = max_bytes if max_bytes < _LARGE_ERROR else max_bytes - _ROOM_FOR_THE_REST
+    room = max_bytes if max_bytes < _LARGE_ERROR else max_bytes - _ERROR_OVERHEAD
     was_cut = _size(value) > room
     body = _PreparedBody(exactjson.text(_shrink(value, room) if was_cut else value))
     body.was_cut = was_cut
@@ -84,7 +84,7 @@ def _shrink_object(members: dict[str, Any], room: int) -> dict[str, Any]:
     room_for_values = room - _size(list(members)) - len(members)
     if sum(sizes.values()) <= room_for_values:
         return members
-    if room_for_values < _SMALLEST * len(members):
+    if room_for_values < _MIN_VALUE_BYTES * len(members):
         # So many keys make it a list in all but name.
         count = _count_fitting((_size(member) - 1 for member in members.items()), room - 1)
         return dict(islice(members.items(), count))

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolrelay import Client, Result
-from toolrelay.agent.chat.own_tools import ToolsSource, read_tools
-from toolrelay.agent.chat.relaying import Approver, Relay
-from toolrelay.agent.chat.shape import SchemaSource, Shape
+from toolrelay.agent.chat.answer_schema import AnswerSchema, SchemaSource
+from toolrelay.agent.chat.caller_tools import ToolsSource, read_tools
+from toolrelay.agent.chat.relay import Approver, Relay
 from toolrelay.agent.chat.toolbox import Toolbox
 from toolrelay.agent.deadline import Deadline
 from toolrelay.agent.history import History, HistorySource, Role, Row, steps_of
 from toolrelay.agent.json_mode import ask_for_json
-from toolrelay.agent.models import Listener, Model, Prompt, Said, Tuning, find_model
+from toolrelay.agent.models import Model, ModelResponse, ModelSettings, Prompt, TextListener, find_model
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 
@@ -45,7 +45,7 @@ async def chat(
     schema: SchemaSource | None = None,
     context: Mapping[str, Any] | None = None,
     approve: Approver | None = None,
-    on_text: Listener | None = None,
+    on_text: TextListener | None = None,
     on_result: Callable[[Result], object] | None = None,
 ) -> Answer:
     """Answers `request`, or else goes on where `history` stops. Raises `ToolrelayError`.
@@ -55,26 +55,26 @@ async def chat(
     """
     if max_turns < 1:
         raise ToolrelayError("--max-turns should be at least 1.")
-    table, own = History(history), read_tools(tools)
-    shape = Shape(schema) if json or schema is not None else None
-    async with find_model(model, Tuning(temperature, max_tokens)) as opened:
+    table, caller_tools = History(history), read_tools(tools)
+    answer_schema = AnswerSchema(schema) if json or schema is not None else None
+    async with find_model(model, ModelSettings(temperature, max_tokens)) as opened:
         deadline = Deadline(timeout)
-        toolbox = Toolbox(table, own, Relay(client, context, approve, deadline) if client else None, on_result)
+        toolbox = Toolbox(table, caller_tools, Relay(client, context, approve, deadline) if client else None, on_result)
         async with deadline.enforced():
             definitions = await toolbox.definitions(opened.format)
             await toolbox.close_interrupted()
         _add_request(request, toolbox)
-        asking = _Asking(opened, _system_text(system, table, shape), definitions, shape, on_text)
+        prompter = _Prompter(opened, _system_text(system, table, answer_schema), definitions, answer_schema, on_text)
         for _ in range(max_turns):
-            if toolbox.for_the_caller():
+            if toolbox.pending_caller_calls():
                 break
             async with deadline.enforced():
-                said = await asking.ask(table)
-            if not said.calls:
-                table.append(*said.rows())
-                return Answer(said.text, is_cut_off=said.is_cut_off)
-            await toolbox.run(said)
-    if calls := toolbox.for_the_caller():
+                answer = await prompter.ask(table)
+            if not answer.calls:
+                table.append(*answer.rows())
+                return Answer(answer.text, is_cut_off=answer.is_cut_off)
+            await toolbox.run(answer)
+    if calls := toolbox.pending_caller_calls():
         return Answer(calls=calls)
     raise ToolrelayError(f"The model was still calling tools at the limit of {max_turns} turns. Raise --max-turns.")
 
@@ -85,23 +85,25 @@ def awaits_answer(history: History) -> bool:
 
 
 @dataclass
-class _Asking:
+class _Prompter:
     model: Model
     system: str
     tools: list[Any]
-    shape: Shape | None
-    on_text: Listener | None
+    answer_schema: AnswerSchema | None
+    on_text: TextListener | None
 
-    async def ask(self, history: History) -> Said:
-        prompt = Prompt(self.system, steps_of(history.rows), self.tools, bool(self.shape and self.shape.is_object))
-        if self.shape:  # Never streamed: it may turn out to be invalid.
-            return await ask_for_json(self.model, prompt, self.shape.faults)
+    async def ask(self, history: History) -> ModelResponse:
+        prompt = Prompt(
+            self.system, steps_of(history.rows), self.tools, bool(self.answer_schema and self.answer_schema.is_object)
+        )
+        if self.answer_schema:  # Never streamed: it may turn out to be invalid.
+            return await ask_for_json(self.model, prompt, self.answer_schema.validation_errors)
         return await self.model.ask(prompt, self.on_text)
 
 
 def _add_request(request: str | None, toolbox: Toolbox) -> None:
     if request and request.strip():
-        if waiting := toolbox.for_the_caller():
+        if waiting := toolbox.pending_caller_calls():
             raise ToolrelayError(
                 f"The call {waiting[0]['id']} to {waiting[0]['name']} waits for its result. "
                 "Add a tool row with that tool_call_id to the history, before any new request."
@@ -115,7 +117,11 @@ def _add_request(request: str | None, toolbox: Toolbox) -> None:
         )
 
 
-def _system_text(system: str | None, history: History, shape: Shape | None) -> str:
+def _system_text(system: str | None, history: History, answer_schema: AnswerSchema | None) -> str:
     """All of it in one message at the start: Anthropic and many local models take it nowhere else."""
-    rows = [Row(Role.SYSTEM, system or ""), *history.rows, Row(Role.SYSTEM, shape.instruction if shape else "")]
+    rows = [
+        Row(Role.SYSTEM, system or ""),
+        *history.rows,
+        Row(Role.SYSTEM, answer_schema.instruction if answer_schema else ""),
+    ]
     return "\n\n".join(dict.fromkeys(row.content for row in rows if row.role is Role.SYSTEM and row.content.strip()))

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolrelay import FormatName, Result, ToolrelayWarning
-from toolrelay.agent.chat.own_tools import OwnTool
-from toolrelay.agent.chat.relaying import Relay, failed
+from toolrelay.agent.chat.caller_tools import CallerTool
+from toolrelay.agent.chat.relay import Relay, failed_result
 from toolrelay.agent.history import History, Role, Row, steps_of
-from toolrelay.agent.models import Said
-from toolrelay.agent.models.carrying import NO_RESULT
+from toolrelay.agent.models import ModelResponse
+from toolrelay.agent.models.history_conversion import NO_RESULT
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.text import shorten, suggestion
@@ -22,31 +22,31 @@ _INTERRUPTED = CallFailed(Outcome.INTERRUPTED, "The chat stopped before this cal
 @dataclass
 class Toolbox:
     history: History
-    own: dict[str, OwnTool]
+    caller_tools: dict[str, CallerTool]
     relay: Relay | None
     on_result: Callable[[Result], object] | None
 
     async def definitions(self, format: FormatName) -> list[Any]:
         relayed, notes = await self.relay.client.definitions(format) if self.relay else ([], [])
-        if self.relay and not relayed and not self.own:
+        if self.relay and not relayed and not self.caller_tools:
             notes = [*notes, "The model has no tools: no function is active and offered. `toolrelay check` lists all."]
         for note in notes:
             warnings.warn(note, ToolrelayWarning, stacklevel=1)
-        if both := self.own.keys() & {tool.get("function", tool)["name"] for tool in relayed}:
+        if both := self.caller_tools.keys() & {tool.get("function", tool)["name"] for tool in relayed}:
             raise ToolrelayError(
                 f"{min(both)} is in --tools and in the catalog. Rename one, or leave it out with --only."
             )
-        return [*relayed, *(tool.definition(format) for tool in self.own.values())]
+        return [*relayed, *(tool.definition(format) for tool in self.caller_tools.values())]
 
-    async def run(self, said: Said) -> None:
+    async def run(self, answer: ModelResponse) -> None:
         """The calls are saved before they run: one that has no row has not run, and one with no result may have."""
         refused, relayed = [], []
-        for call in said.calls:
-            if failure := self._refusal(call, is_cut_off=said.is_cut_off and call is said.calls[-1]):
-                refused.append(failed(call, failure))
-            elif call.name not in self.own:
+        for call in answer.calls:
+            if failure := self._refusal(call, is_cut_off=answer.is_cut_off and call is answer.calls[-1]):
+                refused.append(failed_result(call, failure))
+            elif call.name not in self.caller_tools:
                 relayed.append(call)
-        self._record(refused, after=said.rows())
+        self._record(refused, after=answer.rows())
         if self.relay:
             await self.relay.run(relayed, self._record)
 
@@ -54,20 +54,26 @@ class Toolbox:
         """Answers the calls that an earlier run left without a result. None of them is run again."""
         results = []
         unanswered = self._unanswered()
-        repeatable = await self._repeatable() if any(call.name not in self.own for call in unanswered) else set()
+        repeatable = (
+            await self._repeatable() if any(call.name not in self.caller_tools for call in unanswered) else set()
+        )
         for call in unanswered:
-            if call.name in self.own:
-                results += [failed(call, failure)] if (failure := self._refusal(call)) else []
+            if call.name in self.caller_tools:
+                results += [failed_result(call, failure)] if (failure := self._refusal(call)) else []
             elif call.name in repeatable:
-                results.append(failed(call, _INTERRUPTED))
+                results.append(failed_result(call, _INTERRUPTED))
             else:
                 results.append(Result(call.tool_call_id, call.name, call.content, Outcome.OUTCOME_UNKNOWN, NO_RESULT))
         self._record(results)
 
-    def for_the_caller(self) -> list[dict[str, Any]]:
+    def pending_caller_calls(self) -> list[dict[str, Any]]:
         """The calls that wait for the caller's tool rows."""
         return [
-            {"id": call.tool_call_id, "name": call.name, "arguments": self.own[call.name].checked(call.content)}
+            {
+                "id": call.tool_call_id,
+                "name": call.name,
+                "arguments": self.caller_tools[call.name].checked(call.content),
+            }
             for call in self._unanswered()
         ]
 
@@ -78,13 +84,13 @@ class Toolbox:
     def _refusal(self, call: Row, *, is_cut_off: bool = False) -> CallFailed | None:
         if is_cut_off:
             return CallFailed(Outcome.INVALID_ARGUMENTS, _CUT_OFF)
-        if call.name in self.own:
+        if call.name in self.caller_tools:
             try:
-                self.own[call.name].checked(call.content)
+                self.caller_tools[call.name].checked(call.content)
             except CallFailed as failure:
                 return failure
         elif not self.relay:
-            meant = suggestion(call.name, self.own)
+            meant = suggestion(call.name, self.caller_tools)
             return CallFailed(Outcome.UNKNOWN_FUNCTION, f"There is no function '{shorten(call.name)}'.{meant}")
         return None
 

@@ -2,10 +2,10 @@
 
 import re
 
-from toolrelay.agent.history.cells import guarded, unguarded
+from toolrelay.agent.history.cell_escaping import escape_cell, unescape_cell
 from toolrelay.agent.history.csv_layout import find_layout
 from toolrelay.agent.history.rows import COLUMNS, Row, find_columns, read_row
-from toolrelay.catalog.files.csv_records import SEPARATORS, Record, records
+from toolrelay.catalog.files.csv_records import SEPARATORS, CsvRecord, read_records
 from toolrelay.catalog.files.errors import LINE_END
 from toolrelay.core.errors import ToolrelayError
 
@@ -22,7 +22,7 @@ class CsvTable:
         # A header typed as "role, content" says that such spaces belong to no cell.
         is_spaced = self._has_header and f"{self._separator} " in self._text[self._first.start : self._first.end]
         self._records = list(
-            records(
+            read_records(
                 self._text, self._separator, skip_spaces=is_spaced, start=self._first.start, first=self._first.number
             )
         )
@@ -37,11 +37,11 @@ class CsvTable:
             return CsvTable(self._with_every_column()).with_rows(rows)
         lines = [] if self._text.endswith(("\r", "\n")) else [""]
         for entry in entries:
-            by_position = {self._columns[column]: guarded(cell) for column, cell in entry.items()}
+            by_position = {self._columns[column]: escape_cell(cell) for column, cell in entry.items()}
             lines.append(self._line([by_position.get(at, "") for at in range(self._width)]))
         return self._text + self._line_end().join([*lines, ""])
 
-    def _read(self, record: Record) -> Row:
+    def _read(self, record: CsvRecord) -> Row:
         if self._has_header:
             spills_over = any(cell.strip() for cell in record.cells[len(self._first.cells) :])
         else:
@@ -51,7 +51,9 @@ class CsvTable:
                 f"Row {record.number} has more cells than the table has columns. "
                 "Put a cell that holds the separator in double quotes, or name every column."
             )
-        cells = {column: unguarded(record.cells[at]) for column, at in self._columns.items() if at < len(record.cells)}
+        cells = {
+            column: unescape_cell(record.cells[at]) for column, at in self._columns.items() if at < len(record.cells)
+        }
         return read_row(cells, record.number)
 
     def _with_every_column(self) -> str:

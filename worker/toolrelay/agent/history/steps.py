@@ -10,7 +10,7 @@ from toolrelay.agent.history.rows import Role, Row
 
 
 @dataclass(slots=True)
-class Exchange:
+class ToolExchange:
     id: str
     name: str
     arguments: str
@@ -21,17 +21,17 @@ class Exchange:
 class Step:
     role: Role
     text: str = ""
-    exchanges: list[Exchange] = field(default_factory=list)
+    exchanges: list[ToolExchange] = field(default_factory=list)
     original: Any = None
 
     @property
-    def unanswered(self) -> list[Exchange]:
+    def unanswered(self) -> list[ToolExchange]:
         return [exchange for exchange in self.exchanges if exchange.result is None]
 
 
 def steps_of(rows: Iterable[Row]) -> list[Step]:
     """Without system rows, and without empty ones: providers refuse those."""
-    grouping = _Grouping()
+    grouping = _StepBuilder()
     for row in rows:
         if row.is_call:
             grouping.add_call(row)
@@ -42,11 +42,11 @@ def steps_of(rows: Iterable[Row]) -> list[Step]:
     return grouping.steps
 
 
-class _Grouping:
+class _StepBuilder:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self._takes_calls = False
-        self._waiting: dict[tuple[str, str | None], tuple[Step, deque[Exchange]]] = {}
+        self._waiting: dict[tuple[str, str | None], tuple[Step, deque[ToolExchange]]] = {}
         """By id and name, from the last step that used them: some models start their ids again in each turn."""
 
     def add_step(self, role: Role, text: str = "", original: Any = None) -> None:
@@ -56,7 +56,7 @@ class _Grouping:
     def add_call(self, row: Row) -> None:
         if not self._takes_calls or row.original:
             self.add_step(Role.ASSISTANT, original=row.original)
-        step, exchange = self.steps[-1], Exchange(row.tool_call_id, row.name, row.content)
+        step, exchange = self.steps[-1], ToolExchange(row.tool_call_id, row.name, row.content)
         step.exchanges.append(exchange)
         for key in set(product((exchange.id, ""), (exchange.name, None))):
             if key not in self._waiting or self._waiting[key][0] is not step:
@@ -64,11 +64,11 @@ class _Grouping:
             self._waiting[key][1].append(exchange)
 
     def add_result(self, row: Row) -> None:
-        exchange = self._call_of(row) or self._stand_in_for(row)
+        exchange = self._call_of(row) or self._synthetic_call_for(row)
         exchange.result, exchange.name = row.content, exchange.name or row.name
         self._takes_calls = False
 
-    def _call_of(self, row: Row) -> Exchange | None:
+    def _call_of(self, row: Row) -> ToolExchange | None:
         """A row with no id answers the first call that waits, or the first of its name."""
         for name in (row.name, None) if row.tool_call_id else (row.name or None,):
             _, candidates = self._waiting.get((row.tool_call_id, name), (None, deque()))
@@ -77,9 +77,9 @@ class _Grouping:
                     return exchange
         return None
 
-    def _stand_in_for(self, row: Row) -> Exchange:
+    def _synthetic_call_for(self, row: Row) -> ToolExchange:
         """No provider takes a result without its call."""
         if not self.steps or self.steps[-1].role is not Role.ASSISTANT:
             self.add_step(Role.ASSISTANT)
-        self.steps[-1].exchanges.append(exchange := Exchange(row.tool_call_id, row.name, "{}"))
+        self.steps[-1].exchanges.append(exchange := ToolExchange(row.tool_call_id, row.name, "{}"))
         return exchange

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from toolrelay.agent.files import naming
 from toolrelay.agent.history.csv_table import CsvTable
 from toolrelay.agent.history.json_table import JsonTable, read_entries
 from toolrelay.agent.history.rows import Row
 from toolrelay.catalog.files import read_bytes
+from toolrelay.catalog.files.errors import errors_prefixed_with
 from toolrelay.core.atomic import replace_file
 from toolrelay.core.errors import ToolrelayError
 
@@ -27,7 +27,7 @@ class History:
         if isinstance(self._source, list):
             self.rows = read_entries(self._source)
         else:
-            with naming(self._source):
+            with errors_prefixed_with(self._source):
                 self.rows = _parse(self._source, _read(self._source)).rows()
 
     def append(self, *rows: Row) -> None:
@@ -37,7 +37,7 @@ class History:
         if isinstance(self._source, list):
             self._source.extend(row.cells() for row in rows)
         else:
-            with naming(self._source):
+            with errors_prefixed_with(self._source):
                 _append(self._source, list(rows))
         self.rows += rows
 
@@ -59,7 +59,7 @@ def _parse(path: Path, data: bytes) -> CsvTable | JsonTable:
 def _append(path: Path, rows: list[Row]) -> None:
     target = Path(os.path.realpath(path))
     try:
-        with _changing(target.parent):
+        with _locked_and_synced(target.parent):
             before = _read(path)  # Afresh: its owner may have added to it meanwhile.
             table = _parse(path, before)
             after = table.with_rows(rows).encode()
@@ -72,7 +72,7 @@ def _append(path: Path, rows: list[Row]) -> None:
 
 
 @contextmanager
-def _changing(folder: Path) -> Iterator[None]:
+def _locked_and_synced(folder: Path) -> Iterator[None]:
     """Keeps two chats from dropping each other's rows, and makes a rename outlast a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -4,11 +4,11 @@ import os
 import re
 from importlib import import_module
 
-from toolrelay.agent.models.base import Listener, Model, Prompt, Said, Tuning
+from toolrelay.agent.models.base import Model, ModelResponse, ModelSettings, Prompt, TextListener
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import shorten
 
-__all__ = ["Listener", "Model", "Prompt", "Said", "Tuning", "find_model"]
+__all__ = ["Model", "ModelResponse", "ModelSettings", "Prompt", "TextListener", "find_model"]
 
 # Each prefix's SDK, module and class.
 _PROVIDERS = {
@@ -19,7 +19,7 @@ _PROVIDERS = {
 _OPENAIS_OWN_URL = re.compile(r"(?i)https?://([\w-]+\.)*api\.openai\.com(:\d+)?(/|$)")
 
 
-def find_model(spec: str, tuning: Tuning) -> Model:
+def find_model(spec: str, settings: ModelSettings) -> Model:
     """From `PROVIDER:NAME`. The name may hold colons too, as in `openai:qwen3:8b`."""
     provider, _, name = spec.partition(":")
     provider, name = provider.strip().lower(), name.strip()
@@ -33,7 +33,7 @@ def find_model(spec: str, tuning: Tuning) -> Model:
         import_module(sdk)
     except ImportError:
         raise ToolrelayError(f"The {sdk} SDK is missing. Run: pip install 'toolrelay[{sdk}]'") from None
-    model: Model = getattr(import_module(f"{__name__}.{module}"), kind)(name, tuning)
+    model: Model = getattr(import_module(f"{__name__}.{module}"), kind)(name, settings)
     return model
 
 

@@ -8,13 +8,13 @@ from typing import Any
 import anthropic
 
 from toolrelay.agent.history import Role, Step
-from toolrelay.agent.history.steps import Exchange
-from toolrelay.agent.models.base import Listener, Message, Model, Prompt, Said
-from toolrelay.agent.models.carrying import fit_to_send, is_failure
-from toolrelay.agent.models.faults import bad_setup, no_key
+from toolrelay.agent.history.steps import ToolExchange
+from toolrelay.agent.models.base import Message, Model, ModelResponse, Prompt, TextListener
+from toolrelay.agent.models.errors import missing_key_error, setup_error
+from toolrelay.agent.models.history_conversion import convert_history, is_failure
 from toolrelay.formats.anthropic import STOP_REASONS, read_call
-from toolrelay.formats.reading import last_of_type
-from toolrelay.formats.stops import StopKind
+from toolrelay.formats.parsing import last_of_type
+from toolrelay.formats.stop_reasons import StopKind
 
 _DEFAULT_MAX_TOKENS = 16_000
 _OPENING = Step(Role.USER, "(The conversation starts here.)")
@@ -30,25 +30,25 @@ class AnthropicModel(Model):
             # With its default timeout, the SDK refuses a large `max_tokens` unless it streams.
             client = anthropic.AsyncAnthropic(timeout=anthropic.Timeout(3600, connect=5))
         except anthropic.AnthropicError:
-            raise no_key(self.format) from None
-        except Exception as fault:
-            raise bad_setup(self.format, fault) from None
+            raise missing_key_error(self.format) from None
+        except Exception as error:
+            raise setup_error(self.format, error) from None
         if not (client.api_key or client.auth_token or client.credentials):
-            raise no_key(self.format)
+            raise missing_key_error(self.format)
         return client
 
     def _endpoint(self) -> Any:
         return self.client.messages
 
-    def _write(self, prompt: Prompt) -> Message:
-        steps = fit_to_send(prompt.steps, r"[A-Za-z0-9_-]{1,64}")
+    def _build_request(self, prompt: Prompt) -> Message:
+        steps = convert_history(prompt.steps, r"[A-Za-z0-9_-]{1,64}")
         messages: list[Message] = []
         for step in steps if steps[0].role is Role.USER else [_OPENING, *steps]:
             for role, blocks in _parts(step):
                 if not messages or messages[-1]["role"] != role:
                     messages.append({"role": role, "content": []})
                 messages[-1]["content"] += blocks
-        temperature = self.tuning.temperature
+        temperature = self.settings.temperature
         optional = {
             "system": prompt.system,
             "tools": prompt.tools,
@@ -56,12 +56,12 @@ class AnthropicModel(Model):
         }
         request = {
             "model": self.name,
-            "max_tokens": self.tuning.max_tokens or _DEFAULT_MAX_TOKENS,
+            "max_tokens": self.settings.max_tokens or _DEFAULT_MAX_TOKENS,
             "messages": messages,
         }
         return request | {key: value for key, value in optional.items() if value}
 
-    async def _gather(self, events: AsyncIterator[Message], on_text: Listener) -> Message | None:
+    async def _collect_stream(self, events: AsyncIterator[Message], on_text: TextListener) -> Message | None:
         blocks: dict[int, Message] = {}
         ending = None
         async for event in events:
@@ -77,15 +77,15 @@ class AnthropicModel(Model):
                     ending = delta
         return {"content": list(blocks.values()), **ending} if ending else None
 
-    def _read(self, body: Message) -> Said:
+    def _read(self, body: Message) -> ModelResponse:
         blocks, stop = _without_declined(body["content"]), STOP_REASONS.classify(body.get("stop_reason"))
-        said = Said("".join(block["text"] for block in blocks if block["type"] == "text"), blocks, stop)
+        answer = ModelResponse("".join(block["text"] for block in blocks if block["type"] == "text"), blocks, stop)
         if stop.kind is StopKind.REFUSED:
-            said.refusal = (body.get("stop_details") or {}).get("explanation") or said.text
+            answer.refusal = (body.get("stop_details") or {}).get("explanation") or answer.text
         for block in blocks:
             if call := read_call(block):
-                said.add_call(call.id, call.name, block.get("partial_json") or call.arguments)
-        return said
+                answer.add_call(call.id, call.name, block.get("partial_json") or call.arguments)
+        return answer
 
 
 def _without_declined(blocks: list[Message]) -> list[Message]:
@@ -104,7 +104,7 @@ def _parts(step: Step) -> Iterator[tuple[str, list[Message]]]:
         yield "user", list(map(_result, step.exchanges))
 
 
-def _use(exchange: Exchange) -> Message:
+def _use(exchange: ToolExchange) -> Message:
     arguments = json.loads(exchange.arguments, parse_float=_sendable_number)
     return {"type": "tool_use", "id": exchange.id, "name": exchange.name, "input": arguments}
 
@@ -114,6 +114,6 @@ def _sendable_number(digits: str) -> float | str:
     return number if Decimal(repr(number := float(digits))) == Decimal(digits) else digits
 
 
-def _result(exchange: Exchange) -> Message:
+def _result(exchange: ToolExchange) -> Message:
     flag = {"is_error": True} if is_failure(exchange.result or "") else {}
     return {"type": "tool_result", "tool_use_id": exchange.id, "content": exchange.result, **flag}

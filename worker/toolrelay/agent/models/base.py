@@ -9,22 +9,21 @@ from typing import Any, ClassVar, Self
 
 from toolrelay.agent.history import Role, Row, Step
 from toolrelay.agent.history.rows import encodable
-from toolrelay.agent.models.faults import BrokeOff, explained, no_key
+from toolrelay.agent.models.errors import IncompleteStream, missing_key_error, translate_errors
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.format_names import FormatName
-from toolrelay.core.text import shorten
-from toolrelay.formats.stops import Stop, StopKind
-from toolrelay.importers.names import unused
+from toolrelay.core.text import shorten, unique_name
+from toolrelay.formats.stop_reasons import Stop, StopKind
 
-Listener = Callable[[str], object]
+TextListener = Callable[[str], object]
 Message = dict[str, Any]
 
 _ABOUT_STREAMING = re.compile(r"(?i)\bstream")
 
 
 @dataclass(frozen=True)
-class Tuning:
+class ModelSettings:
     temperature: float | None = None
     max_tokens: int | None = None
 
@@ -46,7 +45,7 @@ class Prompt:
 
 
 @dataclass
-class Said:
+class ModelResponse:
     """One answer of a model."""
 
     text: str
@@ -77,7 +76,7 @@ class Said:
     def add_call(self, call_id: object, name: str | None, arguments: Any) -> None:
         """Some servers give no ids, or one id twice. A tool row has to say which call it answers."""
         arguments = arguments if isinstance(arguments, str | None) else exactjson.text(arguments)
-        free = unused(str(call_id or "").strip() or "call", {call.tool_call_id for call in self.calls})
+        free = unique_name(str(call_id or "").strip() or "call", {call.tool_call_id for call in self.calls})
         self.calls.append(Row(Role.ASSISTANT, arguments or "{}", free, (name or "").strip() or "unnamed"))
 
     def rows(self) -> list[Row]:
@@ -93,58 +92,58 @@ class Model(ABC):
     format: ClassVar[FormatName]
     sdk: ModuleType
 
-    def __init__(self, name: str, tuning: Tuning) -> None:
+    def __init__(self, name: str, settings: ModelSettings) -> None:
         self.name = name
-        self.tuning = tuning
+        self.settings = settings
 
     async def __aenter__(self) -> Self:
         self.client = self._connect()
         if not (self.client.api_key or "").isascii():
-            raise no_key(self.sdk.__name__)
+            raise missing_key_error(self.sdk.__name__)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self.client.close()
 
-    async def ask(self, prompt: Prompt, on_text: Listener | None = None) -> Said:
+    async def ask(self, prompt: Prompt, on_text: TextListener | None = None) -> ModelResponse:
         """Streams if there is a listener. Raises `ToolrelayError`."""
-        request = self._write(prompt)
-        with explained(self.sdk, self.client):
+        request = self._build_request(prompt)
+        with translate_errors(self.sdk, self.client):
             return await (self._stream(request, on_text) if on_text else self._fetch(request))
 
-    async def _fetch(self, request: Message) -> Said:
+    async def _fetch(self, request: Message) -> ModelResponse:
         return await self._read_whole((await self._endpoint().with_raw_response.create(**request)).http_response)
 
-    async def _stream(self, request: Message, on_text: Listener) -> Said:
+    async def _stream(self, request: Message, on_text: TextListener) -> ModelResponse:
         """A server that does not stream either answers whole, or refuses to be asked so."""
         try:
             stream = await self._endpoint().create(**request, stream=True)
-        except self.sdk.APIStatusError as fault:
-            if not _ABOUT_STREAMING.search(str(fault)):
+        except self.sdk.APIStatusError as error:
+            if not _ABOUT_STREAMING.search(str(error)):
                 raise
-            said = await self._fetch(request)
+            answer = await self._fetch(request)
         else:
             async with stream:
-                if await _holds_events(stream.response):
+                if await _is_event_stream(stream.response):
                     events = (event.to_dict(warnings=False) async for event in stream)
-                    if (body := await self._gather(events, on_text)) is None:
-                        raise BrokeOff
+                    if (body := await self._collect_stream(events, on_text)) is None:
+                        raise IncompleteStream
                     return self._accept(body, stream.response)
-                said = await self._read_whole(stream.response)
-        if said.text:
-            on_text(said.text)
-        return said
+                answer = await self._read_whole(stream.response)
+        if answer.text:
+            on_text(answer.text)
+        return answer
 
-    async def _read_whole(self, response: Any) -> Said:
+    async def _read_whole(self, response: Any) -> ModelResponse:
         """Keeps numbers exact: the SDK's own objects would round those in arguments."""
         return self._accept(exactjson.loads(await response.aread(), from_an_api=True), response)
 
-    def _accept(self, body: Message, response: Any) -> Said:
+    def _accept(self, body: Message, response: Any) -> ModelResponse:
         if body.get("error"):  # Gateways send their 200 before the model has answered.
             raise self.sdk.APIError("", response.request, body=body)
-        said = self._read(body)
-        said.check()
-        return said
+        answer = self._read(body)
+        answer.check()
+        return answer
 
     @abstractmethod
     def _connect(self) -> Any:
@@ -155,16 +154,16 @@ class Model(ABC):
         """The part of the client whose `create` asks the model."""
 
     @abstractmethod
-    def _write(self, prompt: Prompt) -> Message: ...
+    def _build_request(self, prompt: Prompt) -> Message: ...
 
     @abstractmethod
-    async def _gather(self, events: AsyncIterator[Message], on_text: Listener) -> Message | None:
+    async def _collect_stream(self, events: AsyncIterator[Message], on_text: TextListener) -> Message | None:
         """The body of the same answer given whole, or None if the stream ended before the answer did."""
 
     @abstractmethod
-    def _read(self, body: Message) -> Said: ...
+    def _read(self, body: Message) -> ModelResponse: ...
 
 
-async def _holds_events(response: Any) -> bool:
+async def _is_event_stream(response: Any) -> bool:
     is_labelled = "event-stream" in response.headers.get("content-type", "")
     return is_labelled or (await response.aread()).lstrip().startswith((b"data:", b"event:", b":"))

@@ -7,11 +7,11 @@ from typing import Any
 import openai
 
 from toolrelay.agent.history import Step
-from toolrelay.agent.models.base import Listener, Message, Model, Prompt, Said
-from toolrelay.agent.models.carrying import fit_to_send
-from toolrelay.agent.models.faults import bad_setup, no_key
+from toolrelay.agent.models.base import Message, Model, ModelResponse, Prompt, TextListener
+from toolrelay.agent.models.errors import missing_key_error, setup_error
+from toolrelay.agent.models.history_conversion import convert_history
 from toolrelay.formats.openai import stop_of
-from toolrelay.formats.stops import StopKind
+from toolrelay.formats.stop_reasons import StopKind
 
 _OWN_MODEL = re.compile(r"(?:ft:)?(?:gpt-\d|o\d)")
 _REASONING_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
@@ -26,11 +26,11 @@ class OpenAIModel(Model):
         try:
             client = openai.AsyncOpenAI()
         except openai.OpenAIError:
-            raise no_key("openai") from None
-        except Exception as fault:
-            raise bad_setup("openai", fault) from None
+            raise missing_key_error("openai") from None
+        except Exception as error:
+            raise setup_error("openai", error) from None
         if not client.api_key:
-            raise no_key("openai")
+            raise missing_key_error("openai")
         return client
 
 
@@ -40,19 +40,19 @@ class ChatCompletionsModel(OpenAIModel):
     def _endpoint(self) -> Any:
         return self.client.chat.completions
 
-    def _write(self, prompt: Prompt) -> Message:
-        messages = [message for step in fit_to_send(prompt.steps, r".{1,40}") for message in _messages(step)]
+    def _build_request(self, prompt: Prompt) -> Message:
+        messages = [message for step in convert_history(prompt.steps, r".{1,40}") for message in _messages(step)]
         # OpenAI's newer models refuse the old name, and many compatible servers ignore the new one.
         is_own = _OWN_MODEL.match(self.name) or self.client.base_url.host.endswith(".azure.com")
         optional = {
             "tools": prompt.tools or None,
-            "temperature": self.tuning.temperature,
-            "max_completion_tokens" if is_own else "max_tokens": self.tuning.max_tokens,
+            "temperature": self.settings.temperature,
+            "max_completion_tokens" if is_own else "max_tokens": self.settings.max_tokens,
             "response_format": {"type": "json_object"} if prompt.wants_object else None,
         }
-        return {"model": self.name, "messages": system_messages(prompt) + messages, **given(**optional)}
+        return {"model": self.name, "messages": system_messages(prompt) + messages, **without_none(**optional)}
 
-    async def _gather(self, events: AsyncIterator[Message], on_text: Listener) -> Message | None:
+    async def _collect_stream(self, events: AsyncIterator[Message], on_text: TextListener) -> Message | None:
         message: Message = {"tool_calls": [], "reasoning_details": []}
         ending: Message = {}
         async for chunk in events:
@@ -62,25 +62,25 @@ class ChatCompletionsModel(OpenAIModel):
                     on_text(delta["content"])
                 # A gateway's closing chunk may say "stop" after the one that told what went wrong.
                 if stop_of({}, ending).kind is StopKind.FINISHED:
-                    ending |= _picked(choice, "finish_reason", "error")
+                    ending |= _pick(choice, "finish_reason", "error")
         return {"choices": [ending | {"message": message}]} if ending else None
 
-    def _read(self, body: Message) -> Said:
+    def _read(self, body: Message) -> ModelResponse:
         choice = body["choices"][0]
         message = choice["message"]
         content = message.get("content") or ""
         text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-        said = Said(text, message, stop_of(body, choice), message.get("refusal") or "")
+        answer = ModelResponse(text, message, stop_of(body, choice), message.get("refusal") or "")
         for call in message.get("tool_calls") or ():
-            said.add_call(call.get("id"), call["function"].get("name"), call["function"].get("arguments") or "")
-        return said
+            answer.add_call(call.get("id"), call["function"].get("name"), call["function"].get("arguments") or "")
+        return answer
 
 
 def system_messages(prompt: Prompt) -> list[Message]:
     return [{"role": "system", "content": prompt.system}] if prompt.system else []
 
 
-def given(**keys: Any) -> Message:
+def without_none(**keys: Any) -> Message:
     return {key: value for key, value in keys.items() if value is not None}
 
 
@@ -95,14 +95,14 @@ def _messages(step: Step) -> Iterator[Message]:
     # Gemini, DeepSeek and OpenRouter refuse the next request of a turn unless their reasoning comes back.
     original = step.original or {}
     for call, as_sent in zip(calls, original.get("tool_calls", ()), strict=False):
-        call.update(_picked(as_sent, "extra_content"))
-    reasoning = _picked(original, "reasoning_content", "reasoning_details")
+        call.update(_pick(as_sent, "extra_content"))
+    reasoning = _pick(original, "reasoning_content", "reasoning_details")
     yield {"role": "assistant", "content": step.text or None, "tool_calls": calls, **reasoning}
     for each in step.exchanges:
         yield {"role": "tool", "tool_call_id": each.id, "content": each.result}
 
 
-def _picked(holder: Message, *keys: str) -> Message:
+def _pick(holder: Message, *keys: str) -> Message:
     return {key: holder[key] for key in keys if holder.get(key)}
 
 
@@ -113,8 +113,8 @@ def _add_delta(message: Message, delta: Message) -> None:
         _add_reasoning(message["reasoning_details"], piece)
     for piece in delta.get("tool_calls") or ():
         call, function = _call_of(piece, message["tool_calls"]), piece.get("function") or {}
-        call.update(_picked(piece, "extra_content"))
-        call["function"].update(_picked(function, "name"))
+        call.update(_pick(piece, "extra_content"))
+        call["function"].update(_pick(function, "name"))
         call["function"]["arguments"] += function.get("arguments") or ""
 
 
@@ -122,7 +122,7 @@ def _add_reasoning(details: list[Message], piece: Message) -> None:
     """A signature covers a whole text, so its pieces are joined, up to the signature. Encrypted details come whole."""
     last, key = details[-1] if details else {}, _REASONING_TEXTS.get(piece.get("type", ""))
     if key and not last.get("signature") and all(last.get(each) == piece.get(each) for each in ("type", "index")):
-        last |= _picked(piece, *piece) | {key: (last.get(key) or "") + (piece.get(key) or "")}
+        last |= _pick(piece, *piece) | {key: (last.get(key) or "") + (piece.get(key) or "")}
     else:
         details.append(piece)
 

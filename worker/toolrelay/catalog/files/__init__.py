@@ -1,8 +1,8 @@
 """A catalog's files: finding them, reading their raw entries, and switching a function in place."""
 
+from toolrelay.catalog.files.activation import set_active
+from toolrelay.catalog.files.discovery import find_files
 from toolrelay.catalog.files.documents import parse_document
-from toolrelay.catalog.files.finding import find_files
 from toolrelay.catalog.files.reading import decode, read_bytes, read_entries
-from toolrelay.catalog.files.switching import set_active
 
 __all__ = ["decode", "find_files", "parse_document", "read_bytes", "read_entries", "set_active"]

@@ -9,14 +9,14 @@ from toolrelay.catalog.files.errors import MAX_BYTES
 from toolrelay.core.errors import ToolrelayError
 
 SEPARATORS = ",;\t|"
-HEADER_WITHIN = 50
+MAX_ROWS_BEFORE_HEADER = 50
 """How many rows that hold anything are searched for the header."""
 
 # The csv module has one limit for the whole process, so it is only ever raised.
 csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
 
 
-class Record(NamedTuple):
+class CsvRecord(NamedTuple):
     cells: list[str]
     number: int
     start: int
@@ -24,7 +24,7 @@ class Record(NamedTuple):
     """Before its line end."""
 
 
-def records(
+def read_records(
     text: str,
     separator: str,
     *,
@@ -32,7 +32,7 @@ def records(
     start: int = 0,
     first: int = 1,
     unit: Literal["Row", "Line"] = "Row",
-) -> Iterator[Record]:
+) -> Iterator[CsvRecord]:
     """The rows from offset `start` that hold anything, with their cells as they are.
 
     They are numbered from `first`: as a spreadsheet counts rows, or as an editor counts lines.
@@ -44,7 +44,7 @@ def records(
     try:
         for cells in reader:
             if "".join(cells).strip():
-                yield Record(cells, number, start, start + len(text[start : stream.tell()].rstrip("\r\n")))
+                yield CsvRecord(cells, number, start, start + len(text[start : stream.tell()].rstrip("\r\n")))
             number, start = number + 1 if unit == "Row" else first + reader.line_num, stream.tell()
     except csv.Error:
         raise ToolrelayError(

@@ -6,8 +6,8 @@ from typing import Any
 
 from toolrelay.catalog.files.json_file import json_document
 from toolrelay.catalog.files.reading import decode
-from toolrelay.catalog.files.yaml_file import Converter
-from toolrelay.catalog.files.yaml_parsing import endless_numbers_as_text, load_documents
+from toolrelay.catalog.files.yaml_file import YamlConverter
+from toolrelay.catalog.files.yaml_parsing import huge_numbers_as_text, load_documents
 from toolrelay.core import exactjson
 
 
@@ -16,11 +16,11 @@ def parse_document(data: bytes) -> Any:
     text = decode(data)
     if text.lstrip().startswith(("{", "[")):
         return json_document(text, from_an_api=True)
-    documents = load_documents(endless_numbers_as_text(text), last_key_wins=True)
-    return next((_Tolerant(text).value(each, 0) for each in documents if each is not None), None)
+    documents = load_documents(huge_numbers_as_text(text), last_key_wins=True)
+    return next((_LenientConverter(text).value(each, 0) for each in documents if each is not None), None)
 
 
-class _Tolerant(Converter):
+class _LenientConverter(YamlConverter):
     """Nobody would give up a whole API for one odd number or key among its examples."""
 
     def _key(self, key: Any) -> str:

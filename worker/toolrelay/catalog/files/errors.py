@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from toolrelay.core.errors import ToolrelayError
@@ -22,7 +23,7 @@ def line_of(text: str, offset: int) -> int:
     return len(LINE_END.findall(text, 0, offset)) + 1
 
 
-def brief(name: str) -> str:
+def quote_name(name: str) -> str:
     """A name as a message may quote it: cut short, since a file may hold a credential anywhere."""
     return repr(name if len(name) <= 24 else name[:20] + "...")
 
@@ -43,3 +44,12 @@ def scalars(document: Any) -> Iterator[Any]:
         level = below
     if level:
         raise ToolrelayError(TOO_DEEP)
+
+
+@contextmanager
+def errors_prefixed_with(source: object) -> Iterator[None]:
+    """Says which file an error is about."""
+    try:
+        yield
+    except ToolrelayError as error:
+        raise ToolrelayError(f"{source}: {error}") from None

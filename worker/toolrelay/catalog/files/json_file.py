@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from toolrelay.catalog.files.errors import TOO_DEEP, brief, error_at
+from toolrelay.catalog.files.errors import TOO_DEEP, error_at, quote_name
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 
-_COMPLAINT = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
+_PARSER_ERROR = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
 
 # By how the parser's complaint starts.
-_CURES = {
+_HINTS = {
     "trailing comma": "Remove the last comma.",
     "trailing characters": "Keep one value in the file: several functions go in a list, [{...}, {...}].",
     "EOF": "Close every bracket and quote; the file may be cut off.",
@@ -37,14 +37,14 @@ def json_document(text: str, *, from_an_api: bool = False) -> Any:
     return document
 
 
-def _explain(complaint: str) -> ToolrelayError:
-    found = _COMPLAINT.fullmatch(complaint)
+def _explain(message: str) -> ToolrelayError:
+    found = _PARSER_ERROR.fullmatch(message)
     if not found:
         return ToolrelayError("This is not valid JSON. Find the fault with a JSON validator.")
     reason, line, column = found[1], int(found[2]), found[3]
     if reason.startswith("recursion limit"):
         return error_at(line, TOO_DEEP)
     if repeated := re.fullmatch(r'Detected duplicate key "(.*)"', reason, re.DOTALL):
-        return error_at(line, f"The key {brief(repeated[1])} is repeated. Keep one.")
-    cure = next((cure for start, cure in _CURES.items() if reason.startswith(start)), "Correct the value there.")
-    return error_at(line, f"This is not valid JSON at column {column}: {reason}. {cure}")
+        return error_at(line, f"The key {quote_name(repeated[1])} is repeated. Keep one.")
+    hint = next((hint for start, hint in _HINTS.items() if reason.startswith(start)), "Correct the value there.")
+    return error_at(line, f"This is not valid JSON at column {column}: {reason}. {hint}")

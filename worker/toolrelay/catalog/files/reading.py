@@ -35,8 +35,8 @@ def read_bytes(path: Path) -> bytes:
             return file.read()
     except OSError as error:
         link = os.path.islink(path)  # noqa: PTH114 (Path.is_symlink raises in a folder that is closed to us)
-        cure = "Mend this link or its target, or remove it." if link else "Make it a readable file, or remove it."
-        raise ToolrelayError(f"It cannot be read: {error.strerror}. {cure}") from None
+        hint = "Mend this link or its target, or remove it." if link else "Make it a readable file, or remove it."
+        raise ToolrelayError(f"It cannot be read: {error.strerror}. {hint}") from None
 
 
 def decode(data: bytes) -> str:

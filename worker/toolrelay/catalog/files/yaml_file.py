@@ -11,10 +11,10 @@ from typing import Any
 from toolrelay.catalog.files.errors import MAX_BYTES, TOO_DEEP, error_at, line_of
 from toolrelay.catalog.files.yaml_parsing import (
     ALIASES_TOO_LARGE,
-    UnplacedError,
-    as_typed,
+    UnlocatedError,
     load_documents,
     repeated_key,
+    restore_text,
 )
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
@@ -27,32 +27,32 @@ _INFINITE = r"(?i)(?<![\w.])(?:\.inf|\.nan|[\d.]+e\+?\d{3,})\b"
 def yaml_entries(text: str) -> list[Any]:
     try:
         return _entries(text)
-    except UnplacedError as fault:
-        raise _placed(fault, text) from None
+    except UnlocatedError as error:
+        raise _with_line_number(error, text) from None
 
 
 def _entries(text: str) -> list[Any]:
-    converter = Converter(text)
+    converter = YamlConverter(text)
     documents = [converter.value(document, 0) for document in load_documents(text) if document is not None]
     return [entry for document in documents for entry in (document if isinstance(document, list) else [document])]
 
 
-def _placed(fault: UnplacedError, text: str) -> ToolrelayError:
+def _with_line_number(error: UnlocatedError, text: str) -> ToolrelayError:
     """Finds the line by bisection: the first suspect that still causes the fault when all later ones are harmless."""
-    starts = [suspect.start() for suspect in re.finditer(fault.suspects, text)]
+    starts = [suspect.start() for suspect in re.finditer(error.suspects, text)]
 
     def fails_up_to(offset: int) -> bool:
         try:
-            _entries(re.sub(fault.suspects, lambda s: s[0] if s.start() <= offset else f"x{s.start()}", text))
-        except ToolrelayError as error:
-            return error.args == fault.args
+            _entries(re.sub(error.suspects, lambda s: s[0] if s.start() <= offset else f"x{s.start()}", text))
+        except ToolrelayError as other:
+            return other.args == error.args
         return False
 
     culprit = bisect_left(starts, True, key=fails_up_to)
-    return error_at(line_of(text, starts[culprit]), str(fault)) if culprit < len(starts) else fault
+    return error_at(line_of(text, starts[culprit]), str(error)) if culprit < len(starts) else error
 
 
-class Converter:
+class YamlConverter:
     def __init__(self, text: str) -> None:
         self._text = text
         self._room = MAX_BYTES
@@ -64,7 +64,7 @@ class Converter:
             self._room -= len(value)
             if self._room < 0:
                 raise ToolrelayError(ALIASES_TOO_LARGE)
-            return as_typed(value)
+            return restore_text(value)
         if isinstance(value, dict):
             return self._mapping(value, depth + 1)
         if isinstance(value, list):
@@ -73,7 +73,7 @@ class Converter:
             return self._decimal(value)
         if value is None or isinstance(value, int):
             return value
-        raise UnplacedError("JSON has no such type. Remove the tag (!!name).", r"!!\w+")
+        raise UnlocatedError("JSON has no such type. Remove the tag (!!name).", r"!!\w+")
 
     def _mapping(self, mapping: dict[Any, Any], depth: int) -> dict[str, Any]:
         own = {}
@@ -85,7 +85,9 @@ class Converter:
         bases = own.pop("<<", [])
         for base in bases if isinstance(bases, list) else [bases]:
             if not isinstance(base, dict):
-                raise UnplacedError("'<<' merges only mappings. Give it one, as in <<: *name, or a list of them.", "<<")
+                raise UnlocatedError(
+                    "'<<' merges only mappings. Give it one, as in <<: *name, or a list of them.", "<<"
+                )
             for name, value in base.items():
                 own.setdefault(name, value)
         return own
@@ -96,17 +98,17 @@ class Converter:
         if key is None or isinstance(key, int):
             return exactjson.text(key)
         if isinstance(key, frozenset):  # YAML reads {{name}} as a mapping whose key is a mapping.
-            raise UnplacedError('A {{placeholder}} has no quotes. Quote it: "{{name}}".', r"\{\{[^{}\n]*\}\}")
+            raise UnlocatedError('A {{placeholder}} has no quotes. Quote it: "{{name}}".', r"\{\{[^{}\n]*\}\}")
         suspects = r"(?:\b\d+\.\d*|\[[^\[\]\n]*\])(?=\s*:)"
-        raise UnplacedError("A key is a decimal or a list. Put it in quotes.", suspects)
+        raise UnlocatedError("A key is a decimal or a list. Put it in quotes.", suspects)
 
     def _decimal(self, rounded: float) -> Decimal:
         """The parser gives only a float, so the digits are looked up in the text."""
         if not math.isfinite(rounded):
-            raise UnplacedError("A number is infinite or NaN. Write a finite one, or put it in quotes.", _INFINITE)
+            raise UnlocatedError("A number is infinite or NaN. Write a finite one, or put it in quotes.", _INFINITE)
         spellings = self._spellings.get(abs(rounded), {})
         if len(set(spellings.values())) != 1:
-            raise UnplacedError(
+            raise UnlocatedError(
                 "A decimal has too many digits for YAML to keep it exact. Shorten it, or write this file as JSON.",
                 re.escape(max(spellings, key=len, default="!!float")),
             )

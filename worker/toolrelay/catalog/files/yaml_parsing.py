@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml_rs
 
-from toolrelay.catalog.files.errors import LINE_END, TOO_DEEP, brief, error_at, line_of, scalars
+from toolrelay.catalog.files.errors import LINE_END, TOO_DEEP, error_at, line_of, quote_name, scalars
 from toolrelay.core.errors import ToolrelayError
 
 ALIASES_TOO_LARGE = "Its aliases (*name) expand beyond the limit. Use fewer or smaller ones, or split the file."
@@ -16,10 +16,10 @@ _MAX_ALIAS_CHAIN = 16
 _MAX_ALIAS_MEMORY = 128 * 2**20
 
 # Blocks nest by moving to the right, so this bounds their depth. The parser bounds brackets itself.
-_FAR_RIGHT = re.compile(r"(?<![^\r\n])(?:[-?:]?[ \t]){512}")
+_DEEP_INDENT = re.compile(r"(?<![^\r\n])(?:[-?:]?[ \t]){512}")
 # Reading one takes quadratic time, and Python would refuse to print it.
-_ENDLESS_NUMBER = re.compile(r"""(?<![\w"'\ufdd4])\d[\da-fA-Fxo]{3500}""")
-_COMPLAINT = re.compile(r"YAML parse error at line (\d+), column (\d+)\n(?:.*\n)?(.*)", re.DOTALL)
+_HUGE_NUMBER = re.compile(r"""(?<![\w"'\ufdd4])\d[\da-fA-Fxo]{3500}""")
+_PARSER_ERROR = re.compile(r"YAML parse error at line (\d+), column (\d+)\n(?:.*\n)?(.*)", re.DOTALL)
 # With a document in front, the result is always a list of documents, never one document's own list.
 _FIRST_DOCUMENT = "[]\n...\n"
 # Stand-ins that mean nothing to the parser, from the code points that Unicode sets aside for internal use.
@@ -28,7 +28,7 @@ _INERT_STAR, _INERT_UNDERSCORE, _INERT_NOTHING = "\ufdd0", "\ufdd1", "\ufdd4"
 _UNDERSCORE_IN_NUMBER = re.compile(r"_(?:(?<=[\d.]_)|(?=[\d.]))")
 
 
-class UnplacedError(ToolrelayError):
+class UnlocatedError(ToolrelayError):
     """A fault that shows only after parsing, where lines are gone. One match of `suspects` is its cause."""
 
     def __init__(self, message: str, suspects: str) -> None:
@@ -36,25 +36,25 @@ class UnplacedError(ToolrelayError):
         self.suspects = suspects
 
 
-def repeated_key(key: str) -> UnplacedError:
+def repeated_key(key: str) -> UnlocatedError:
     suspects = rf"""(?<![\w*&-]){re.escape(key[:1024])}(?=["']?[ \t]*:)"""
-    return UnplacedError(f"The key {brief(key)} is repeated. Keep one.", suspects)
+    return UnlocatedError(f"The key {quote_name(key)} is repeated. Keep one.", suspects)
 
 
-def as_typed(text: str) -> str:
+def restore_text(text: str) -> str:
     return text.replace(_INERT_STAR, "*").replace(_INERT_UNDERSCORE, "_").replace(_INERT_NOTHING, "")
 
 
-def endless_numbers_as_text(text: str) -> str:
+def huge_numbers_as_text(text: str) -> str:
     """Such a run of digits is a key or a file in hex."""
-    return _ENDLESS_NUMBER.sub(lambda number: _INERT_NOTHING + number[0], text)
+    return _HUGE_NUMBER.sub(lambda number: _INERT_NOTHING + number[0], text)
 
 
 def load_documents(text: str, *, last_key_wins: bool = False) -> list[Any]:
-    """Each document as the parser gives it. Its texts still have to go through `as_typed`."""
-    if deep := _FAR_RIGHT.search(text):
+    """Each document as the parser gives it. Its texts still have to go through `restore_text`."""
+    if deep := _DEEP_INDENT.search(text):
         raise error_at(line_of(text, deep.start()), TOO_DEEP)
-    if number := _ENDLESS_NUMBER.search(text):
+    if number := _HUGE_NUMBER.search(text):
         raise error_at(line_of(text, number.start()), "A number is over the limit of 3,500 digits. Put it in quotes.")
     if sum(map(text.count, ",:-?[{")) > _MAX_VALUES:
         raise ToolrelayError(f"The file is over the limit of {_MAX_VALUES:,} YAML values. Split it into several.")
@@ -79,7 +79,7 @@ def _load(text: str, last_key_wins: bool, copies: int) -> list[Any]:
             )
         )[1:]
     except (ValueError, TypeError, RecursionError) as error:
-        raise _explain(as_typed(str(error)), text) from None
+        raise _explain(restore_text(str(error)), text) from None
 
 
 def _refuse_circular_aliases(outline: Any, expanded: Any) -> None:
@@ -90,26 +90,28 @@ def _refuse_circular_aliases(outline: Any, expanded: Any) -> None:
         for before, after in zip(outline, expanded, strict=True):
             _refuse_circular_aliases(before, after)
     elif isinstance(outline, str) and expanded is None:
-        alias = as_typed(outline)
-        message = f"The alias {brief(alias)} stands for null, or for a value that contains it. Write the value out."
-        raise UnplacedError(message, re.escape(alias) + r"(?![\w-])")
+        alias = restore_text(outline)
+        message = (
+            f"The alias {quote_name(alias)} stands for null, or for a value that contains it. Write the value out."
+        )
+        raise UnlocatedError(message, re.escape(alias) + r"(?![\w-])")
 
 
-def _explain(complaint: str, text: str) -> ToolrelayError:
+def _explain(message: str, text: str) -> ToolrelayError:
     """The parser's complaints quote whole lines and values, so only the reason is passed on."""
-    if complaint.startswith("alias "):
+    if message.startswith("alias "):
         return ToolrelayError(ALIASES_TOO_LARGE)
-    if complaint.startswith("duplicate mapping key: "):
-        return repeated_key(complaint.partition(": ")[2].strip("'\"").replace(r"\ufdd1", "_"))
-    found = _COMPLAINT.fullmatch(complaint)
+    if message.startswith("duplicate mapping key: "):
+        return repeated_key(message.partition(": ")[2].strip("'\"").replace(r"\ufdd1", "_"))
+    found = _PARSER_ERROR.fullmatch(message)
     if not found:
-        return UnplacedError("A tag (!!name) is unknown, or does not fit its value. Remove it.", r"!!\w+")
+        return UnlocatedError("A tag (!!name) is unknown, or does not fit its value. Remove it.", r"!!\w+")
     lines = LINE_END.split(text.rstrip())
     line = min(int(found[1]) - _FIRST_DOCUMENT.count("\n"), len(lines))
     reason = found[3]
     if reason.startswith("recursion limit"):
         return error_at(line, TOO_DEEP)
-    cure = "Indent evenly with spaces, close brackets and quotes, and quote text that holds ': ' or starts with * or @."
+    hint = "Indent evenly with spaces, close brackets and quotes, and quote text that holds ': ' or starts with * or @."
     if re.search(r"""(?:[:-] +|[\[,][^"']*)\{\{""", lines[line - 1][: int(found[2]) + 2][-200:]):
-        cure = 'If the value holds a {{placeholder}}, quote it: "{{name}}".'
-    return error_at(line, f"This is not valid YAML at column {found[2]}: {reason}. {cure}")
+        hint = 'If the value holds a {{placeholder}}, quote it: "{{name}}".'
+    return error_at(line, f"This is not valid YAML at column {found[2]}: {reason}. {hint}")

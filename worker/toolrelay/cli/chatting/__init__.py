@@ -76,11 +76,10 @@ def _has_input() -> bool:
 
 
 def read_standard_input() -> str:
-    from toolrelay.agent.files import naming
     from toolrelay.catalog.files import decode
-    from toolrelay.catalog.files.errors import MAX_BYTES
+    from toolrelay.catalog.files.errors import MAX_BYTES, errors_prefixed_with
 
-    with naming("Standard input"):
+    with errors_prefixed_with("Standard input"):
         if len(data := sys.stdin.buffer.read(MAX_BYTES + 1)) > MAX_BYTES:
             raise ToolrelayError(f"It is over the limit of {MAX_BYTES >> 20} MiB. Send less.")
         return decode(data).rstrip("\r\n")

@@ -15,7 +15,7 @@ from toolrelay import Client, Outcome, Result
 from toolrelay.agent.chat import Answer, chat
 from toolrelay.agent.chat.loop import awaits_answer
 from toolrelay.agent.history import History, HistorySource
-from toolrelay.agent.models import Tuning, find_model
+from toolrelay.agent.models import ModelSettings, find_model
 from toolrelay.cli.terminal import counted, plain, print_data, print_json, run_quietly
 from toolrelay.client.approval_text import show_arguments, visible
 from toolrelay.core.errors import ToolrelayError
@@ -80,7 +80,7 @@ class Console:
 
     async def _try_setup(self) -> str:
         """A missing key or catalog should show before anything is typed."""
-        tuning = Tuning(self._options["temperature"], self._options["max_tokens"])
+        tuning = ModelSettings(self._options["temperature"], self._options["max_tokens"])
         async with find_model(self._options["model"], tuning), self._client or nullcontext() as client:
             return counted(len(await client.tools("plain")) if client else 0, "function")
 

@@ -10,11 +10,11 @@ from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.credentials.detection import is_opaque
 from toolrelay.importers.builder import FORM, JSON, MULTIPART
-from toolrelay.importers.curl.command import Command
+from toolrelay.importers.curl.command import CurlCommand
 from toolrelay.importers.curl.forms import FILE, form_body
-from toolrelay.importers.curl.parts import Part, read_multipart
+from toolrelay.importers.curl.multipart import FormPart, read_multipart
 from toolrelay.importers.curl.shell import VARIABLE
-from toolrelay.importers.curl.values import Values
+from toolrelay.importers.curl.values import ValueMapper
 
 _BARE_VARIABLE = re.compile(rf'"(?>(?:[^"\\]|\\.)*)"?|({VARIABLE.pattern})')
 _IN_XML = re.compile(r"""<(?:[\w.-]+:)?(?P<tag>[\w.-]+)(?:\s[^<>]*)?(?<!/)>(?=(?P<text>[^<]++)<)""")
@@ -22,35 +22,35 @@ _ATTRIBUTE = re.compile(r"""(?<![\w.:-])([\w.:-]+)\s*=\s*(?:"([^"<]*)"|'([^'<]*)
 _GRAPHQL = re.compile(r"\s*(?:query\b|mutation\b|\{)")
 
 
-def add_body(values: Values, command: Command) -> None:
-    draft, data = values.draft, "&".join(command.data)
+def add_body(values: ValueMapper, command: CurlCommand) -> None:
+    builder, data = values.builder, "&".join(command.data)
     stated = command.header("Content-Type") or ""
     media_type = stated.partition(";")[0].strip().lower()
     if not stated and data.lstrip().startswith(("{", "[")):
         media_type = JSON
-        draft.notes.append("its body is sent as JSON, though curl would have labelled it a form")
+        builder.notes.append("its body is sent as JSON, though curl would have labelled it a form")
     media_type = MULTIPART if command.parts else media_type or ("application/octet-stream" if not data else FORM)
     encoding = next(each for each in Encoding if re.fullmatch(each.value, media_type))
     if not (data or command.parts or command.sends_file):
-        draft.headers |= {"Content-Type": values.content_type(stated)} if stated else {}
+        builder.headers |= {"Content-Type": values.content_type(stated)} if stated else {}
         return
     is_whole = command.sends_file or VARIABLE.fullmatch(data)
     # A multipart form gets a new boundary for each request.
     content_type = stated if stated and encoding is not Encoding.MULTIPART else media_type
     is_bytes = bool(is_whole) and _whole(encoding, media_type) is FILE
-    draft.set_content_type(values.content_type(content_type), is_bytes=is_bytes)
+    builder.set_content_type(values.content_type(content_type), is_bytes=is_bytes)
     if is_whole:
-        draft.body = draft.add("body", _whole(encoding, media_type), "request")
+        builder.body = builder.add("body", _whole(encoding, media_type), "request")
     elif encoding is Encoding.JSON:
-        draft.body = _json(values, data)
+        builder.body = _json(values, data)
     elif encoding is Encoding.FORM:
-        draft.body = form_body(values, [Part(*pair) for pair in parse_qsl(data, keep_blank_values=True)])
+        builder.body = form_body(values, [FormPart(*pair) for pair in parse_qsl(data, keep_blank_values=True)])
     elif encoding is Encoding.MULTIPART:
-        draft.body = form_body(values, command.parts or read_multipart(stated, data))
+        builder.body = form_body(values, command.parts or read_multipart(stated, data))
     elif encoding is Encoding.XML:
-        draft.body = _xml(values, data)
+        builder.body = _xml(values, data)
     else:
-        draft.body = values.field("request", "body", data)
+        builder.body = values.field("request", "body", data)
 
 
 def _whole(encoding: Encoding, media_type: str) -> dict[str, Any]:
@@ -61,11 +61,11 @@ def _whole(encoding: Encoding, media_type: str) -> dict[str, Any]:
     return FILE
 
 
-def _json(values: Values, data: str) -> Any:
+def _json(values: ValueMapper, data: str) -> Any:
     try:
         body = exactjson.loads(_BARE_VARIABLE.sub(lambda match: f'"{match[0]}"' if match[1] else match[0], data))
-    except ValueError as fault:
-        place = re.search(r" at line \d+ column \d+$", str(fault))
+    except ValueError as error:
+        place = re.search(r" at line \d+ column \d+$", str(error))
         raise ToolrelayError(f"The command's body is not valid JSON{place[0] if place else ''}. Mend it.") from None
     if exactjson.nests_too_deep(body):
         raise ToolrelayError(f"The command's body nests deeper than the limit of {exactjson.MAX_DEPTH} levels.")
@@ -81,7 +81,7 @@ def _json(values: Values, data: str) -> Any:
     return operation | {"variables": values.members("body", body["variables"])} | values.members("body", rest)
 
 
-def _xml(values: Values, data: str) -> str:
+def _xml(values: ValueMapper, data: str) -> str:
     """Each element's text becomes a parameter, and the markup stays."""
     data = re.sub(r"(?s)<!--.*?(?:-->|$)|<!\[CDATA\[(.*?)(?:\]\]>|$)", lambda match: escape(match[1] or ""), data)
     texts = [

@@ -7,12 +7,12 @@ from urllib.parse import quote
 
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.importers.builder import JSON
-from toolrelay.importers.curl.parts import Part, read_form_option
+from toolrelay.importers.curl.multipart import FormPart, read_form_option
 from toolrelay.importers.curl.shell import VARIABLE, commands
 
 MAX_WORDS = 2000
 
-_LETTERS = {
+_SHORT_NAMES = {
     "-X": "request",
     "-H": "header",
     "-d": "data",
@@ -28,7 +28,7 @@ _LETTERS = {
 }
 _DATA = ("data", "data-ascii", "data-binary", "data-raw", "data-urlencode", "json")
 _HEADERS = {"user-agent": "User-Agent", "referer": "Referer", "cookie": "Cookie"}
-_OTHER_SIGN_INS = {
+_UNSUPPORTED_AUTH = {
     "aws-sigv4": "AWS Signature Version 4",
     "digest": "Digest authentication",
     "ntlm": "NTLM",
@@ -38,7 +38,7 @@ _OTHER_SIGN_INS = {
 }
 _UNSUPPORTED = ("cert=", "key=", "unix-socket=", "netrc", "insecure")
 _UNSUPPORTED_LETTERS = {"-E": "cert", "-k": "insecure", "-n": "netrc"}
-_ABOUT_CURL_ITSELF = """
+_IGNORED_OPTIONS = """
     silent show-error verbose include show-headers location location-trusted compressed fail fail-with-body globoff
     no-buffer no-progress-meter progress-bar remote-name remote-name-all remote-header-name create-dirs path-as-is basic
     http1.0 http1.1 http2 http2-prior-knowledge http3 ipv4 ipv6 tlsv1 tlsv1.2 tlsv1.3 ssl-no-revoke raw disable
@@ -52,21 +52,21 @@ _SHORT = "X:H:d:F:u:b:GIA:e:T:r:E:knsSviLfgNOJq#046o:w:m:c:D:x:U:C:"
 _LONG = [
     *(f"{name}=" for name in (*_DATA, *_HEADERS, "request", "header", "form", "form-string", "user", "range")),
     *("get", "head", "url=", "url-query=", "oauth2-bearer=", "upload-file="),
-    *(f"{name}=" if name == "aws-sigv4" else name for name in _OTHER_SIGN_INS),
+    *(f"{name}=" if name == "aws-sigv4" else name for name in _UNSUPPORTED_AUTH),
     *_UNSUPPORTED,
-    *_ABOUT_CURL_ITSELF.split(),
+    *_IGNORED_OPTIONS.split(),
 ]
 
 
 @dataclass
-class Command:
+class CurlCommand:
     url: str = ""
     method: str = ""
     headers: dict[str, str] = field(default_factory=dict)
     user: str | None = None
     query: list[str] = field(default_factory=list)
     data: list[str] = field(default_factory=list)
-    parts: list[Part] = field(default_factory=list)
+    parts: list[FormPart] = field(default_factory=list)
     sends_file: bool = False
     unsupported: list[str] = field(default_factory=list)
 
@@ -83,15 +83,15 @@ class Command:
         return next((known for known in self.headers if known.lower() == name.lower()), name)
 
 
-def read_command(text: str) -> Command:
+def read_command(text: str) -> CurlCommand:
     options, urls = _options(text)
     given = {name for name, _ in options}
-    _refuse_other_sign_ins(given)
+    _reject_unsupported_auth(given)
     urls += [value for name, value in options if name == "url"]
     if len(urls) != 1:
-        cure = "Put each value in plain quotes, and keep one URL." if urls else "Add one."
-        raise ToolrelayError(f"The command has {len(urls) or 'no'} words that curl would take for a URL. {cure}")
-    command = Command(urls[0].strip())
+        hint = "Put each value in plain quotes, and keep one URL." if urls else "Add one."
+        raise ToolrelayError(f"The command has {len(urls) or 'no'} words that curl would take for a URL. {hint}")
+    command = CurlCommand(urls[0].strip())
     for name, value in options:
         _apply(command, name, value)
     if "json" in given:
@@ -105,9 +105,9 @@ def read_command(text: str) -> Command:
     return command
 
 
-def _refuse_other_sign_ins(given: set[str]) -> None:
+def _reject_unsupported_auth(given: set[str]) -> None:
     """Basic in their place would send the key itself, which these schemes never do."""
-    for option, scheme in _OTHER_SIGN_INS.items():
+    for option, scheme in _UNSUPPORTED_AUTH.items():
         if option in given:
             raise ToolrelayError(
                 f"--{option} signs in with {scheme}, which a function cannot do. "
@@ -124,28 +124,28 @@ def _options(text: str) -> tuple[list[tuple[str, str]], list[str]]:
         if re.fullmatch(r"(?i)(?:[\w/]*/)?curl(?:\.exe)?", word)
     ]
     if len(found) != 1:
-        cure = "Import one at a time." if found else "Give the whole command in quotes, starting with curl."
-        raise ToolrelayError(f"The text holds {len(found) or 'no'} curl commands. {cure}")
+        hint = "Import one at a time." if found else "Give the whole command in quotes, starting with curl."
+        raise ToolrelayError(f"The text holds {len(found) or 'no'} curl commands. {hint}")
     if len(found[0]) > MAX_WORDS:
         raise ToolrelayError(f"The command is over the limit of {MAX_WORDS:,} words. Shorten it.")
     try:
         options, urls = getopt.gnu_getopt(found[0], _SHORT, _LONG)
-    except getopt.GetoptError as fault:
-        option = f"-{fault.opt}" if len(fault.opt) == 1 else f"--{fault.opt}"
+    except getopt.GetoptError as error:
+        option = f"-{error.opt}" if len(error.opt) == 1 else f"--{error.opt}"
         named = f"The option {option}" if re.fullmatch(r"[A-Za-z-]{2,24}\d?", option) else "An option"
         raise ToolrelayError(f"{named} is not known, or lacks its value. Mend or remove it.") from None
-    letters = _LETTERS | _UNSUPPORTED_LETTERS
+    letters = _SHORT_NAMES | _UNSUPPORTED_LETTERS
     return [(letters.get(name, name.lstrip("-")), value) for name, value in options], urls
 
 
-def _apply(command: Command, option: str, value: str) -> None:
+def _apply(command: CurlCommand, option: str, value: str) -> None:
     if option in _DATA:
         _add_data(command, option, value)
     elif option == "form":
         command.parts.append(read_form_option(value))
     elif option == "form-string":
         name, _, content = value.partition("=")
-        command.parts.append(Part(name, content))
+        command.parts.append(FormPart(name, content))
     elif option == "url-query":
         command.query.append(_url_encoded(value))
     elif option == "request":
@@ -170,7 +170,7 @@ def _as_header(option: str, value: str) -> tuple[str, str] | None:
     return (_HEADERS[option], value) if option in _HEADERS else others.get(option)
 
 
-def _add_data(command: Command, option: str, value: str) -> None:
+def _add_data(command: CurlCommand, option: str, value: str) -> None:
     if option == "data-urlencode":
         command.data.append(_url_encoded(value))
     elif value.startswith("@") and option != "data-raw":

@@ -5,55 +5,57 @@ import re
 from toolrelay.core.text import words
 from toolrelay.credentials.detection import is_opaque
 from toolrelay.importers.curl.shell import UNNAMED, VARIABLE, as_variable
-from toolrelay.importers.curl.values import BLANK, Values, blanks_as_variables
+from toolrelay.importers.curl.values import DOC_PLACEHOLDER, ValueMapper, placeholders_as_variables
 
 # What the connection and the body set, and what described the browser or only that one request.
-_LEFT_OUT = re.compile(
+_IGNORED_HEADERS = re.compile(
     r"""(?ix) host | connection | content-(?:type|length) | transfer-encoding | accept-encoding | te | upgrade.*
     | expect | proxy-.* | keep-alive | sec-.* | priority | dnt | pragma | cache-control | if-none-match
     | if-modified-since | authority | traceparent | tracestate | baggage | sentry-trace
     | x-(?:request|correlation)-id | """
 )
-_FIRST_WORD = re.compile(
+_AUTH_SCHEME = re.compile(
     r"(?i)(bearer|basic|token|bot|key|api-?key|oauth|jwt|ssws|client-id|[a-z]+-(?:key|token)) +(.+)"
 )
 _SIGNED = re.compile(r"(?i)(?:AWS4-[\w-]+|Digest|NTLM|Negotiate|Hawk|Signature) |OAuth .*oauth_signature")
 
 
-def add_headers(values: Values, headers: dict[str, str]) -> None:
-    draft = values.draft
+def add_headers(values: ValueMapper, headers: dict[str, str]) -> None:
+    builder = values.builder
     for name, value in headers.items():
-        if _LEFT_OUT.fullmatch(name):
+        if _IGNORED_HEADERS.fullmatch(name):
             continue
         if words(name)[-2:] == ["idempotency", "key"]:
-            draft.further["idempotencyHeader"] = name
+            builder.extra_keys["idempotencyHeader"] = name
         elif name.lower() == "referer":
-            draft.headers[name] = values.fixed(_origin_of(value), by_model=False)
+            builder.headers[name] = values.fixed(_origin_of(value), by_model=False)
         elif values.is_private(name, value) or (is_opaque(value) and name.lower() not in ("user-agent", "origin")):
-            draft.headers[name] = _hidden(values, name, value)
+            builder.headers[name] = _secret_header(values, name, value)
             if _SIGNED.match(value):
-                draft.notes.append(f"its {name} header signs one request only, and a function cannot sign others")
+                builder.notes.append(f"its {name} header signs one request only, and a function cannot sign others")
         else:
-            is_blank = BLANK.fullmatch(value) and not value.startswith("{{")
-            draft.headers[name] = values.fixed(blanks_as_variables(value) if is_blank else value, by_model=False)
+            is_placeholder = DOC_PLACEHOLDER.fullmatch(value) and not value.startswith("{{")
+            builder.headers[name] = values.fixed(
+                placeholders_as_variables(value) if is_placeholder else value, by_model=False
+            )
 
 
-def add_sign_in(values: Values, user: str) -> None:
+def add_basic_auth(values: ValueMapper, user: str) -> None:
     """The user name is a secret too: many APIs take their key as that."""
     name, _, password = user.partition(":")
     given = {"username": name, "password": password}
     if ":" not in user:
         given["password"] = as_variable(UNNAMED)  # curl would ask for it.
     hidden = {key: values.hide(key, text, f"The {key} in the command") for key, text in given.items() if text}
-    values.draft.further["auth"] = {"type": "basic", **hidden}
+    values.builder.extra_keys["auth"] = {"type": "basic", **hidden}
 
 
-def _hidden(values: Values, name: str, value: str) -> str:
-    if scheme := _FIRST_WORD.fullmatch(value):
+def _secret_header(values: ValueMapper, name: str, value: str) -> str:
+    if scheme := _AUTH_SCHEME.fullmatch(value):
         found_in = f"What follows '{scheme[1]}' in the command's {name} header"
         return f"{scheme[1]} {values.hide('token' if 'authorization' in name.lower() else name, scheme[2], found_in)}"
     if name.lower() == "cookie" and not VARIABLE.search(value):
-        values.vault.also_private.update(cookie.partition("=")[2] for cookie in value.split(";") if is_opaque(cookie))
+        values.secrets.also_private.update(cookie.partition("=")[2] for cookie in value.split(";") if is_opaque(cookie))
     return values.hide(name, value, f"The command's {name} header")
 
 

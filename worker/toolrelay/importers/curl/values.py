@@ -7,12 +7,12 @@ from typing import Any
 from toolrelay.core import exactjson
 from toolrelay.core.text import shorten
 from toolrelay.credentials.detection import is_credential_name, is_opaque, looks_like_credential
-from toolrelay.importers.builder import Draft, Keys, literal
-from toolrelay.importers.credentials import Vault, secret
+from toolrelay.importers.builder import FunctionBuilder, RawSpec, literal
+from toolrelay.importers.credentials import SecretCollector, secret
 from toolrelay.importers.curl.shell import UNNAMED, VARIABLE, as_variable
 from toolrelay.importers.prose import plain_text
 
-BLANK = re.compile(r"\{{1,2}([\w-]++)\}{1,2}|<([\w-]++)>|^:(\w+)$|^(YOUR_[A-Z_]+|[A-Z_]+_ID)$")
+DOC_PLACEHOLDER = re.compile(r"\{{1,2}([\w-]++)\}{1,2}|<([\w-]++)>|^:(\w+)$|^(YOUR_[A-Z_]+|[A-Z_]+_ID)$")
 """How API documentation marks what is to be filled in."""
 
 _NAMED_IN_CAPITALS = re.compile(
@@ -28,23 +28,23 @@ _MIN_SEARCHED = 6
 """A shorter credential is found in other text by chance."""
 
 
-def blanks_as_variables(text: str) -> str:
-    return BLANK.sub(lambda blank: as_variable(blank[blank.lastindex or 0].replace("-", "_")), text)
+def placeholders_as_variables(text: str) -> str:
+    return DOC_PLACEHOLDER.sub(lambda blank: as_variable(blank[blank.lastindex or 0].replace("-", "_")), text)
 
 
-def address_blanks_as_variables(text: str) -> str:
-    pieces = VARIABLE.split(blanks_as_variables(text))
+def url_placeholders_as_variables(text: str) -> str:
+    pieces = VARIABLE.split(placeholders_as_variables(text))
     return "".join(
         as_variable(piece) if at % 2 else _NAMED_IN_CAPITALS.sub(as_variable(r"\1"), piece)
         for at, piece in enumerate(pieces)
     )
 
 
-class Values:
-    def __init__(self, draft: Draft, prefix: str, known: frozenset[str]) -> None:
+class ValueMapper:
+    def __init__(self, builder: FunctionBuilder, prefix: str, known: frozenset[str]) -> None:
         """`known` are credentials that must not be written, wherever else they turn up."""
-        self.draft = draft
-        self.vault = Vault(draft, prefix)
+        self.builder = builder
+        self.secrets = SecretCollector(builder, prefix)
         self._known = {each for each in known if len(each) >= _MIN_SEARCHED}
 
     def is_private(self, name: str, value: Any) -> bool:
@@ -65,8 +65,8 @@ class Values:
     def hide(self, name: str, value: str, found_in: str) -> str:
         """$NAME keeps its name."""
         if (variable := VARIABLE.fullmatch(value)) and not variable[1].startswith(UNNAMED):
-            return secret(self.draft, variable[1].lower(), variable[1], found_in)
-        return self.vault.hide(value, name, found_in)
+            return secret(self.builder, variable[1].lower(), variable[1], found_in)
+        return self.secrets.hide(value, name, found_in)
 
     def fixed(self, text: str, *, by_model: bool, write: Callable[[str], str] = literal) -> str:
         """The text's template. Its variables are secrets if named so, and else the model's or the operator's."""
@@ -78,23 +78,23 @@ class Values:
         if self.is_private(name, value):
             return self.hide(name, str(value), f"The {place}'s '{plain_text(name, 80)}' in the command")
         if self.has_private(name, value) or (isinstance(value, dict | list) and _has_variable(value)):
-            return self._taken_apart(place, name, value)
+            return self._split_into_fields(place, name, value)
         if _has_variable(value) and (not VARIABLE.fullmatch(value) or is_credential_name(value)):
             return self.fixed(value, by_model=True)
         # Whatever might be a key is not even kept as an example.
-        if _has_variable(value) or BLANK.fullmatch(str(value)) or is_opaque(exactjson.text(value)):
-            return self.draft.add(name, _typed(value) | {"required": True} | keys, place)
+        if _has_variable(value) or DOC_PLACEHOLDER.fullmatch(str(value)) or is_opaque(exactjson.text(value)):
+            return self.builder.add(name, _typed(value) | {"required": True} | keys, place)
         if keeps_value and value != "":
-            return self.draft.add(name, _typed(value) | {"default": value} | keys, place)
+            return self.builder.add(name, _typed(value) | {"default": value} | keys, place)
         example = {"description": f"For example: {shorten(exactjson.text(value), 200)}", "required": True}
-        return self.draft.add(name, _typed(value) | (example if value not in ("", None) else {}) | keys, place)
+        return self.builder.add(name, _typed(value) | (example if value not in ("", None) else {}) | keys, place)
 
     def content_type(self, stated: str) -> str:
         if self.is_private("", stated):
             return self.hide("Content-Type", stated, "The command's Content-Type")
         return self.fixed(stated, by_model=False)
 
-    def members(self, place: str, members: dict[str, Any]) -> Keys:
+    def members(self, place: str, members: dict[str, Any]) -> RawSpec:
         return {self.key(name): self.field(place, self.label(name), value) for name, value in members.items()}
 
     def key(self, name: str) -> str:
@@ -106,7 +106,7 @@ class Values:
         """A name that is itself a credential must not become a parameter's."""
         return "value" if self.is_private("", name) else name
 
-    def _taken_apart(self, place: str, name: str, value: Any) -> Any:
+    def _split_into_fields(self, place: str, name: str, value: Any) -> Any:
         if isinstance(value, dict) and is_credential_name(name):
             # Under "credentials", a member is one whatever it is called.
             inner = {key: f"{self.label(key)} secret" if not is_credential_name(key) else key for key in value}
@@ -117,11 +117,11 @@ class Values:
 
     def _variable(self, name: str, by_model: bool) -> str:
         if is_credential_name(name):
-            return secret(self.draft, name.lower(), name, f"${name} in the command")
+            return secret(self.builder, name.lower(), name, f"${name} in the command")
         if not by_model:
-            return self.draft.supplied(name.lower(), "env", name, description=f"${name} in the command")
-        if name.lower() not in self.draft.parameters:
-            return self.draft.add(name.lower(), {"type": "string", "required": True})
+            return self.builder.supplied(name.lower(), "env", name, description=f"${name} in the command")
+        if name.lower() not in self.builder.parameters:
+            return self.builder.add(name.lower(), {"type": "string", "required": True})
         return f"{{{{{name.lower()}}}}}"
 
 
@@ -129,10 +129,10 @@ def _has_variable(value: Any) -> bool:
     return VARIABLE.search(exactjson.text(value)) is not None
 
 
-def _typed(value: Any) -> Keys:
+def _typed(value: Any) -> RawSpec:
     if value is None:
         return {"schema": {}}
-    keys: Keys = {"type": exactjson.type_name(value)}
+    keys: RawSpec = {"type": exactjson.type_name(value)}
     if isinstance(value, list):
         kinds = {exactjson.type_name(item) for item in value}
         keys["schema"] = {"items": {"type": kinds.pop()} if len(kinds) == 1 else {}}

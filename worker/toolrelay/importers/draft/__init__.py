@@ -1,5 +1,5 @@
 """Has a model write a function from a description."""
 
-from toolrelay.importers.draft.asking import draft_function
+from toolrelay.importers.draft.generation import draft_function
 
 __all__ = ["draft_function"]

@@ -2,9 +2,9 @@
 
 import re
 
-from toolrelay.importers.builder import JSON, Skipped
+from toolrelay.importers.builder import JSON, FunctionSkipped
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, essence, listed, mapping, text
+from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text, base_media_type
 from toolrelay.importers.openapi.operations import Operation
 
 _BEST_FIRST = (JSON, r".*[/+]json", r".*")
@@ -15,14 +15,14 @@ def accepted_types(document: Document, operation: Operation, parameters: list[No
     stated = next((each for each in parameters if (each["in"], each["name"].lower()) == ("header", "accept")), {})
     schema = _resolved(document, stated.get("schema"))
     for values in (schema.get("default"), schema.get("const"), schema.get("enum"), stated.get("example")):
-        if chosen := _best([text(each) for each in listed(values)]):
+        if chosen := _best([as_text(each) for each in as_list(values)]):
             return ", ".join(chosen)
     if "swagger" in document.root:
-        offers = [[text(each) for each in listed(operation.node.get("produces") or document.root.get("produces"))]]
+        offers = [[as_text(each) for each in as_list(operation.node.get("produces") or document.root.get("produces"))]]
     else:
-        responses = mapping(operation.node.get("responses"))
+        responses = as_dict(operation.node.get("responses"))
         statuses = [status for status in responses if status.startswith("2")] or ["default"]
-        offers = [list(mapping(_resolved(document, responses.get(status)).get("content"))) for status in statuses]
+        offers = [list(as_dict(_resolved(document, responses.get(status)).get("content"))) for status in statuses]
     types = dict.fromkeys(each for offered in offers for each in _best(offered))
     if types.keys() - {"*/*"}:
         return ", ".join(types)
@@ -32,7 +32,7 @@ def accepted_types(document: Document, operation: Operation, parameters: list[No
 def _best(offered: list[str]) -> list[str]:
     """JSON where there is a choice, since a model reads it best and `select` needs it."""
     usable = [each.strip() for each in offered if re.fullmatch(r"[ -~]+/[ -~]+", each)]
-    ranked = ([each for each in usable if re.fullmatch(pattern, essence(each))] for pattern in _BEST_FIRST)
+    ranked = ([each for each in usable if re.fullmatch(pattern, base_media_type(each))] for pattern in _BEST_FIRST)
     return next(filter(None, ranked), [])
 
 
@@ -40,5 +40,5 @@ def _resolved(document: Document, node: object) -> Node:
     """A broken reference in a response is no reason to skip the request."""
     try:
         return document.resolve(node)
-    except Skipped:
+    except FunctionSkipped:
         return {}

@@ -4,15 +4,15 @@ import re
 
 from toolrelay.backends.http.render.content import MEDIA_TYPE
 from toolrelay.importers.builder import FORM, JSON, MULTIPART, literal
-from toolrelay.importers.openapi.arguments import Arguments
+from toolrelay.importers.openapi.arguments import ParameterBuilder
 from toolrelay.importers.openapi.fields import (
     add_field,
     add_field_examples,
+    describe_required_fields,
     fixed_fields,
-    tell_needed_fields,
 )
 from toolrelay.importers.openapi.forms import add_form, as_file
-from toolrelay.importers.openapi.nodes import Node, essence, is_true, mapping, text
+from toolrelay.importers.openapi.nodes import Node, as_dict, as_text, base_media_type, is_true
 from toolrelay.importers.prose import sentences
 from toolrelay.json_schema.keywords import Schema
 
@@ -20,8 +20,8 @@ _BEST_FIRST = (JSON, r".*[/+]json", r"(?:\*|application)/\*|", FORM, MULTIPART, 
 _OTHER_MULTIPART = re.compile(r"multipart/(?!form-data).*")
 
 
-def add_body(arguments: Arguments, body: Node) -> None:
-    if not (content := {essence(kind): (kind, media) for kind, media in mapping(body.get("content")).items()}):
+def add_body(arguments: ParameterBuilder, body: Node) -> None:
+    if not (content := {base_media_type(kind): (kind, media) for kind, media in as_dict(body.get("content")).items()}):
         return
     media_type = next(each for pattern in _BEST_FIRST for each in content if re.fullmatch(pattern, each))
     written, media = content[media_type][0], arguments.document.resolve(content[media_type][1])
@@ -30,45 +30,47 @@ def add_body(arguments: Arguments, body: Node) -> None:
         written.strip() if MEDIA_TYPE.fullmatch(written.strip()) and media_type != MULTIPART else media_type
     )
     schemas, required = arguments.schemas, is_true(body.get("required"))
-    schema = schemas.writable(schemas.opened(schemas.convert(media.get("schema"))))
-    if description := text(body.get("description")):
+    schema = schemas.writable(schemas.dereference(schemas.convert(media.get("schema"))))
+    if description := as_text(body.get("description")):
         schema = schema | {"description": description}
-    if arguments.draft.method in ("GET", "HEAD"):
+    if arguments.builder.method in ("GET", "HEAD"):
         if (
             schema.keys() & {"properties", "items", "anyOf"}
             or schema.get("additionalProperties")
             or schema.get("type", "object") != "object"
         ):
-            arguments.leave_out("the body", required, f"cannot be sent with a {arguments.draft.method}")
+            arguments.leave_out("the body", required, f"cannot be sent with a {arguments.builder.method}")
     elif _OTHER_MULTIPART.fullmatch(media_type):
         arguments.leave_out("the body", required, f"is {media_type}, which is not supported")
     elif media_type in (FORM, MULTIPART):
         add_form(arguments, stated, schema, media, required)
     elif re.fullmatch("|".join(_BEST_FIRST[:3]), media_type) and schema.get("format") != "binary":
         if re.fullmatch(r"[^*]+json", media_type):
-            arguments.draft.set_content_type(stated)
+            arguments.builder.set_content_type(stated)
         _add_json(arguments, schema, media, required)
     else:
         _add_raw(arguments, stated, schema, required)
 
 
-def _add_json(arguments: Arguments, schema: Schema, media: Node, required: bool) -> None:
+def _add_json(arguments: ParameterBuilder, schema: Schema, media: Node, required: bool) -> None:
     if (fields := fixed_fields(arguments, schema)) is None:
-        arguments.draft.body = arguments.add("request", "body", arguments.never_null(schema), required)
-        arguments.add_examples(arguments.draft.body, media)
+        arguments.builder.body = arguments.add("request", "body", arguments.never_null(schema), required)
+        arguments.add_examples(arguments.builder.body, media)
         return
-    arguments.draft.body = {}
-    tell_needed_fields(arguments, schema)
+    arguments.builder.body = {}
+    describe_required_fields(arguments, schema)
     for name in fields:
         add_field(arguments, "body", name, fields, name in schema.get("required", ()))
     add_field_examples(arguments, media, schema)
 
 
-def _add_raw(arguments: Arguments, stated: str, schema: Schema, required: bool) -> None:
+def _add_raw(arguments: ParameterBuilder, stated: str, schema: Schema, required: bool) -> None:
     """The model writes the whole text, or gives the bytes."""
-    media_type = essence(stated)
+    media_type = base_media_type(stated)
     is_text = re.search(r"^text/|xml|yaml|json|graphql|sql|jwt|sparql", media_type) and schema.get("format") != "binary"
-    arguments.draft.set_content_type("application/octet-stream" if "*" in media_type else stated, is_bytes=not is_text)
+    arguments.builder.set_content_type(
+        "application/octet-stream" if "*" in media_type else stated, is_bytes=not is_text
+    )
     if not is_text:
         whole = as_file(schema, is_list=False)
     elif schema.get("type") == "string":
@@ -77,4 +79,4 @@ def _add_raw(arguments: Arguments, stated: str, schema: Schema, required: bool) 
         whole = {"type": "string", "description": sentences(f"As {media_type} text", schema.get("description", ""))}
         if shape := {key: value for key, value in schema.items() if key != "description"}:
             whole["contentSchema"] = shape
-    arguments.draft.body = arguments.add("request", "body", whole, required, file=not is_text)
+    arguments.builder.body = arguments.add("request", "body", whole, required, file=not is_text)

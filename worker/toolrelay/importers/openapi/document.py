@@ -12,9 +12,9 @@ from toolrelay.catalog.files import parse_document, read_bytes
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings, without_password
 from toolrelay.core.text import shorten
-from toolrelay.importers.builder import Skipped
+from toolrelay.importers.builder import FunctionSkipped
 from toolrelay.importers.openapi.download import download
-from toolrelay.importers.openapi.nodes import Node, mapping, text
+from toolrelay.importers.openapi.nodes import Node, as_dict, as_text
 
 MAX_FILES = 5000
 MAX_BYTES = 64 * 2**20
@@ -42,42 +42,42 @@ class Document:
             self.root = _description(data)
         except ValueError:
             raise ToolrelayError("The document's address is neither a path nor a URL.") from None
-        except ToolrelayError as fault:
-            raise ToolrelayError(f"{source}: {fault}") from None
+        except ToolrelayError as error:
+            raise ToolrelayError(f"{source}: {error}") from None
         self._files: dict[str, Any] = {"": self.root, self._location: self.root}
 
     def resolve(self, node: Any) -> Node:
-        """What a chain of references ends at, under the keys that stand beside them. Raises `Skipped`."""
-        found, seen = mapping(node), set()
+        """What a chain of references ends at, under the keys that stand beside them. Raises `FunctionSkipped`."""
+        found, seen = as_dict(node), set()
         while isinstance(reference := found.get("$ref"), str):
             if reference in seen:
-                raise Skipped(f"the $ref '{shorten(reference)}' leads back to itself.")
+                raise FunctionSkipped(f"the $ref '{shorten(reference)}' leads back to itself.")
             seen.add(reference)
-            found = mapping(self.target(reference)) | {key: found[key] for key in found if key != "$ref"}
+            found = as_dict(self.target(reference)) | {key: found[key] for key in found if key != "$ref"}
         return found
 
     def target(self, reference: str) -> Any:
-        """Raises `Skipped`."""
+        """Raises `FunctionSkipped`."""
         file, _, pointer = reference.partition("#")
         try:
             node = self._file(file and urljoin(self._location, file))
-        except (ToolrelayError, ValueError) as fault:
-            cause = fault if isinstance(fault, ToolrelayError) else "It is neither a path nor a URL."
-            raise Skipped(f"the $ref to '{_file_name(file)}' cannot be followed. {cause}") from None
+        except (ToolrelayError, ValueError) as error:
+            cause = error if isinstance(error, ToolrelayError) else "It is neither a path nor a URL."
+            raise FunctionSkipped(f"the $ref to '{_file_name(file)}' cannot be followed. {cause}") from None
         steps = pointer.split("/")
         for step in steps[not steps[0] :]:
             step = step.replace("~1", "/").replace("~0", "~")
-            members = {str(at): item for at, item in enumerate(node)} if isinstance(node, list) else mapping(node)
+            members = {str(at): item for at, item in enumerate(node)} if isinstance(node, list) else as_dict(node)
             if (node := members.get(step, members.get(unquote(step)))) is None:
-                raise Skipped(f"the $ref '{_file_name(file)}#{shorten(pointer)}' leads to nothing.")
+                raise FunctionSkipped(f"the $ref '{_file_name(file)}#{shorten(pointer)}' leads to nothing.")
         return node
 
     def _file(self, location: str) -> Any:
         if location not in self._files:
             try:
                 self._files[location] = _anchored(parse_document(self._read(location)), location)
-            except ToolrelayError as fault:
-                self._files[location] = fault
+            except ToolrelayError as error:
+                self._files[location] = error
         if isinstance(found := self._files[location], ToolrelayError):
             raise ToolrelayError(*found.args)
         return found
@@ -102,8 +102,8 @@ class Document:
 def _description(data: bytes) -> Node:
     if data.lstrip()[:1] == b"<":
         raise ToolrelayError("This is HTML or XML, not an API description. Give the OpenAPI JSON or YAML itself.")
-    root = mapping(parse_document(data))
-    version = text(root.get("openapi") or root.get("swagger"))
+    root = as_dict(parse_document(data))
+    version = as_text(root.get("openapi") or root.get("swagger"))
     if not version:
         kind = next((_OTHER_KINDS[key] for key in _OTHER_KINDS if key in root), "has no 'openapi' or 'swagger' key")
         raise ToolrelayError(f"This is no OpenAPI description: it {kind}.")

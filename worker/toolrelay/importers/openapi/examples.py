@@ -3,9 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
-from toolrelay.importers.builder import Skipped
+from toolrelay.importers.builder import FunctionSkipped
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, mapping
+from toolrelay.importers.openapi.nodes import Node, as_dict
 
 MAX_EXAMPLES = 20
 
@@ -13,11 +13,11 @@ MAX_EXAMPLES = 20
 def examples_of(document: Document, node: Node) -> list[Any]:
     """The example values of a parameter or a media type, and those of its schema."""
     found = []
-    with suppress(Skipped):  # A broken reference to an example is no reason to skip the request.
+    with suppress(FunctionSkipped):  # A broken reference to an example is no reason to skip the request.
         for holder in (node, document.resolve(node.get("schema"))):
             found.append(holder.get("example"))
             several = holder.get("examples")
             found += several if isinstance(several, list) else []
-            for example in map(document.resolve, mapping(several).values()):
+            for example in map(document.resolve, as_dict(several).values()):
                 found.append(example.get("dataValue", example.get("value")))
     return [each for each in found if each is not None][:MAX_EXAMPLES]

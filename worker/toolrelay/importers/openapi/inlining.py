@@ -5,31 +5,31 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.core.text import shorten
-from toolrelay.importers.names import parameter_name, unused
-from toolrelay.importers.openapi.combining import ANNOTATIONS, LABELS
-from toolrelay.importers.openapi.schemas import UNNAMED, Schemas
+from toolrelay.core.text import shorten, unique_name
+from toolrelay.importers.names import parameter_name
+from toolrelay.importers.openapi.composition import ANNOTATIONS, LABELS
+from toolrelay.importers.openapi.schemas import UNNAMED, SchemaConverter
 from toolrelay.importers.prose import plain_text, sentences
 from toolrelay.json_schema.keywords import Schema, map_subschemas, walk
 
 MAX_NAMED_PARTS = 600
 """Subschemas that references may bring into a function. In some APIs, everything leads to everything."""
 
-_SMALL = 3
-_DEEPEST_INLINE = 12
+_MAX_SMALL_SIZE = 3
+_MAX_INLINE_DEPTH = 12
 _MAX_DESCRIPTION, _MAX_INNER_DESCRIPTION = 500, 200
 
 
 class Inliner:
     """A named schema is written where it is used. One that is used twice, or within itself, goes under `$defs`."""
 
-    def __init__(self, schemas: Schemas, roots: list[Schema]) -> None:
+    def __init__(self, schemas: SchemaConverter, roots: list[Schema]) -> None:
         self._schemas = schemas
         self._uses: Counter[str] = Counter()
         self._kept: set[str] = set()
         self._names: dict[str, str] = {}
         self._unwritten: deque[str] = deque()
-        self._choose([schemas.opened(root) for root in roots])
+        self._choose([schemas.dereference(root) for root in roots])
 
     @property
     def has_cut(self) -> bool:
@@ -82,17 +82,21 @@ class Inliner:
                 map_subschemas(self._schemas.writable(current), waiting.append)
 
     def _followed(self, schema: Schema, reference: str, depth: int) -> Schema:
-        opened = self._schemas.opened(schema)
+        resolved = self._schemas.dereference(schema)
         if depth and reference not in self._kept:
-            return {key: opened[key] for key in opened if key in ("type", "description", "nullable")}
+            return {key: resolved[key] for key in resolved if key in ("type", "description", "nullable")}
         named = self._schemas.named(reference)
-        is_small = _size(named) <= _SMALL and len(named.get("enum", ())) <= 20 and not any(self._references(named))
-        return opened if not depth or is_small or (self._uses[reference] == 1 and depth < _DEEPEST_INLINE) else schema
+        is_small = (
+            _size(named) <= _MAX_SMALL_SIZE and len(named.get("enum", ())) <= 20 and not any(self._references(named))
+        )
+        return (
+            resolved if not depth or is_small or (self._uses[reference] == 1 and depth < _MAX_INLINE_DEPTH) else schema
+        )
 
     def _name(self, reference: str) -> str:
         if reference not in self._names:
             name = parameter_name(reference.partition(UNNAMED)[0].rpartition("/")[2])
-            self._names[reference] = unused(name, self._names.values())
+            self._names[reference] = unique_name(name, self._names.values())
             self._unwritten.append(reference)
         return self._names[reference]
 

@@ -9,7 +9,7 @@ from typing import Any
 from toolrelay.core import exactjson
 from toolrelay.functions.fields import as_type
 from toolrelay.functions.spec import Type
-from toolrelay.importers.openapi.nodes import Node, is_true, listed, text
+from toolrelay.importers.openapi.nodes import Node, as_list, as_text, is_true
 from toolrelay.json_schema.keywords import Schema, validator_for
 
 _TYPES = {name.value: name.value for name in Type} | {
@@ -27,7 +27,7 @@ _WIDTH = re.compile(r"u?int\d*|float|double")
 def own_keywords(node: Node) -> Schema:
     """Null is never among the types or values of a schema that allows anything else: `nullable` says it."""
     types = _types(node)
-    values = [node["const"]] if "const" in node else listed(node.get("enum"))
+    values = [node["const"]] if "const" in node else as_list(node.get("enum"))
     nullable = is_true(node.get("nullable") or node.get("x-nullable"))
     nullable |= None in values if values else "null" in types
     if types == ["null"] or (values == [None] and not types):
@@ -35,12 +35,12 @@ def own_keywords(node: Node) -> Schema:
     types = [name for name in types if name != "null"]
     schema = {
         "type": types[0] if len(types) == 1 else types,
-        "description": text(node.get("description")),
+        "description": as_text(node.get("description")),
         "enum": typed_values(values, types),
         "nullable": nullable,
         **{flag: is_true(node.get(flag)) for flag in ("readOnly", "deprecated", "uniqueItems")},
         "format": _format(node),
-        "pattern": _pattern(text(node.get("pattern"))),
+        "pattern": _pattern(as_text(node.get("pattern"))),
     }
     schema = {keyword: value for keyword, value in schema.items() if value}
     if node.get("default") not in (None, "", [], {}):
@@ -54,13 +54,13 @@ def typed_values(values: list[Any], types: list[str]) -> list[Any]:
     for value in values:
         with suppress(ValueError):
             if value is not None and len(types) == 1:
-                value = text(value) if types == ["string"] else as_type(value, types[0])
+                value = as_text(value) if types == ["string"] else as_type(value, types[0])
             typed[exactjson.text(value)] = value
     return [value for value in typed.values() if value is not None]
 
 
 def _types(node: Node) -> list[str]:
-    stated = ("null" if name is None else text(name).lower() for name in listed(node.get("type")))
+    stated = ("null" if name is None else as_text(name).lower() for name in as_list(node.get("type")))
     if types := list(dict.fromkeys(_TYPES[name] for name in stated if name in _TYPES)):
         return types
     return ["object"] if node.keys() & {"properties", "additionalProperties"} else ["array"] if "items" in node else []
@@ -68,11 +68,11 @@ def _types(node: Node) -> list[str]:
 
 def _format(node: Node) -> str:
     """Each version has its own way to say that a string is bytes. Here that is always `binary`."""
-    encoding, media_type = node.get("contentEncoding"), text(node.get("contentMediaType"))
+    encoding, media_type = node.get("contentEncoding"), as_text(node.get("contentMediaType"))
     is_raw = media_type and not encoding and not re.search("json|xml|^text/", media_type)
     if is_raw or encoding == "binary" or "file" in (node.get("type"), node.get("format")):
         return "binary"
-    name = text(node.get("format") or encoding)
+    name = as_text(node.get("format") or encoding)
     return "" if _WIDTH.fullmatch(name) else name
 
 

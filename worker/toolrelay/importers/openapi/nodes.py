@@ -7,25 +7,25 @@ from toolrelay.core import exactjson
 Node = dict[str, Any]
 
 
-def mapping(value: Any) -> Node:
+def as_dict(value: Any) -> Node:
     return value if isinstance(value, dict) else {}
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """A lone value is a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if value is None or isinstance(value, dict | list):
         return ""
     return value if isinstance(value, str) else exactjson.text(value)
 
 
 def is_true(value: Any) -> bool:
-    return text(value).lower() in ("true", "yes")
+    return as_text(value).lower() in ("true", "yes")
 
 
-def essence(media_type: str) -> str:
+def base_media_type(media_type: str) -> str:
     """A media type without its parameters, or the first of several."""
     return media_type.partition(";")[0].partition(",")[0].strip().lower()

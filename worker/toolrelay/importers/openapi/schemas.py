@@ -4,68 +4,68 @@ from functools import reduce
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.importers.openapi.combining import ANNOTATIONS, LABELS, both, choices, either, with_choices
+from toolrelay.importers.openapi.composition import ANNOTATIONS, LABELS, all_of, any_of, choices, with_choices
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.keywords import own_keywords, typed_values
-from toolrelay.importers.openapi.nodes import Node, is_true, listed, mapping, text
-from toolrelay.importers.openapi.subtypes import Subtypes, marking_property
+from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text, is_true
+from toolrelay.importers.openapi.subtypes import SubtypeIndex, discriminator_property
 from toolrelay.json_schema.keywords import Schema
 
 UNNAMED = "\0"
 """In a reference to a schema that extends a named one, this follows that name."""
 
 
-class Schemas:
+class SchemaConverter:
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._subtypes = Subtypes(document)
+        self._subtypes = SubtypeIndex(document)
         self._named: dict[str, Schema] = {}
         self._unmerged: dict[str, list[Schema]] = {}
         self._marked: set[str | None] = set()
-        self._under_way: list[str] = []
+        self._in_progress: list[str] = []
 
     def convert(self, node: Any, reference: str = "") -> Schema:
         """`reference` is the node's own, if it has one: that is what its subtypes refer to."""
-        node = mapping(node)
+        node = as_dict(node)
         schema = own_keywords(node) | self._members(node) | self._items(node)
-        if schema.get("type") == "array" and "enum" not in schema and (values := listed(node.get("enum"))):
+        if schema.get("type") == "array" and "enum" not in schema and (values := as_list(node.get("enum"))):
             # A common slip: the items' values, listed on the array.
-            items = schema["items"] = self.opened(schema.get("items", {}))
+            items = schema["items"] = self.dereference(schema.get("items", {}))
             schema["items"] = items | own_keywords({"type": items.get("type"), "enum": values})
-        if len(schema.get("enum", ())) == 1 and (label := text(node.get("title"))):
+        if len(schema.get("enum", ())) == 1 and (label := as_text(node.get("title"))):
             schema[LABELS] = {exactjson.text(schema["enum"][0]): label}
-        parts = [self.convert(part) for part in listed(node.get("allOf"))]
+        parts = [self.convert(part) for part in as_list(node.get("allOf"))]
         if isinstance(node.get("$ref"), str):
             parts.append({"$ref": node["$ref"]})
-        unions = [branches for keyword in ("oneOf", "anyOf") if (branches := listed(node.get(keyword)))]
+        unions = [branches for keyword in ("oneOf", "anyOf") if (branches := as_list(node.get(keyword)))]
         parts += [self._union(branches, node, schema) for branches in unions]
-        if marking_property(node) and not unions and (subtypes := self._subtype_branches(node, reference)):
+        if discriminator_property(node) and not unions and (subtypes := self._subtype_branches(node, reference)):
             parts.append({"anyOf": subtypes})
             schema.pop("additionalProperties", None)  # It would refuse what the subtypes add.
         return self._combined(parts, schema)
 
     def named(self, reference: str) -> Schema:
-        if reference in self._under_way:
+        if reference in self._in_progress:
             return {}  # It is built on itself, which adds nothing.
         if reference not in self._named:
-            self._under_way.append(reference)
+            self._in_progress.append(reference)
             try:
                 parts = self._unmerged.get(reference) or [self.convert(self._document.target(reference), reference)]
-                self._named[reference] = reduce(both, map(self._as_base, parts))
+                self._named[reference] = reduce(all_of, map(self._as_base, parts))
             finally:
-                self._under_way.pop()
+                self._in_progress.pop()
         return self._named[reference]
 
-    def opened(self, schema: Schema) -> Schema:
+    def dereference(self, schema: Schema) -> Schema:
         """With what it refers to in the place of its `$ref`."""
         if "$ref" not in schema:
             return schema
-        return both(self.named(schema["$ref"]), {key: schema[key] for key in schema if key != "$ref"})
+        return all_of(self.named(schema["$ref"]), {key: schema[key] for key in schema if key != "$ref"})
 
     def writable(self, schema: Schema) -> Schema:
         """Without the properties that only responses hold."""
         properties = schema.get("properties", {})
-        if not (read_only := {name for name, member in properties.items() if self.opened(member).get("readOnly")}):
+        if not (read_only := {name for name, member in properties.items() if self.dereference(member).get("readOnly")}):
             return schema
         kept = {
             "properties": {name: member for name, member in properties.items() if name not in read_only},
@@ -75,10 +75,10 @@ class Schemas:
 
     def _combined(self, parts: list[Schema], own: Schema) -> Schema:
         if not (references := [part["$ref"] for part in parts if "$ref" in part]):
-            return reduce(both, [*parts, own])
+            return reduce(all_of, [*parts, own])
         parts.append({key: own[key] for key in own if key != "type"})
         if sum(not part.keys() <= ANNOTATIONS for part in parts) == 1:
-            return reduce(both, parts)
+            return reduce(all_of, parts)
         # Merging now would follow references round in circles. Under a name of its own, it waits until it is needed.
         reference = f"{references[0].partition(UNNAMED)[0]}{UNNAMED}{len(self._unmerged)}"
         self._unmerged[reference] = [*parts[:-1], own]
@@ -86,15 +86,15 @@ class Schemas:
 
     def _as_base(self, part: Schema) -> Schema:
         """A base often lists its subtypes, and a subtype must not inherit that choice."""
-        base = self.opened(part)
+        base = self.dereference(part)
         if "$ref" not in part or "anyOf" not in base:
             return base
-        return with_choices(base, [choice for choice in choices(base) if not any(map(self._is_under_way, choice))])
+        return with_choices(base, [choice for choice in choices(base) if not any(map(self._is_in_progress, choice))])
 
-    def _is_under_way(self, branch: Schema) -> bool:
+    def _is_in_progress(self, branch: Schema) -> bool:
         reference = branch.get("$ref", "")
         parts = self._unmerged.get(reference, ()) if reference in self._marked else ()
-        return any(each in self._under_way for each in (reference, *(part.get("$ref") for part in parts)))
+        return any(each in self._in_progress for each in (reference, *(part.get("$ref") for part in parts)))
 
     def _subtype_branches(self, base: Node, reference: str) -> list[Schema]:
         subtypes, own_values = self._subtypes.of(base, reference)
@@ -105,32 +105,32 @@ class Schemas:
         """The branch, with the values that its discriminator has there."""
         if not values:
             return branch
-        name = marking_property(base)
+        name = discriminator_property(base)
         marked = self._combined([branch], {"properties": {name: {"enum": values}}, "required": [name]})
         self._marked.add(marked.get("$ref"))
         return marked
 
     def _union(self, nodes: list[Any], holder: Node, outer: Schema) -> Schema:
-        mapped = self._subtypes.mapped(holder) if marking_property(holder) else {}
-        values = (mapped.get(text(mapping(node).get("$ref")), []) for node in nodes)
-        union = either(
+        mapped = self._subtypes.mapped(holder) if discriminator_property(holder) else {}
+        values = (mapped.get(as_text(as_dict(node).get("$ref")), []) for node in nodes)
+        union = any_of(
             [self._marked_as(self.convert(node), holder, own) for node, own in zip(nodes, values, strict=True)]
         )
         if "enum" in union and "type" in outer:
-            union = union | {"enum": typed_values(union["enum"], listed(outer["type"])) or union["enum"]}
+            union = union | {"enum": typed_values(union["enum"], as_list(outer["type"])) or union["enum"]}
         return union
 
     def _members(self, node: Node) -> Schema:
         members: Schema = {}
-        properties = mapping(node.get("properties"))
-        required = [text(name) for name in node["required"]] if isinstance(node.get("required"), list) else []
-        required += [name for name, member in properties.items() if is_true(mapping(member).get("required"))]
+        properties = as_dict(node.get("properties"))
+        required = [as_text(name) for name in node["required"]] if isinstance(node.get("required"), list) else []
+        required += [name for name, member in properties.items() if is_true(as_dict(member).get("required"))]
         if properties:
             members["properties"] = {name: self.convert(member) for name, member in properties.items()}
         if required:
             members["required"] = list(dict.fromkeys(required))
-        if patterned := list(mapping(node.get("patternProperties")).values()):
-            members["additionalProperties"] = either([self.convert(each) for each in patterned])
+        if patterned := list(as_dict(node.get("patternProperties")).values()):
+            members["additionalProperties"] = any_of([self.convert(each) for each in patterned])
         elif (others := node.get("additionalProperties")) is False:
             members["additionalProperties"] = False
         elif converted := others and self.convert(others):
@@ -139,7 +139,7 @@ class Schemas:
 
     def _items(self, node: Node) -> Schema:
         items = node.get("items")
-        if fixed := listed(node.get("prefixItems")) or (items if isinstance(items, list) else []):
+        if fixed := as_list(node.get("prefixItems")) or (items if isinstance(items, list) else []):
             converted = [self.convert(item) for item in fixed]
             # A list of one under `items` is nearly always meant for every item.
             return {"items": converted[0]} if fixed is items and len(fixed) == 1 else {"prefixItems": converted}

@@ -5,11 +5,11 @@ from urllib.parse import quote, urljoin
 
 from toolrelay.core.text import words
 from toolrelay.credentials.detection import is_credential_name
-from toolrelay.importers.builder import Draft, literal
+from toolrelay.importers.builder import FunctionBuilder, literal
 from toolrelay.importers.credentials import secret, secret_name
 from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, listed, mapping, text
+from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text
 from toolrelay.importers.openapi.operations import Operation
 from toolrelay.importers.prose import plain_text
 
@@ -22,18 +22,18 @@ _SIGNS_EACH_REQUEST = ("digest", "negotiate", "ntlm", "oauth", "signature", "haw
 _EASIEST_FIRST = ("bearer", "apiKey", "client", "basic", "token", "unknown")
 
 
-class Security:
+class SecuritySchemes:
     def __init__(self, document: Document, operations: list[Operation], prefix: str, *, bearer: bool) -> None:
         """With `bearer`, a token takes the place of all the document's schemes."""
         root = document.root
-        stated = mapping(root.get("securityDefinitions") or mapping(root.get("components")).get("securitySchemes"))
+        stated = as_dict(root.get("securityDefinitions") or as_dict(root.get("components")).get("securitySchemes"))
         self._document = document
         self._prefix = prefix
         self._bearer = bearer
         self._stated = {"bearer": {"type": "http", "scheme": "bearer"}} if bearer else stated
         self.has_schemes = bool(self._stated)
         own = [each.node.get("security") for each in operations]
-        self._default = listed(root.get("security"))
+        self._default = as_list(root.get("security"))
         if "security" not in root and all(each is None for each in own):
             self._default = [{name: []} for name in stated]
         # Some generators write "security: []" on nearly every operation of an API that takes no call without a key.
@@ -43,10 +43,10 @@ class Security:
     def requirement(self, operation: Operation) -> dict[str, Node]:
         """Of the alternatives, the one that is easiest to set up: its schemes by name, each with its `kind`."""
         stated = [{"bearer": []}] if self._bearer else operation.node.get("security")
-        choices = self._default if stated is None or (not stated and self.ignores_opt_outs) else listed(stated)
+        choices = self._default if stated is None or (not stated and self.ignores_opt_outs) else as_list(stated)
         usable = [
-            {name: self._scheme(name) | {"scopes": listed(scopes)} for name, scopes in choice.items()}
-            for choice in map(mapping, choices)
+            {name: self._scheme(name) | {"scopes": as_list(scopes)} for name, scopes in choice.items()}
+            for choice in map(as_dict, choices)
             if choice
         ]
         return min(usable, key=_effort, default={})
@@ -66,10 +66,10 @@ class Security:
         elif requirement and (place in ("path", "body") or (place == "form" and not (is_the_token or is_a_schemes))):
             is_key = False  # Such as the key that is being stored or revoked.
         else:
-            is_said = _SOMETIMES_A_KEY.fullmatch(spelled) and _SAYS_KEY.search(
+            is_described = _SOMETIMES_A_KEY.fullmatch(spelled) and _SAYS_KEY.search(
                 _URL.sub("", plain_text(description, 500))
             )
-            is_key = bool(is_said or _ALWAYS_A_KEY.fullmatch(spelled))
+            is_key = bool(is_described or _ALWAYS_A_KEY.fullmatch(spelled))
         if not is_key:
             return None
         return self._name(tokens[0]) if is_the_token else secret_name(self._prefix, name)
@@ -80,65 +80,71 @@ class Security:
     def sends(self, name: str, requirement: dict[str, Node]) -> bool:
         return name in map(self._name, requirement)
 
-    def apply(self, draft: Draft, requirement: dict[str, Node], base_url: str) -> None:
+    def apply(self, builder: FunctionBuilder, requirement: dict[str, Node], base_url: str) -> None:
         for name, scheme in requirement.items():
             if scheme["kind"] == "unknown":
-                draft.notes.append(f"its security scheme '{name}' is not supported, so no credential is sent")
+                builder.notes.append(f"its security scheme '{name}' is not supported, so no credential is sent")
             elif scheme["kind"] == "apiKey":
-                self._send_key(draft, name, scheme)
-            elif not draft.header("Authorization") and "auth" not in draft.further:
-                self._sign_in(draft, name, scheme, base_url)
+                self._send_key(builder, name, scheme)
+            elif not builder.header("Authorization") and "auth" not in builder.extra_keys:
+                self._add_auth(builder, name, scheme, base_url)
 
-    def _send_key(self, draft: Draft, name: str, scheme: Node) -> None:
+    def _send_key(self, builder: FunctionBuilder, name: str, scheme: Node) -> None:
         key = scheme["name"]
         if scheme["in"] == "header" and key.lower() == "authorization":
-            if "auth" not in draft.further and not draft.header(key):
+            if "auth" not in builder.extra_keys and not builder.header(key):
                 found_in = "The whole Authorization header, with any first word such as Bearer"
-                draft.headers[key] = secret(draft, "authorization", self._name(name), found_in)
+                builder.headers[key] = secret(builder, "authorization", self._name(name), found_in)
             return
-        value = secret(draft, key, self._name(name), f"The API key, sent as {key}")
+        value = secret(builder, key, self._name(name), f"The API key, sent as {key}")
         if scheme["in"] == "query":
-            draft.query.append(f"{quote(key)}={value}")
+            builder.query.append(f"{quote(key)}={value}")
         elif scheme["in"] == "cookie":
-            draft.add_cookie(key, value)
+            builder.add_cookie(key, value)
         else:
-            draft.headers[key] = value
+            builder.headers[key] = value
 
-    def _sign_in(self, draft: Draft, name: str, scheme: Node, base_url: str) -> None:
+    def _add_auth(self, builder: FunctionBuilder, name: str, scheme: Node, base_url: str) -> None:
         def part(label: str, found_in: str) -> str:
-            return secret(draft, label, self._name(name, label), found_in)
+            return secret(builder, label, self._name(name, label), found_in)
 
         if scheme["kind"] == "basic":
             user, password = part("username", "For Basic authentication"), part("password", "For Basic authentication")
-            draft.further["auth"] = {"type": "basic", "username": user, "password": password}
+            builder.extra_keys["auth"] = {"type": "basic", "username": user, "password": password}
         elif scheme["kind"] == "client":
-            scopes = [literal(text(scope)) for scope in scheme["scopes"]]
-            draft.further["auth"] = {
+            scopes = [literal(as_text(scope)) for scope in scheme["scopes"]]
+            builder.extra_keys["auth"] = {
                 "type": "oauth2",
                 "tokenUrl": _joined(base_url, literal(_token_url(scheme))),
                 "clientId": part("clientId", "The OAuth client's id"),
                 "clientSecret": part("clientSecret", "The OAuth client's secret"),
             } | ({"scopes": scopes} if scopes else {})
         else:
-            word = literal(text(scheme.get("scheme")).strip().title()) if scheme["kind"] == "bearer" else "Bearer"
-            draft.headers["Authorization"] = f"{word} {secret(draft, 'token', self._name(name), 'The access token')}"
+            word = literal(as_text(scheme.get("scheme")).strip().title()) if scheme["kind"] == "bearer" else "Bearer"
+            builder.headers["Authorization"] = (
+                f"{word} {secret(builder, 'token', self._name(name), 'The access token')}"
+            )
 
     def _scheme(self, name: str) -> Node:
         scheme = swagger.security_scheme(self._document.resolve(self._stated.get(name)))
-        return scheme | {"kind": _kind(scheme), "name": text(scheme.get("name")), "in": text(scheme.get("in")).lower()}
+        return scheme | {
+            "kind": _kind(scheme),
+            "name": as_text(scheme.get("name")),
+            "in": as_text(scheme.get("in")).lower(),
+        }
 
     def _name(self, name: str, label: str = "token") -> str:
         """Two schemes of one kind take different values, so then the secrets are named after the schemes."""
         scheme = self._scheme(name)
         if scheme["kind"] == "apiKey":
             return secret_name(self._prefix, name if scheme["name"].lower() == "authorization" else scheme["name"])
-        has_twin = sum(self._scheme(other)["kind"] == scheme["kind"] for other in self._stated) > 1
-        return secret_name(self._prefix, f"{name} {label}" if has_twin else label)
+        has_duplicate_kind = sum(self._scheme(other)["kind"] == scheme["kind"] for other in self._stated) > 1
+        return secret_name(self._prefix, f"{name} {label}" if has_duplicate_kind else label)
 
 
 def _kind(scheme: Node) -> str:
-    kind, word = (text(scheme.get(key)).strip().lower() for key in ("type", "scheme"))
-    if text(scheme.get("x-amazon-apigateway-authtype")).lower() == "awssigv4":
+    kind, word = (as_text(scheme.get(key)).strip().lower() for key in ("type", "scheme"))
+    if as_text(scheme.get("x-amazon-apigateway-authtype")).lower() == "awssigv4":
         return "unknown"  # AWS describes its signatures as an API key.
     if kind == "apikey" and scheme.get("name"):
         return "apiKey"
@@ -157,7 +163,7 @@ def _effort(requirement: dict[str, Node]) -> tuple[int, bool]:
 
 
 def _token_url(scheme: Node) -> str:
-    return text(mapping(mapping(scheme.get("flows")).get("clientCredentials")).get("tokenUrl")).strip()
+    return as_text(as_dict(as_dict(scheme.get("flows")).get("clientCredentials")).get("tokenUrl")).strip()
 
 
 def _joined(base_url: str, url: str) -> str:

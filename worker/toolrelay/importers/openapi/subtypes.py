@@ -4,28 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from toolrelay.importers.builder import Skipped
+from toolrelay.importers.builder import FunctionSkipped
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, listed, mapping, text
+from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text
 
 
-def marking_property(node: Node) -> str:
+def discriminator_property(node: Node) -> str:
     """Swagger 2.0 gives the name alone."""
-    return text(node.get("discriminator")) or text(mapping(node.get("discriminator")).get("propertyName"))
+    return as_text(node.get("discriminator")) or as_text(as_dict(node.get("discriminator")).get("propertyName"))
 
 
-class Subtypes:
+class SubtypeIndex:
     def __init__(self, document: Document) -> None:
         self._document = document
         root = document.root
-        self._named = mapping(root.get("definitions") or mapping(root.get("components")).get("schemas"))
+        self._named = as_dict(root.get("definitions") or as_dict(root.get("components")).get("schemas"))
         self._prefix = "#/definitions/" if root.get("definitions") else "#/components/schemas/"
 
     def mapped(self, node: Node) -> dict[str, list[str]]:
         """The values that its `mapping` gives each schema, by reference."""
         values = defaultdict(list)
-        for value, target in mapping(mapping(node.get("discriminator")).get("mapping")).items():
-            values[self._prefix + target if text(target) in self._named else text(target)].append(value)
+        for value, target in as_dict(as_dict(node.get("discriminator")).get("mapping")).items():
+            values[self._prefix + target if as_text(target) in self._named else as_text(target)].append(value)
         return dict(values)
 
     def of(self, base: Node, reference: str) -> tuple[dict[str, list[str]], list[str]]:
@@ -33,7 +33,7 @@ class Subtypes:
 
         A subtype that `mapping` does not name is marked by its own name, unless it lists its values itself.
         """
-        name, mapped = marking_property(base), self.mapped(base)
+        name, mapped = discriminator_property(base), self.mapped(base)
         allowed = self._stated_values(base, name)
         subtypes = {each: values for each, values in mapped.items() if each != reference and self._exists(each)}
         for each in self._descendants(reference):
@@ -45,17 +45,17 @@ class Subtypes:
 
     def _by_name(self, reference: str, allowed: list[str]) -> list[str]:
         node = self._document.resolve({"$ref": reference})
-        stated = text(node.get("x-ms-discriminator-value") or node.get("x-discriminator-value"))
+        stated = as_text(node.get("x-ms-discriminator-value") or node.get("x-discriminator-value"))
         name = stated or reference.rpartition("/")[2]
         return [value for value in allowed if value.lower() == name.lower()] if allowed else [name]
 
     def _stated_values(self, node: Node, name: str) -> list[str]:
         """Those that the schema itself lists for the property, whatever its bases say."""
         node = self._document.resolve(node)
-        for part in (node, *map(mapping, listed(node.get("allOf")))):
-            member = self._document.resolve(mapping(part.get("properties")).get(name))
-            if values := listed(member.get("const", member.get("enum"))):
-                return [text(value) for value in values]
+        for part in (node, *map(as_dict, as_list(node.get("allOf")))):
+            member = self._document.resolve(as_dict(part.get("properties")).get(name))
+            if values := as_list(member.get("const", member.get("enum"))):
+                return [as_text(value) for value in values]
         return []
 
     def _descendants(self, reference: str) -> Iterator[str]:
@@ -68,13 +68,13 @@ class Subtypes:
     def _children(self) -> dict[str, list[str]]:
         children = defaultdict(list)
         for name, node in self._named.items():
-            for part in listed(mapping(node).get("allOf")):
-                if base := text(mapping(part).get("$ref")):
+            for part in as_list(as_dict(node).get("allOf")):
+                if base := as_text(as_dict(part).get("$ref")):
                     children[base].append(self._prefix + name)
         return children
 
     def _exists(self, reference: str) -> bool:
         try:
             return bool(self._document.target(reference))
-        except Skipped:
+        except FunctionSkipped:
             return False

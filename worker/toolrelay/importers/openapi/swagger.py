@@ -3,14 +3,14 @@
 from typing import Any
 
 from toolrelay.importers.builder import FORM, JSON, MULTIPART
-from toolrelay.importers.openapi.nodes import Node, is_true, listed, mapping, text
+from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text, is_true
 
 _STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 
 
 def servers(root: Node, operation: Node) -> list[Node]:
-    schemes = [text(scheme).lower() for scheme in listed(operation.get("schemes") or root.get("schemes"))]
-    host, base_path = text(root.get("host")).rstrip("/"), "/" + text(root.get("basePath")).lstrip("/")
+    schemes = [as_text(scheme).lower() for scheme in as_list(operation.get("schemes") or root.get("schemes"))]
+    host, base_path = as_text(root.get("host")).rstrip("/"), "/" + as_text(root.get("basePath")).lstrip("/")
     if host and "://" not in host:
         # With no scheme, the document's own holds.
         host = f"{'https:' if 'https' in schemes else 'http:' if 'http' in schemes else ''}//{host}"
@@ -29,16 +29,16 @@ def parameter(old: Node) -> Node:
         return old
     new: Node = {"schema": {"type": "string"} | {key: old[key] for key in old if key != "required"}}
     if old.get("type") == "array" and old.get("in") in ("query", "formData"):
-        joining = text(old.get("collectionFormat"))
+        joining = as_text(old.get("collectionFormat"))
         new |= {"style": _STYLES.get(joining, "form"), "explode": joining == "multi"}
     return new | old
 
 
 def request_body(parameters: list[Node], consumes: Any) -> Node:
-    media_types = [text(each) for each in listed(consumes)]
-    if fields := {text(each.get("name")): each for each in parameters if each.get("in") == "formData"}:
+    media_types = [as_text(each) for each in as_list(consumes)]
+    if fields := {as_text(each.get("name")): each for each in parameters if each.get("in") == "formData"}:
         properties = {
-            name: mapping(each.get("schema")) | {"description": each.get("description")}
+            name: as_dict(each.get("schema")) | {"description": each.get("description")}
             for name, each in fields.items()
         }
         required = [name for name, each in fields.items() if is_true(each.get("required"))]

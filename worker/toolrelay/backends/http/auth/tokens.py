@@ -18,7 +18,7 @@ from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.credentials.redaction import Redactor
-from toolrelay.results.decoding import decoded
+from toolrelay.results.decoding import decode_text
 from toolrelay.results.response import Response
 
 _MAX_TOKENS = 10_000
@@ -103,7 +103,7 @@ class Tokens:
 
 def _fields_of(response: Response) -> dict[str, Any]:
     """Some providers answer with a form, under any content type."""
-    text = decoded(response)
+    text = decode_text(response)
     answer = exactjson.value_or_text(text)
     return answer if isinstance(answer, dict) else dict(parse_qsl(text.strip()))
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from toolrelay.catalog.files.activation_edits import ACTIVE_KEYS, mapping_edits, table_edits
 from toolrelay.catalog.files.csv_file import read_table
-from toolrelay.catalog.files.edits import SWITCH_KEYS, mapping_edits, table_edits
 from toolrelay.catalog.files.reading import decode, parse, read_bytes
 from toolrelay.core.atomic import replace_file
 from toolrelay.core.errors import ToolrelayError
@@ -20,13 +20,13 @@ def set_active(path: Path, index: int, active: bool, keys: Collection[str]) -> N
     entries = parse(text, suffix, keys)
     if not 0 <= index < len(entries) or not isinstance(entries[index], dict):
         raise ToolrelayError("The function is no longer at its place in the file. Run the command again.")
-    before = _take_switches(entries[index])
+    before = _pop_active_flags(entries[index])
     if set(before or [False]) == {active}:
         return
     for edited in _edits(text, suffix, keys, index, active):
         with suppress(ToolrelayError):
             after = parse(edited, suffix, keys)
-            if len(after) == len(entries) and _take_switches(after[index]) == [active] and after == entries:
+            if len(after) == len(entries) and _pop_active_flags(after[index]) == [active] and after == entries:
                 break
     else:
         raise ToolrelayError(
@@ -55,7 +55,7 @@ def _layers(entry: Any) -> list[dict[str, Any]]:
     return [layer for layer in layers if isinstance(layer, dict)]
 
 
-def _take_switches(entry: Any) -> list[bool | None]:
+def _pop_active_flags(entry: Any) -> list[bool | None]:
     """Removes the entry's switches, so that the rest can be compared. Gives what those that are set say."""
-    values = [layer.pop(key, None) for layer in _layers(entry) for key in SWITCH_KEYS]
+    values = [layer.pop(key, None) for layer in _layers(entry) for key in ACTIVE_KEYS]
     return [{"true": True, "false": False}.get(str(value).strip().lower()) for value in values if value is not None]

@@ -22,7 +22,7 @@ class StopKind(Enum):
 
 
 _DISCARD = "Discard it, and ask the model again."
-_CURES = {
+_HINTS = {
     StopKind.UNFINISHED: "Let the model finish it first.",
     StopKind.REFUSED: _DISCARD,
     StopKind.FAILED: _DISCARD,
@@ -40,8 +40,8 @@ class Stop(NamedTuple):
     def apply(self, calls: list[Call]) -> list[Call]:
         """Marks a call that was cut off. Raises `InvalidMessage` if the calls must not run."""
         if calls and self.kind is not StopKind.FINISHED:
-            if cure := _CURES.get(self.kind):
-                raise InvalidMessage(f"The response stopped with '{self.reason}', so its calls must not run. {cure}")
+            if hint := _HINTS.get(self.kind):
+                raise InvalidMessage(f"The response stopped with '{self.reason}', so its calls must not run. {hint}")
             calls[-1].is_cut_off = True
         return calls
 

@@ -12,13 +12,13 @@ LABELS = "x-labels"
 ANNOTATIONS = frozenset(("description", "default", "nullable", "readOnly", "deprecated", LABELS))
 
 
-def both(first: Schema, second: Schema) -> Schema:
+def all_of(first: Schema, second: Schema) -> Schema:
     """Where the two cannot be reconciled the second wins, as a subtype does over its base."""
     if "$ref" in second:
         return {keyword: first[keyword] for keyword in first if keyword in ANNOTATIONS} | second
     merged = first | second
     for keyword in first.keys() & second.keys():
-        merged[keyword] = _reconciled(keyword, first[keyword], second[keyword])
+        merged[keyword] = _merge_keyword(keyword, first[keyword], second[keyword])
     if len(all_choices := _distinct([*choices(first), *choices(second)])) > 1:
         merged = with_choices(merged, all_choices)
     if "$ref" in first and second.keys() & {"properties", "items", "anyOf"}:
@@ -38,7 +38,7 @@ def with_choices(schema: Schema, branch_lists: list[list[Schema]]) -> Schema:
     return rest | first | ({"allOf": others} if others else {})
 
 
-def either(branches: list[Schema]) -> Schema:
+def any_of(branches: list[Schema]) -> Schema:
     """Also for `oneOf`: its branches so often overlap that "exactly one" would refuse what the API takes."""
     others = _distinct([each for each in branches if each.get("type") != "null"])
     if not others:
@@ -59,11 +59,11 @@ def _distinct(values: list[T]) -> list[T]:
     return list({exactjson.text(each): each for each in values}.values())
 
 
-def _reconciled(keyword: str, first: Any, second: Any) -> Any:
+def _merge_keyword(keyword: str, first: Any, second: Any) -> Any:
     if keyword == "properties":
-        return first | {name: both(first.get(name, {}), schema) for name, schema in second.items()}
+        return first | {name: all_of(first.get(name, {}), schema) for name, schema in second.items()}
     if keyword == "items":
-        return both(first, second)
+        return all_of(first, second)
     if keyword == "required":
         return list(dict.fromkeys([*first, *second]))
     if keyword == "enum":

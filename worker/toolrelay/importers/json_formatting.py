@@ -12,7 +12,7 @@ WIDTH = 120
 _CONTROL = re.compile(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def laid_out(keys: dict[str, Any]) -> str:
+def format_json(keys: dict[str, Any]) -> str:
     return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", _text(keys, "", room=0)) + "\n"
 
 

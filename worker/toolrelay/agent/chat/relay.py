@@ -16,12 +16,12 @@ from toolrelay.results.truncation import error_result
 
 Approver = Callable[[Result], bool | Awaitable[bool]]
 
-_NOBODY_TO_ASK = CallFailed(
+_NO_APPROVER = CallFailed(
     Outcome.APPROVAL_REQUIRED, "This call was not sent: it needs the user's approval, and nobody can be asked here."
 )
 
 
-def failed(call: Row, failure: CallFailed) -> Result:
+def failed_result(call: Row, failure: CallFailed) -> Result:
     return Result(call.tool_call_id, call.name, call.content, failure.outcome, error_result(failure).content)
 
 
@@ -36,7 +36,7 @@ class Relay:
         """Records what is known even if it is interrupted. A call that is under way then is left without a result."""
         results = await self._send(calls, [], [])
         try:
-            approved, declined = await self._ask_the_user(results)
+            approved, declined = await self._ask_for_approval(results)
             if approved:
                 results = [refused(result, DECLINED) for result in results if result.approval in declined]
                 # The whole turn, so that a read sees the write before it.
@@ -46,7 +46,7 @@ class Relay:
         finally:
             record(results)
 
-    async def _ask_the_user(self, results: list[Result]) -> tuple[list[str], list[str]]:
+    async def _ask_for_approval(self, results: list[Result]) -> tuple[list[str], list[str]]:
         """The digests that were approved, and the others."""
         approved: list[str] = []
         declined: list[str] = []
@@ -65,17 +65,17 @@ class Relay:
     def _unapproved(self, result: Result) -> Result:
         """With nothing approved no write would run, so the turn is not sent again."""
         if result.approval:
-            return refused(result, DECLINED if self.approve else _NOBODY_TO_ASK)
+            return refused(result, DECLINED if self.approve else _NO_APPROVER)
         is_held_back = result.outcome is Outcome.APPROVAL_REQUIRED
         return refused(result, AFTER_A_DECLINE) if is_held_back and self.approve else result
 
     async def _send(self, calls: list[Row], approved: list[str], declined: list[str]) -> list[Result]:
         turn = [{"id": call.tool_call_id, "name": call.name, "arguments": call.content} for call in calls]
-        timeout = self.deadline.at_most(MAX_TURN_SECONDS)
+        timeout = self.deadline.cap(MAX_TURN_SECONDS)
         try:
             reply = await self.client.answer(
                 turn, timeout=timeout, context=self.context, approved=approved, declined=declined
             )
-        except ToolrelayError as fault:  # Such as a turn over the limits. Nothing was sent.
-            return [failed(call, CallFailed(Outcome.INVALID_MESSAGE, str(fault))) for call in calls]
+        except ToolrelayError as error:  # Such as a turn over the limits. Nothing was sent.
+            return [failed_result(call, CallFailed(Outcome.INVALID_MESSAGE, str(error))) for call in calls]
         return reply.results

@@ -11,16 +11,16 @@ _NUMBER_OR_DATE = re.compile(
 _SAFE_INTEGER = re.compile(r"0|[1-9][0-9]{0,10}")
 
 
-def guarded(text: str) -> str:
-    return f"'{text}" if _is_at_risk(text) else text
+def escape_cell(text: str) -> str:
+    return f"'{text}" if _needs_escaping(text) else text
 
 
-def unguarded(cell: str) -> str:
-    """An apostrophe that `guarded` would not have put there is the writer's own."""
-    return cell.removeprefix("'") if cell.startswith("'") and _is_at_risk(cell) else cell
+def unescape_cell(cell: str) -> str:
+    """An apostrophe that `escape_cell` would not have put there is the writer's own."""
+    return cell.removeprefix("'") if cell.startswith("'") and _needs_escaping(cell) else cell
 
 
-def _is_at_risk(text: str) -> bool:
+def _needs_escaping(text: str) -> bool:
     """Looks behind the text's own apostrophes, so that `'=1` and `=1` get different cells."""
     bare = text.lstrip("'")
     is_value = _CONSTANT.fullmatch(bare) or (_NUMBER_OR_DATE.fullmatch(bare) and not _SAFE_INTEGER.fullmatch(bare))

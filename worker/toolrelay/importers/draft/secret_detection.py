@@ -29,16 +29,16 @@ _NOT_A_VALUE = re.compile(
     r"[$%]?\{.*|\$[A-Z_]+|<.*|.*://.*|/[a-z]+/.*|[A-Z]+(?:_[A-Z]+\d?)+|[a-z]+\.[A-Za-z_.]+\[?|[*.x]+"
     r"|(?i:your.*|string|required|optional|true|false|null|none|(?:hmac-?)?sha-?\d+|[rhe]s\d{3}|oauth ?[\d.]*|base64)"
 )
-_SHORTEST = 4
+_MIN_LENGTH = 4
 
 
 def find_credentials(text: str, known: Iterable[str] = ()) -> set[str]:
     """`known` are credentials whatever they look like. A bare word in a sentence passes for prose."""
     found = {text[start:end] for start, end in Redactor(known).find(text)}
     passwords = (password.strip() for login in _LOGINS for password in login.findall(text))
-    found |= {value for value in (*embedded_credentials(text), *passwords) if not is_a_blank(value)}
+    found |= {value for value in (*embedded_credentials(text), *passwords) if not is_placeholder(value)}
     found |= {word for match in _WORD.finditer(text) if looks_like_credential(word := match[0].strip("."))}
-    return {value for value in (*found, *_labelled(text)) if len(value) >= _SHORTEST}
+    return {value for value in (*found, *_labelled(text)) if len(value) >= _MIN_LENGTH}
 
 
 def find_random_words(text: str) -> set[str]:
@@ -47,12 +47,12 @@ def find_random_words(text: str) -> set[str]:
     return {word for word in candidates if is_opaque(word) and not _is_made_of_words(word)}
 
 
-def is_a_blank(value: str) -> bool:
+def is_placeholder(value: str) -> bool:
     """Such as YOUR_KEY, <token>, a variable or a type."""
     return _NOT_A_VALUE.fullmatch(value) is not None
 
 
-def any_of(values: Iterable[str]) -> re.Pattern[str]:
+def pattern_for(values: Iterable[str]) -> re.Pattern[str]:
     """Long values wherever they stand, and short ones as whole words. The longest wins."""
     ordered = sorted(values, key=len, reverse=True)
     forms = (re.escape(value) if len(value) >= 12 else rf"(?<!\w){re.escape(value)}(?!\w)" for value in ordered)
@@ -62,7 +62,7 @@ def any_of(values: Iterable[str]) -> re.Pattern[str]:
 def _labelled(text: str) -> Iterator[str]:
     for match in _LABELLED.finditer(text):
         value = match["value"] if match["quote"] else match["value"].rstrip(".:]}")
-        if not is_credential_name(match["label"]) or is_a_blank(value):
+        if not is_credential_name(match["label"]) or is_placeholder(value):
             continue
         is_no_word = not re.fullmatch(r"[A-Za-z][a-z]*(?>(?:[ _-]?[A-Za-z][a-z]++)*)\.?", value)
         if match["link"] == " ":  # "token 3600" and "key v2.1" are only prose.

@@ -14,7 +14,7 @@ _ATTRIBUTES = re.compile(rf"(?s){_ATTRIBUTE}({_QUOTED}|.*?)(?={_ATTRIBUTE}|$)")
 
 
 @dataclass(frozen=True)
-class Part:
+class FormPart:
     name: str
     value: str | None
     """None for a file."""
@@ -27,13 +27,13 @@ class Part:
     """It has headers or an encoder of its own."""
 
 
-def read_form_option(text: str) -> Part:
+def read_form_option(text: str) -> FormPart:
     """Such as `report=@a.csv;type=text/csv;filename=report.csv`. Text that `<` reads from a file is left empty."""
     name, _, rest = text.partition("=")
     sign, content, attributes, _ = _FORM_OPTION.findall(rest)[0]
     stated = {key: _unquoted(value) for key, value, _ in _ATTRIBUTES.findall(attributes)}
     content, is_file = _unquoted(content), sign == "@"
-    return Part(
+    return FormPart(
         name,
         None if is_file else "" if sign else content,
         stated.get("filename", ""),
@@ -43,11 +43,11 @@ def read_form_option(text: str) -> Part:
     )
 
 
-def read_multipart(content_type: str, data: str) -> list[Part]:
+def read_multipart(content_type: str, data: str) -> list[FormPart]:
     """Browsers copy a multipart form as it was sent."""
     message = BytesParser(policy=HTTP).parsebytes(f"Content-Type: {content_type}\r\n\r\n{data}".encode())
     parts = [
-        Part(
+        FormPart(
             str(name),
             None if part.get_filename() is not None else payload.decode(errors="replace"),
             content_type=part.get_content_type() if "Content-Type" in part else "",

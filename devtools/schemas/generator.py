@@ -11,10 +11,10 @@ from pydantic_core import core_schema
 
 from toolrelay.json_schema.keywords import Schema
 
-DEFINED = "#/definitions/{model}"
+REF_TEMPLATE = "#/definitions/{model}"
 
 
-class Described(GenerateJsonSchema):
+class DocstringGenerator(GenerateJsonSchema):
     """Takes each key's description from the docstring under it.
 
     pydantic's `use_attribute_docstrings` would do the same on import, and so slow down every worker's start.
@@ -38,21 +38,23 @@ class Described(GenerateJsonSchema):
         return NoDefault if default in (None, "") or isinstance(default, BaseModel) else default
 
 
-class Exact(Described):
+class ClosedGenerator(DocstringGenerator):
     """For what toolrelay writes itself: a `TypedDict` has no further keys."""
 
     def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> Schema:
         return super().typed_dict_schema(schema) | {"additionalProperties": False}
 
 
-def schema_of(annotation: Any, generator: type[Described] = Described) -> Schema:
-    schema = TypeAdapter(annotation).json_schema(ref_template=DEFINED, schema_generator=generator)
+def schema_of(annotation: Any, generator: type[DocstringGenerator] = DocstringGenerator) -> Schema:
+    schema = TypeAdapter(annotation).json_schema(ref_template=REF_TEMPLATE, schema_generator=generator)
     if "$defs" in schema:
         schema["definitions"] = schema.pop("$defs")
     return schema
 
 
-def document(annotation: Any, title: str, description: str, generator: type[Described] = Described) -> Schema:
+def document(
+    annotation: Any, title: str, description: str, generator: type[DocstringGenerator] = DocstringGenerator
+) -> Schema:
     return heading(title, description) | schema_of(annotation, generator)
 
 

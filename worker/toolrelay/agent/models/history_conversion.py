@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from toolrelay.agent.history import Step
-from toolrelay.agent.history.steps import Exchange
+from toolrelay.agent.history.steps import ToolExchange
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome
 from toolrelay.functions.arguments import read_arguments
@@ -14,11 +14,11 @@ from toolrelay.results.truncation import error_result
 NO_RESULT = error_result(CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} Its result was never recorded.")).content
 
 
-def fit_to_send(steps: list[Step], valid_id: str) -> list[Step]:
+def convert_history(steps: list[Step], valid_id: str) -> list[Step]:
     """Each call gets a result, a valid name and an id that is valid and its own. The history keeps what it had."""
     taken: set[str] = set()
 
-    def fit(exchange: Exchange) -> Exchange:
+    def fit(exchange: ToolExchange) -> ToolExchange:
         call_id = exchange.id
         while call_id in taken or not re.fullmatch(valid_id, call_id):
             # The same in every request, so that the provider's prompt cache holds.
@@ -26,7 +26,7 @@ def fit_to_send(steps: list[Step], valid_id: str) -> list[Step]:
         taken.add(call_id)
         name = re.sub(r"[^A-Za-z0-9_-]", "_", exchange.name)[:64] or "tool"
         result = NO_RESULT if exchange.result is None else exchange.result
-        return Exchange(call_id, name, _object_text(exchange.arguments), result)
+        return ToolExchange(call_id, name, _object_text(exchange.arguments), result)
 
     return [replace(step, exchanges=list(map(fit, step.exchanges))) for step in steps]
 

@@ -4,30 +4,30 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from toolrelay.formats.subsets import Count
 from toolrelay.json_schema.keywords import Schema, walk
+from toolrelay.json_schema.strict.subset import Measure
 
 _SHORT_ENUM = 250
 
 
-def count(schema: Schema) -> Counter[Count]:
-    counts = Counter({Count.TOOLS: 1, Count.LEVELS: _levels(schema, schema.get("$defs", {}), {})})
+def measure(schema: Schema) -> Counter[Measure]:
+    counts = Counter({Measure.TOOLS: 1, Measure.LEVELS: _levels(schema, schema.get("$defs", {}), {})})
     for each in walk(schema):
         properties, values = each.get("properties", {}), each.get("enum", ())
         in_values = sum(len(str(value)) for value in values)
-        counts[Count.PROPERTIES] += len(properties)
-        counts[Count.OPTIONALS] += len(properties.keys() - each.get("required", ()))
-        counts[Count.UNIONS] += "anyOf" in each
-        counts[Count.ENUM_VALUES] += len(values)
-        counts[Count.CHARACTERS] += in_values + sum(map(len, (*properties, *each.get("$defs", ()))))
+        counts[Measure.PROPERTIES] += len(properties)
+        counts[Measure.OPTIONALS] += len(properties.keys() - each.get("required", ()))
+        counts[Measure.UNIONS] += "anyOf" in each
+        counts[Measure.ENUM_VALUES] += len(values)
+        counts[Measure.CHARACTERS] += in_values + sum(map(len, (*properties, *each.get("$defs", ()))))
         if len(values) > _SHORT_ENUM:
-            counts[Count.LONG_ENUM] = max(counts[Count.LONG_ENUM], in_values)
+            counts[Measure.LONG_ENUM] = max(counts[Measure.LONG_ENUM], in_values)
     return counts
 
 
-def excess(counts: Mapping[Count, int], limits: Mapping[Count, int]) -> str | None:
+def exceeded_limit(counts: Mapping[Measure, int], limits: Mapping[Measure, int]) -> str | None:
     """The first limit that is passed, in words."""
-    return next((f"{most:,} {what}" for what, most in limits.items() if counts[what] > most), None)
+    return next((f"{limit:,} {what}" for what, limit in limits.items() if counts[what] > limit), None)
 
 
 def _levels(schema: Any, definitions: dict[str, Schema], known: dict[str, int]) -> int:

@@ -25,7 +25,7 @@ def make_call(call_id: Any, name: Any, arguments: Any) -> Call:
     return Call(call_id, name, arguments)
 
 
-def qualified(namespace: Any, name: str) -> str:
+def qualified_name(namespace: Any, name: str) -> str:
     """The name of somebody else's tool. No function's name holds a slash, so it never runs one of ours."""
     return f"{namespace}/{name}"
 
@@ -39,7 +39,7 @@ def arguments_under(key: str, call: Block) -> Any:
     return arguments
 
 
-def calls_among(blocks: Any, read_block: Callable[[Block], Call | None]) -> list[Call] | None:
+def find_calls(blocks: Any, read_block: Callable[[Block], Call | None]) -> list[Call] | None:
     """Skips text, thinking and the provider's own tools. None if it would skip another format's call."""
     if not isinstance(blocks, list):
         return None
@@ -49,15 +49,15 @@ def calls_among(blocks: Any, read_block: Callable[[Block], Call | None]) -> list
             return None
         if call := read_block(block):
             calls.append(call)
-        elif holds_calls(block) or _is_other_message(block):
+        elif has_calls(block) or _is_other_message(block):
             return None
     return calls
 
 
-def holds_calls(block: Block) -> bool:
+def has_calls(block: Block) -> bool:
     """In any format, read here or not."""
     kind = block.get("type")
-    is_plain = kind is None and block.get("role") is None and either(block, "name", "tool_name") is not None
+    is_plain = kind is None and block.get("role") is None and first_present(block, "name", "tool_name") is not None
     return is_plain or kind in _CALL_TYPES or any(block[key] for key in _CALL_KEYS.intersection(block))
 
 
@@ -66,7 +66,7 @@ def _is_other_message(block: Block) -> bool:
     role, content = block.get("role"), block.get("content")
     if role != "assistant":
         return role is not None
-    return isinstance(content, list) and any(isinstance(part, dict) and holds_calls(part) for part in content)
+    return isinstance(content, list) and any(isinstance(part, dict) and has_calls(part) for part in content)
 
 
 def last_of_type(blocks: list[Block], kind: str) -> int:
@@ -84,7 +84,7 @@ def unanswered(items: list[Block], calls: list[Call], result_type: str) -> list[
     return waiting
 
 
-def either(block: Block, key: str, other_key: str) -> Any:
+def first_present(block: Block, key: str, other_key: str) -> Any:
     return block.get(other_key) if (value := block.get(key)) is None else value
 
 

@@ -6,37 +6,37 @@ from urllib.parse import quote, unquote, unquote_plus
 
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.credentials.detection import is_opaque
-from toolrelay.importers.curl.command import Command
+from toolrelay.importers.curl.command import CurlCommand
 from toolrelay.importers.curl.shell import VARIABLE
-from toolrelay.importers.curl.values import Values, address_blanks_as_variables
+from toolrelay.importers.curl.values import ValueMapper, url_placeholders_as_variables
 
 _URL = re.compile(
     r"(?s)(?:(?P<scheme>[\w+]+)://)?(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?.*"
 )
 
 
-class Address:
-    def __init__(self, command: Command) -> None:
+class CommandUrl:
+    def __init__(self, command: CurlCommand) -> None:
         parts = _URL.fullmatch(command.url)
         if not parts or not parts["host"] or (parts["scheme"] or "http").lower() not in ("http", "https"):
             raise ToolrelayError("The command's URL should look like https://api.x.example/path.")
-        self.host = address_blanks_as_variables(parts["host"])
+        self.host = url_placeholders_as_variables(parts["host"])
         self.user = command.user or (parts["user"] and unquote(parts["user"]))
         # curl would take http, and send the credentials in the clear.
         implied = "http://" if re.match(r"localhost\b|127\.", self.host) else "https://"
         is_base_url = not parts["scheme"] and VARIABLE.match(self.host)
         self._scheme = "" if is_base_url else f"{parts['scheme'].lower()}://" if parts["scheme"] else implied
-        self._segments = [address_blanks_as_variables(each) for each in parts["path"].split("/")[1:]]
+        self._segments = [url_placeholders_as_variables(each) for each in parts["path"].split("/")[1:]]
         self._pairs = [pair for text in (parts["query"] or "", *command.query) for pair in text.split("&") if pair]
         self._is_webhook = "hook" in parts["host"] + parts["path"]
 
-    def add_to(self, values: Values) -> str:
+    def add_to(self, values: ValueMapper) -> str:
         """Gives the path's template."""
         previous = ["", *self._segments]
         path = "".join(f"/{self._segment(values, *pair)}" for pair in zip(previous, self._segments, strict=False))
-        values.draft.address = self._scheme + values.fixed(self.host, by_model=False) + path
+        values.builder.address = self._scheme + values.fixed(self.host, by_model=False) + path
         flags = [pair for pair in self._pairs if "=" not in pair]
-        values.draft.query += [self._segment(values, "", flag) for flag in flags]
+        values.builder.query += [self._segment(values, "", flag) for flag in flags]
         by_name = defaultdict(list)
         for written, _, text in (pair.partition("=") for pair in self._pairs if "=" in pair):
             by_name[unquote_plus(written)].append(unquote_plus(text))
@@ -44,10 +44,12 @@ class Address:
             value = items if len(items) > 1 or name.endswith("[]") else items[0]
             key = values.key(name) if values.label(name) != name else values.fixed(name, by_model=True, write=_in_key)
             filled = values.field("query", values.label(name), value, keeps_value=True)
-            values.draft.query += [f"{key}={_encoded(each)}" for each in (filled if type(filled) is list else [filled])]
+            values.builder.query += [
+                f"{key}={_encoded(each)}" for each in (filled if type(filled) is list else [filled])
+            ]
         return path
 
-    def _segment(self, values: Values, previous: str, segment: str) -> str:
+    def _segment(self, values: ValueMapper, previous: str, segment: str) -> str:
         text = unquote(segment)
         follows_label = re.fullmatch(r"(?i)(?:api|access)?[-_]?(?:key|token)", previous) and re.search(r"\d", text)
         if values.is_private("", text) or follows_label or (self._is_webhook and is_opaque(text)):
@@ -58,7 +60,9 @@ class Address:
         if is_opaque(text) and not VARIABLE.search(text):
             name = f"{previous.removesuffix('s')}_id" if previous.isalpha() and not is_opaque(previous) else "id"
             suffix = re.search(r"(?:\.[a-z]{2,5}|:[A-Za-z]{2,19})?$", text)
-            return values.draft.add(name, {"type": "string", "required": True}, "path") + (suffix[0] if suffix else "")
+            return values.builder.add(name, {"type": "string", "required": True}, "path") + (
+                suffix[0] if suffix else ""
+            )
         return values.fixed(segment, by_model=True, write=lambda fixed: re.sub(r"[{}\\]", lambda m: quote(m[0]), fixed))
 
 

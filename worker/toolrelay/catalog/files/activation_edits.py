@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 
-from toolrelay.catalog.files.csv_file import Table
-from toolrelay.catalog.files.csv_records import Record
+from toolrelay.catalog.files.csv_file import FunctionTable
+from toolrelay.catalog.files.csv_records import CsvRecord
 from toolrelay.catalog.files.errors import LINE_END
 
-SWITCH_KEYS = ("isActive", "active")
+ACTIVE_KEYS = ("isActive", "active")
 
 _KEY = re.compile(r"""(?P<quote>["']?)\b(?P<key>isActive|active|name)(?P=quote)(?P<colon>\s*:)(?P<gap>[ \t]*)""")
 _VALUE = re.compile(r"""\s*(?:[&!]\S*\s+)*(?:["'] *)?(?P<word>[\w~*.-]*)["']?""")
@@ -20,7 +20,7 @@ def mapping_edits(text: str, active: bool, keys_of_function: Callable[[str], lis
     offsets = [int(label[1]) for key in keys_of_function(labelled) if (label := re.fullmatch(r"\w+@(\d+)", key))]
     found = [key for offset in offsets if (key := _KEY.match(text, offset))]
     for key in found:
-        if key["key"] in SWITCH_KEYS:
+        if key["key"] in ACTIVE_KEYS:
             yield from _changes(text, key, active)
     for key in found:
         if key["key"] == "name":
@@ -29,13 +29,13 @@ def mapping_edits(text: str, active: bool, keys_of_function: Callable[[str], lis
 
 def _changes(text: str, key: re.Match[str], active: bool) -> Iterator[str]:
     if (value := _VALUE.match(text, key.end())) and value[0].strip():
-        yield _splice(text, *value.span("word"), _spelled(active, like=value["word"]))
-    yield _insert(text, key.end("colon"), " " + _spelled(active))  # YAML's null may be nothing at all.
+        yield _splice(text, *value.span("word"), _boolean_text(active, like=value["word"]))
+    yield _insert(text, key.end("colon"), " " + _boolean_text(active))  # YAML's null may be nothing at all.
 
 
 def _additions(text: str, name: re.Match[str], active: bool) -> Iterator[str]:
     """The switch goes next to the name, and copies its layout."""
-    pair = f"{name['quote']}{SWITCH_KEYS[0]}{name['quote']}{name['colon']}{name['gap']}{_spelled(active)}"
+    pair = f"{name['quote']}{ACTIVE_KEYS[0]}{name['quote']}{name['colon']}{name['gap']}{_boolean_text(active)}"
     margin = text[max(text.rfind(end, 0, name.start()) for end in "\r\n") + 1 : name.start()]
     line_end = LINE_END.search(text, name.end()) or LINE_END.search(text)
     new_line = (line_end[0] if line_end else "\n") + re.sub(r"\S", " ", margin)
@@ -46,16 +46,16 @@ def _additions(text: str, name: re.Match[str], active: bool) -> Iterator[str]:
     yield _insert(text, name.start(), pair + new_line)  # in a block where the name takes several lines
 
 
-def table_edits(text: str, active: bool, table: Table, index: int) -> Iterator[str]:
-    for key in SWITCH_KEYS:
+def table_edits(text: str, active: bool, table: FunctionTable, index: int) -> Iterator[str]:
+    for key in ACTIVE_KEYS:
         if key in table.columns:
             yield _fill_cell(text, active, table, table.rows[index], table.columns.index(key))
     yield _add_column(text, active, table, table.rows[index])
 
 
-def _fill_cell(text: str, active: bool, table: Table, row: Record, column: int) -> str:
+def _fill_cell(text: str, active: bool, table: FunctionTable, row: CsvRecord, column: int) -> str:
     examples = (other.cells[column] for other in (row, *table.rows) if column < len(other.cells))
-    word = _spelled(active, like=next(filter(None, examples), ""))
+    word = _boolean_text(active, like=next(filter(None, examples), ""))
     separator = re.escape(table.separator)
     cells_before = rf'(?:(?> *"(?>(?:[^"]+|"")*)"|[^{separator}]*){separator}){{{column}}}'
     cell = re.compile(rf'{cells_before} *(?:" *)?(?P<word>[^\s"{separator}]*)').match(text, row.start, row.end)
@@ -64,9 +64,9 @@ def _fill_cell(text: str, active: bool, table: Table, row: Record, column: int) 
     return _insert(text, row.end, table.separator * (column + 1 - len(row.cells)) + word)
 
 
-def _add_column(text: str, active: bool, table: Table, target: Record) -> str:
+def _add_column(text: str, active: bool, table: FunctionTable, target: CsvRecord) -> str:
     quote = '"' if text.endswith('"', 0, table.header.end) else ""
-    words = {table.header.number: SWITCH_KEYS[0], target.number: _spelled(active)}
+    words = {table.header.number: ACTIVE_KEYS[0], target.number: _boolean_text(active)}
     pieces, done = [], 0
     for row in (table.header, *table.rows):
         separators = table.separator * (len(table.columns) + 1 - len(row.cells))
@@ -75,7 +75,7 @@ def _add_column(text: str, active: bool, table: Table, target: Record) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _spelled(active: bool, like: str = "") -> str:
+def _boolean_text(active: bool, like: str = "") -> str:
     word = "true" if active else "false"
     if like in ("TRUE", "FALSE"):
         return word.upper()

@@ -4,21 +4,21 @@ from dataclasses import replace
 
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Result
-from toolrelay.formats.media import encoded_size
+from toolrelay.formats.media import base64_size
 from toolrelay.results.truncation import error_result, fit
 
-_AROUND_A_RESULT = 256
+_RESULT_OVERHEAD = 256
 """Bytes that a format may add for an error flag or a media block."""
 
 
-def least_size(results: list[Result]) -> int:
+def min_size(results: list[Result]) -> int:
     """Known without encoding anything."""
-    return sum([len(result.content) + (encoded_size(result.media) if result.media else 0) for result in results])
+    return sum([len(result.content) + (base64_size(result.media) if result.media else 0) for result in results])
 
 
-def share_out(results: list[Result], room: int) -> list[Result]:
+def fit_to_budget(results: list[Result], room: int) -> list[Result]:
     """Smallest first, so that small results stay whole and the large ones split what is left."""
-    room -= _AROUND_A_RESULT * len(results)
+    room -= _RESULT_OVERHEAD * len(results)
     kept, sizes = list(results), list(map(_size, results))
     for done, index in enumerate(sorted(range(len(results)), key=sizes.__getitem__)):
         if sizes[index] > (share := room // (len(results) - done)):
@@ -28,7 +28,7 @@ def share_out(results: list[Result], room: int) -> list[Result]:
 
 
 def _size(result: Result) -> int:
-    return len(exactjson.dumps(result.content)) + (encoded_size(result.media) if result.media else 0)
+    return len(exactjson.dumps(result.content)) + (base64_size(result.media) if result.media else 0)
 
 
 def _within(result: Result, share: int) -> Result:

@@ -8,18 +8,18 @@ from toolrelay.json_schema.keywords import Schema, map_subschemas
 _REFUSED_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "not", "enum", "const")
 
 
-def loose_schema(schema: Schema) -> Schema:
-    loose: Schema = _with_items(in_words(schema, [key for key in _REFUSED_AT_THE_ROOT if key in schema]))
-    return loose
+def non_strict_schema(schema: Schema) -> Schema:
+    result: Schema = _with_items(move_to_description(schema, [key for key in _REFUSED_AT_THE_ROOT if key in schema]))
+    return result
 
 
-def in_words(schema: Schema, keywords: list[str]) -> Schema:
+def move_to_description(schema: Schema, keywords: list[str]) -> Schema:
     """Moves these keywords into the description, where a model still reads them. The worker goes on checking them."""
     if not keywords:
         return schema
-    said = ", ".join(f"{keyword}: {exactjson.text(schema[keyword])}" for keyword in keywords)
+    listed = ", ".join(f"{keyword}: {exactjson.text(schema[keyword])}" for keyword in keywords)
     rest = {keyword: value for keyword, value in schema.items() if keyword not in keywords}
-    return rest | {"description": f"{schema.get('description', '')} ({said})".lstrip()}
+    return rest | {"description": f"{schema.get('description', '')} ({listed})".lstrip()}
 
 
 def types_of(schema: Schema) -> list[str]:

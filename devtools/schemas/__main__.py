@@ -1,3 +1,5 @@
+"""Writes the published schemas into a folder."""
+
 import argparse
 from pathlib import Path
 

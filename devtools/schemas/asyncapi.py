@@ -21,6 +21,8 @@ _PROPERTIES = (
 
 
 class CallHeaders(BaseModel):
+    """The AMQP headers of a call message."""
+
     deadline: float | str | None = None
     """Unix milliseconds. No call starts after it. At most, and by default, 15 minutes after delivery."""
     extendable: bool | None = None
@@ -38,6 +40,8 @@ class CallHeaders(BaseModel):
 
 
 class ReplyHeaders(BaseModel):
+    """The AMQP headers of a reply."""
+
     outcome: Annotated[str, Field(pattern=f"^(?:{_OUTCOME}(?:,{_OUTCOME})*)?$")]
     """Each call's code, comma-separated and in order."""
     extended: Annotated[str, Field(pattern="^[0-9]+$")] | None = None
@@ -47,6 +51,8 @@ class ReplyHeaders(BaseModel):
 
 
 class ListTools(BaseModel):
+    """A request for the tool definitions."""
+
     model_config = ConfigDict(extra="forbid")
     format: Annotated[str, Field(json_schema_extra={"enum": [*TOOL_FORMATS]})]
     strict: bool | None = None

@@ -1,4 +1,4 @@
-"""What an agent publishes, put together from the formats' own shapes."""
+"""The type of a call message's body, put together from the formats' own shapes."""
 
 from collections.abc import Iterable
 from functools import reduce

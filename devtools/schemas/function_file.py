@@ -1,4 +1,4 @@
-"""The schema of a function file: the models' keys, and the other forms that `functions.exports` reads."""
+"""The schema of a function file: the models' keys, and the other forms that `catalog.exports` reads."""
 
 from devtools.schemas.generator import heading, schema_of
 from devtools.schemas.spellings import (

@@ -1,4 +1,4 @@
-"""From pydantic models to JSON Schema draft 7, which editors know best and AsyncAPI builds on."""
+"""Generates JSON Schema draft 7 from pydantic models. Editors know that draft best, and AsyncAPI builds on it."""
 
 import ast
 import inspect
@@ -15,7 +15,7 @@ REF_TEMPLATE = "#/definitions/{model}"
 
 
 class DocstringGenerator(GenerateJsonSchema):
-    """Takes each key's description from the docstring under it.
+    """A schema generator that takes each key's description from the docstring under it.
 
     pydantic's `use_attribute_docstrings` would do the same on import, and so slow down every worker's start.
     """
@@ -39,7 +39,7 @@ class DocstringGenerator(GenerateJsonSchema):
 
 
 class ClosedGenerator(DocstringGenerator):
-    """For what toolrelay writes itself: a `TypedDict` has no further keys."""
+    """A schema generator for what toolrelay writes itself, where a `TypedDict` has no further keys."""
 
     def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> Schema:
         return super().typed_dict_schema(schema) | {"additionalProperties": False}

@@ -1,4 +1,4 @@
-"""What a worker logs. A later version may add keys to a line, so none is closed."""
+"""The models of a worker's log lines. A later version may add keys to a line, so none is closed."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -9,6 +9,8 @@ from toolrelay.core.outcomes import Outcome
 
 
 class Event(BaseModel):
+    """The keys of every log line."""
+
     level: Literal["info", "warning", "error"]
     timestamp: datetime
     """In UTC."""
@@ -19,6 +21,8 @@ class Event(BaseModel):
 
 
 class CallEvent(Event):
+    """The keys of every line about a call."""
+
     tool_call_id: str | None
     message_id: str | None
     function: str
@@ -28,6 +32,8 @@ class CallEvent(Event):
 
 
 class CallFinished(CallEvent):
+    """The end of a call."""
+
     event: Literal["call.finished"]
     revision: str | None
     """A hash of the function's spec."""
@@ -42,7 +48,7 @@ class CallFinished(CallEvent):
 
 
 class HttpRequest(CallEvent):
-    """Only at the log level Detailed. Redacted."""
+    """A request, redacted. Only at the log level Detailed."""
 
     event: Literal["http.request"]
     method: str
@@ -52,7 +58,7 @@ class HttpRequest(CallEvent):
 
 
 class HttpResponse(CallEvent):
-    """Only at the log level Detailed. Redacted."""
+    """A response, redacted. Only at the log level Detailed."""
 
     event: Literal["http.response"]
     status: int
@@ -61,21 +67,29 @@ class HttpResponse(CallEvent):
 
 
 class WorkerReady(Event):
+    """A worker that has started to take calls."""
+
     event: Literal["worker.ready"]
     queue: str
     concurrency: int
 
 
 class Notice(Event):
+    """A change of state that has no details."""
+
     event: Literal["worker.stopping", "worker.stopped", "broker.unblocked"]
 
 
 class Trouble(Event):
+    """A problem that the worker keeps running with."""
+
     event: Literal["catalog.unreadable", "broker.blocked", "tracing.off"]
     cause: str
 
 
 class CatalogLoaded(Event):
+    """A load or reload of the catalog."""
+
     event: Literal["catalog.loaded"]
     path: str
     active: int
@@ -83,6 +97,8 @@ class CatalogLoaded(Event):
 
 
 class FunctionInactive(Event):
+    """A function that is not served, with the causes."""
+
     event: Literal["function.inactive"]
     function: str | None
     """Null for a file that cannot be read."""
@@ -100,12 +116,16 @@ class FunctionKept(Event):
 
 
 class SecretEmpty(Event):
+    """A secret whose file has become empty."""
+
     event: Literal["secret.empty"]
     secret: str
     """Its name."""
 
 
 class Unreachable(Event):
+    """A failed connection to the broker or the ledger."""
+
     event: Literal["broker.lost", "broker.unreachable", "ledger.unreachable"]
     url: str
     """Without its password."""
@@ -114,12 +134,16 @@ class Unreachable(Event):
 
 
 class OfAQueue(Event):
+    """A problem with a queue."""
+
     event: Literal["topology.degraded", "consumer.cancelled"]
     queue: str
     cause: str | None = None
 
 
 class OfADeadMessage(Event):
+    """A message that went to the dead queue, or that it refused."""
+
     event: Literal["message.dead", "dead.refused"]
     message_id: str | None
     reason: str
@@ -127,12 +151,16 @@ class OfADeadMessage(Event):
 
 
 class OfACircuit(Event):
+    """A circuit breaker that opened or closed."""
+
     event: Literal["circuit.opened", "circuit.closed"]
     function: str
     cooldown_s: float | None = None
 
 
 class Bug(Event):
+    """An unexpected exception, in toolrelay or in a library."""
+
     event: Literal["call.bug", "message.bug", "library.error"]
     library: str | None = None
     exception_type: str | None = None

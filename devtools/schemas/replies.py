@@ -1,4 +1,4 @@
-"""What a worker publishes."""
+"""The types of a reply's body and of a failure."""
 
 from typing import Any
 
@@ -10,13 +10,17 @@ from toolrelay.formats import FORMATS
 
 
 class ClosedModel(BaseModel):
+    """A model that allows no further keys."""
+
     model_config = ConfigDict(extra="forbid")
 
 
 class Error(ClosedModel):
+    """The details of a failed call."""
+
     code: Outcome
     message: str
-    """The cause and the cure, written for the model."""
+    """The cause and the fix, written for the model."""
     status: int | None = None
     """The API's HTTP status."""
     body: Any = None
@@ -32,6 +36,8 @@ class Error(ClosedModel):
 
 
 class Failure(ClosedModel):
+    """A failed call's content, parsed."""
+
     error: Error
 
 

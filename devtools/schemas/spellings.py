@@ -46,7 +46,7 @@ OWN_KEYS = {
 
 
 class LenientGenerator(DocstringGenerator):
-    """Says in JSON Schema what `functions.typed` and pydantic's lax mode let through.
+    """A schema generator that also allows what `functions.fields` and pydantic's lax mode let through.
 
     pydantic refuses a "$ref" that is not its own, so the spellings are written in place here, and named afterwards.
     """

@@ -52,7 +52,7 @@ def test_a_broken_link_is_found_and_reading_it_says_why(tmp_path, name, target):
     create(tmp_path, "z.json")
     (tmp_path / name).symlink_to(target)
     assert found(tmp_path) == [name, "z.json"]
-    with pytest.raises(ToolrelayError, match="Mend this link"):
+    with pytest.raises(ToolrelayError, match="Fix this link"):
         read_entries(tmp_path / name, [])
 
 

@@ -1,1 +1,1 @@
-"""Ways to use the functions without writing an agent: chat, draft and MCP."""
+"""The built-in agent behind `toolrelay chat`: its loop, its history and its models."""

@@ -1,4 +1,4 @@
-"""`--timeout`."""
+"""The deadline that `--timeout` sets for a chat or a draft."""
 
 import asyncio
 import time
@@ -9,6 +9,8 @@ from toolrelay.core.errors import ToolrelayError
 
 
 class Deadline:
+    """A time limit for a whole run. It can be paused, and it may be unlimited."""
+
     def __init__(self, seconds: float | None) -> None:
         if seconds is not None and not 0 < seconds < float("inf"):
             raise ToolrelayError("--timeout should be a number of seconds above 0.")
@@ -32,7 +34,7 @@ class Deadline:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """While a person thinks."""
+        """Stops the clock, for the time that a person takes to approve a call."""
         started = time.monotonic()
         yield
         if self._end is not None:

@@ -1,4 +1,4 @@
-"""The credentials of one call."""
+"""Redaction for one call."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from toolrelay.credentials.secrets import Secrets
 
 @dataclass(slots=True)
 class CallRedactor:
+    """A redactor for one call: it removes the worker's secrets and the call's own credentials from text."""
+
     secrets: Secrets
     """All of the worker's: an API may hand back a key that another function gave it."""
     used: tuple[str, ...] = ()

@@ -1,4 +1,7 @@
-"""Credentials that are numbers, which turn up within other numbers by chance and cannot be replaced by a word."""
+"""Redaction rules for credentials that are numbers.
+
+They turn up within longer numbers by chance, and in JSON they cannot be replaced by a word.
+"""
 
 import re
 

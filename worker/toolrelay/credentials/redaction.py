@@ -22,10 +22,12 @@ _SHORT_ESCAPES = {"\n": r"\\+n", "\r": r"\\+r", "\t": r"\\+t", " ": r"\+", "'": 
 
 
 class Redactor:
-    """Encoders leave letters and digits alone, and disagree on everything else.
+    """A finder of known credentials in text, in any encoding.
 
-    So one pass looks for each value's longest plain run, whatever the number of values. Only a value whose run is
-    there gets the slow pattern, in which each character may be spelled in any way.
+    Encoders leave letters and digits alone, and disagree on everything else.
+
+    So one pass looks for each value's longest plain run, whatever the number of values. Only a value whose run is there
+    gets the slow pattern, in which each character may be spelled in any way.
     """
 
     def __init__(self, values: Iterable[str], in_own_text: bool = False) -> None:

@@ -26,6 +26,8 @@ class Secrets:
 
 
 class SecretStore:
+    """The worker's secrets, read from its environment and its secrets folder."""
+
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._variables = {

@@ -64,11 +64,15 @@ class AnthropicResult(TypedDict):
 
 
 class AnthropicResults(TypedDict):
+    """Anthropic: the user message that holds a turn's results."""
+
     role: Literal["user"]
     content: list[AnthropicResult]
 
 
 class AnthropicFormat(Format):
+    """The format `anthropic`: `tool_use` and `tool_result` blocks."""
+
     name = "anthropic"
     subset = subsets.ANTHROPIC
     parameter_names = "[a-zA-Z0-9_.-]{1,64}"

@@ -1,4 +1,4 @@
-"""What every provider's format has to offer."""
+"""The interfaces that each provider's format implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from toolrelay.json_schema.strict.subset import StrictSubset
 
 
 class InvalidMessage(Exception):
-    """A message that cannot be read. The text names the cause and the cure."""
+    """An error for a message that cannot be read. Its text names the cause and the fix."""
 
 
 @dataclass(slots=True)
@@ -30,7 +30,7 @@ class Turn:
 
 
 class ToolFormat(ABC):
-    """How a provider is told about functions."""
+    """The format of a provider's tool definitions."""
 
     name: str
     subset: StrictSubset | None = None
@@ -46,7 +46,10 @@ class ToolFormat(ABC):
 
 
 class Format(ToolFormat):
-    """A provider's calls and results: for the worker, for the client and for the published schemas."""
+    """The format of a provider's definitions, calls and results.
+
+    The worker, the client and the published schemas all use this one description.
+    """
 
     call_shape: ClassVar[Any]
     turn_shapes: ClassVar[tuple[Any, ...]] = ()

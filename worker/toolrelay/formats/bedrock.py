@@ -29,6 +29,8 @@ _MAX_DOCUMENT = 4_500_000
 
 
 class BedrockToolUse(TypedDict):
+    """Bedrock Converse: the call in a `toolUse` block."""
+
     toolUseId: NotRequired[Id]
     name: str
     input: NotRequired[Arguments]
@@ -48,14 +50,20 @@ class BedrockMessage(TypedDict):
 
 
 class BedrockOutput(TypedDict):
+    """Bedrock Converse: a response's `output`."""
+
     message: BedrockMessage
 
 
 class BedrockResponse(TypedDict):
+    """Bedrock Converse: a whole response."""
+
     output: BedrockOutput
 
 
 class BedrockToolResult(TypedDict):
+    """Bedrock Converse: the result in a `toolResult` block."""
+
     toolUseId: Id
     content: Blocks
     """One block: `text`, `image` or `document`."""
@@ -69,11 +77,15 @@ class BedrockResult(TypedDict):
 
 
 class BedrockResults(TypedDict):
+    """Bedrock Converse: the user message that holds a turn's results."""
+
     role: Literal["user"]
     content: list[BedrockResult]
 
 
 class BedrockFormat(Format):
+    """The format `bedrock`: `toolUse` and `toolResult` blocks."""
+
     name = "bedrock"
     subset = subsets.BEDROCK
     call_shape = BedrockCall

@@ -26,6 +26,8 @@ USE_ONLY = "Pick fewer functions with `only`."
 
 @dataclass(frozen=True)
 class ToolDefinitions:
+    """The tool definitions for one request to a provider, as JSON, with notes on them."""
+
     json: bytes
     notes: list[str]
     """Sentences for the agent's author: what the provider would refuse, and why a function is not strict."""
@@ -57,6 +59,8 @@ def define_tools(functions: Iterable[Function], format: str, *, strict: bool = F
 
 @dataclass(frozen=True)
 class _Definition:
+    """One function's tool definition, as JSON."""
+
     json: bytes
     notes: list[str]
     counts: Counter[Measure] = field(default_factory=Counter)
@@ -65,7 +69,7 @@ class _Definition:
 
 @dataclass(frozen=True)
 class _DefinitionBuilder:
-    """Equal ones share what `Function.compiled` keeps."""
+    """Builds one function's definition. It is also the key under which `Function.compiled` caches that."""
 
     provider: ToolFormat
     strict: bool

@@ -36,6 +36,8 @@ MEDIA_TYPES = ("image/png", "image/jpeg", "image/webp", PDF)
 
 
 class GeminiFunctionCall(TypedDict):
+    """Gemini: the call in a `functionCall` part."""
+
     id: NotRequired[Id]
     name: str
     args: NotRequired[Arguments]
@@ -55,28 +57,38 @@ class GeminiSdkCall(TypedDict):
 
 @needs_one_of("role", "parts")
 class GeminiContent(TypedDict, total=False):
+    """Gemini: the model's message."""
+
     role: Literal["model"] | None
     parts: list[GeminiCall | GeminiSdkCall | Skipped] | None
 
 
 @needs_one_of("content", "finishReason", "finish_reason")
 class GeminiCandidate(TypedDict, total=False):
+    """Gemini: one candidate of a response."""
+
     content: GeminiContent | None
 
 
 @needs_one_of("candidates", "promptFeedback", "prompt_feedback")
 class GeminiResponse(TypedDict, total=False):
+    """Gemini: a whole response."""
+
     candidates: Annotated[list[GeminiCandidate], Field(max_length=1)] | None
 
 
 @needs_one_of("output", "error")
 class GeminiOutput(TypedDict, total=False):
+    """Gemini: a function's output or its error."""
+
     output: Content
     error: dict[str, Any] | str
     """As in failure.schema.json."""
 
 
 class GeminiFunctionResponse(TypedDict):
+    """Gemini: the result in a `functionResponse` part."""
+
     id: NotRequired[Id]
     name: str
     response: GeminiOutput
@@ -90,11 +102,15 @@ class GeminiResult(TypedDict):
 
 
 class GeminiResults(TypedDict):
+    """Gemini: the user message that holds a turn's results."""
+
     role: Literal["user"]
     parts: list[GeminiResult]
 
 
 class GeminiFormat(Format):
+    """The format `gemini`: `functionCall` and `functionResponse` parts."""
+
     name = "gemini"
     subset = subsets.GEMINI
     max_tools = 512

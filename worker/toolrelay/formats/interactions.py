@@ -45,6 +45,8 @@ class InteractionsCall(TypedDict):
 
 
 class Interaction(TypedDict):
+    """Gemini's Interactions API: a whole interaction."""
+
     steps: list[InteractionsCall | Skipped]
 
 
@@ -59,6 +61,8 @@ class InteractionsResult(TypedDict):
 
 
 class InteractionsFormat(Format):
+    """The format `interactions`: `function_call` and `function_result` steps."""
+
     name = "interactions"
     subset = subsets.GEMINI
     max_tools = 512

@@ -8,6 +8,8 @@ from toolrelay.json_schema.keywords import Schema
 
 
 class Mcp(ToolFormat):
+    """The format `mcp`, which has tool definitions only."""
+
     name = "mcp"
 
     def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A message's body in whichever format it is, and the body of its reply."""
+"""Reads a message in any format, and writes its reply in the same one."""
 
 import codecs
 from importlib import import_module

@@ -29,6 +29,8 @@ STOP_REASONS = StopReasons(
 
 
 class OpenAIFunction(TypedDict):
+    """Chat Completions: the function that a call names, and its arguments."""
+
     name: str
     arguments: NotRequired[Arguments]
 
@@ -55,6 +57,8 @@ class OpenAIChoice(TypedDict):
 
 
 class OpenAICompletion(TypedDict):
+    """Chat Completions: a whole response."""
+
     choices: Annotated[list[OpenAIChoice], Field(min_length=1, max_length=1)]
 
 
@@ -69,6 +73,8 @@ class OpenAIResult(TypedDict):
 
 
 class OpenAIFormat(Format):
+    """The format `openai`: `tool_calls` and tool messages."""
+
     name = "openai"
     subset = subsets.OPENAI
     max_tools = 128

@@ -1,4 +1,4 @@
-"""What the formats share in finding calls, and in never overlooking one."""
+"""Parsing helpers that the formats share. They refuse a message rather than overlook a call in it."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -36,6 +36,8 @@ class PlainCall(TypedDict, total=False):
 
 
 class PlainMedia(TypedDict):
+    """An image or a PDF in the result of a plain call."""
+
     mime_type: str
     data: str
     """Base64."""
@@ -53,6 +55,8 @@ class ToolMessage(TypedDict):
 
 
 class PlainFormat(Format):
+    """The format `plain`, which belongs to no provider."""
+
     name = "plain"
     call_shape = PlainCall
     result_shape = ToolMessage

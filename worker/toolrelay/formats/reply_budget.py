@@ -1,4 +1,4 @@
-"""Shares the room in one reply among the results of a turn."""
+"""Divides the size limit of one reply among the results of a turn."""
 
 from dataclasses import replace
 

@@ -41,6 +41,8 @@ class ResponsesCall(TypedDict):
 
 
 class ResponsesResponse(TypedDict):
+    """Responses API: a whole response."""
+
     output: list[ResponsesCall | Skipped]
 
 
@@ -54,6 +56,8 @@ class ResponsesOutput(TypedDict):
 
 
 class ResponsesFormat(Format):
+    """The format `responses`: `function_call` and `function_call_output` items."""
+
     name = "responses"
     subset = subsets.OPENAI
     max_tools = 128

@@ -1,4 +1,4 @@
-"""Why a model stopped, and what that means for the calls in its response."""
+"""Stop reasons: why a model stopped, and what that means for the calls in its response."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -10,6 +10,8 @@ from toolrelay.formats.base import InvalidMessage
 
 
 class StopKind(Enum):
+    """The category of a stop reason, the same for all providers."""
+
     FINISHED = auto()
     CUT_OFF = auto()
     """It ran out of tokens, so its last call may be incomplete."""
@@ -31,7 +33,7 @@ _HINTS = {
 
 
 class Stop(NamedTuple):
-    """How one response ended."""
+    """The stop reason of one response, with its category."""
 
     kind: StopKind
     reason: str = ""

@@ -1,4 +1,4 @@
-"""A function while it is being put together."""
+"""The builder in which every importer assembles a function."""
 
 import re
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ _OTHER_CHARSET = re.compile(r'(?i)charset="?+(?!utf-?8)[\w-]+"?')
 
 
 class FunctionSkipped(Exception):
-    """Why one function is left out, while the others go on."""
+    """An error that leaves one function out of an import, while the others go on."""
 
 
 def literal(text: str) -> str:
@@ -30,6 +30,8 @@ def literal(text: str) -> str:
 
 @dataclass
 class FunctionBuilder:
+    """A function under construction, with notes for the person who imports it."""
+
     name: str
     method: str
     description: str = ""

@@ -25,7 +25,10 @@ def prefix_for_host(host: str) -> str:
 
 @dataclass
 class SecretCollector:
-    """Gives each credential of one request a secret of its own. The values stay here, in memory."""
+    """The credentials found in one request, each mapped to a `secret` parameter.
+
+    Their values stay here, in memory.
+    """
 
     builder: FunctionBuilder
     prefix: str
@@ -40,7 +43,7 @@ class SecretCollector:
 
     def hide(self, value: str, label: str, found_in: str) -> str:
         """The placeholder to write in the value's stead."""
-        # Docs write one stand-in, such as xxx, for different credentials. So only an echo shares a secret.
+        # Docs write one dummy value, such as xxx, for different credentials. So only an echo shares a secret.
         if value not in self.placeholders or is_credential_name(label):
             taken = {keys.get("secret", "") for keys in self.builder.parameters.values()}
             name = unique_name(secret_name(self.prefix, label), taken)

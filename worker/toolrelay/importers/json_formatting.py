@@ -1,4 +1,4 @@
-"""JSON as a person would lay it out: what fits on a line stays on one."""
+"""Formats JSON as a person would: what fits on a line stays on one."""
 
 import re
 import textwrap

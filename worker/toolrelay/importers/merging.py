@@ -1,6 +1,6 @@
-"""A new import of a function, joined with what a person added to its file or switched there.
+"""Merges a new import of a function with the edits that a person made to its file.
 
-The source decides what it speaks of. The file keeps the rest, and whatever it took out of the model's hands.
+The source decides the keys that it states. The file keeps the rest, and every value that it hides from the model.
 """
 
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ _SCHEMA_KEYS = ("required", "nullable", "schema", "file")
 
 @dataclass(frozen=True)
 class MergeResult:
+    """The merged function, with what changed in its file and what was kept."""
+
     keys: RawSpec
     changes: list[str]
     """Such as "added parameter 'note'", against the file."""
@@ -44,6 +46,8 @@ def merge(file: RawSpec, imported: RawSpec) -> MergeResult:
 
 
 class _RequestMerger:
+    """Merges the keys that make up the request: endpoint, headers, body, auth and parameters."""
+
     def __init__(self, old: RawSpec, new: RawSpec) -> None:
         self._old, self._new = old, new
         self._old_parameters, self._new_parameters = _by_name(old), _by_name(new)

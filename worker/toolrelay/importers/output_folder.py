@@ -17,6 +17,8 @@ from toolrelay.importers.merging import MergeResult, merge
 
 
 class OutputFolder:
+    """The folder that an import writes to. It validates each function, and merges it with an existing file."""
+
     def __init__(
         self, path: Path, *, activate: bool = False, overwrite: bool = False, keeps_active_state: bool = True
     ) -> None:

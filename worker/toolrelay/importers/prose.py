@@ -1,10 +1,10 @@
-"""A document's HTML and Markdown, as the short plain text that a model and an editor want."""
+"""Converts a document's HTML and Markdown into short plain text."""
 
 import html
 import re
 from functools import lru_cache
 
-# Only known tags go, since <name> in a description is usually a blank to fill in.
+# Only known tags go, since <name> in a description is usually a placeholder.
 _BLOCK_TAG = re.compile(r"(?i)</?(?:p|br|div|ul|ol|li|dl|dt|dd|h[1-6]|hr|pre|table|t[rdh]|thead|tbody|note)\b[^<>]*>")
 _INLINE_TAG = re.compile(r"(?i)</?(?:a|b|i|u|em|strong|span|su[bp]|small|img|font|important)(?:\s[^<>]*)?/?>")
 _CODE = re.compile(r"(?i)<(code|tt)>([^<]*)</\1>")

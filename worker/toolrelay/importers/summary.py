@@ -1,4 +1,4 @@
-"""What an import did, and what is left for the person to do."""
+"""The summary of an import: what it did, and what is left for the person to do."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
@@ -19,6 +19,8 @@ _MAX_NAMED = 10
 
 @dataclass
 class ImportSummary:
+    """A record of what an import wrote, skipped and changed."""
+
     functions: list[Function] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """What was skipped, by cause."""

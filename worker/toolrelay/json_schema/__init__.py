@@ -1,1 +1,1 @@
-"""Work on JSON Schema that knows nothing of functions."""
+"""JSON Schema work that knows nothing of functions, providers or OpenAPI documents."""

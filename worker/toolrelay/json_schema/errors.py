@@ -1,4 +1,4 @@
-"""Tells a model what each bad argument should be, so that it can mend them all at once."""
+"""Tells a model what each bad argument should be, so that it can fix them all at once."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Says `$ref`, `allOf` and `oneOf` in simpler terms, where that leaves the meaning as it is."""
+"""Simplifies `$ref`, `allOf` and `oneOf`, where that leaves a schema's meaning as it is."""
 
 from itertools import combinations
 from typing import Any
@@ -17,7 +17,7 @@ _ANNOTATIONS = frozenset(
 
 
 class UnsupportedSchema(Exception):
-    """A schema that a provider's subset cannot express. The text is the reason."""
+    """An error for a schema that cannot be simplified or made strict. Its text is the reason."""
 
 
 def resolve_or_raise(reference: str, root: Schema) -> Any:

@@ -1,4 +1,4 @@
-"""The little that providers ask of a schema even when it is not strict."""
+"""The few changes that a tool's schema needs even when it is not strict."""
 
 from typing import Any
 

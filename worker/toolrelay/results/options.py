@@ -1,4 +1,4 @@
-"""What a function's `response` asks of the pipeline."""
+"""The pipeline's options, from a function's `response` and `pagination`."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,10 @@ DEFAULT_MAX_BYTES = 65536
 
 
 class ResultOptions(NamedTuple):
-    """Plain values, so that the helper process can take them without loading the catalog's models."""
+    """A function's queries and size limit.
+
+    Plain values, so that the helper process can take them without loading the catalog's models.
+    """
 
     doubt_when: str | None = None
     error_when: str | None = None
@@ -15,6 +18,8 @@ class ResultOptions(NamedTuple):
 
 
 class PageQueries(NamedTuple):
+    """The queries that find a page's items and the page after it."""
+
     items: str
     next: str | None
     next_is_flag: bool

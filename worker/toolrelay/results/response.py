@@ -8,6 +8,8 @@ from multidict import CIMultiDict, MultiMapping
 
 @dataclass(slots=True)
 class Response:
+    """An HTTP response whose body has been read in full."""
+
     status: int
     headers: MultiMapping[str]
     body: bytes

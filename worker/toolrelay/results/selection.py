@@ -8,11 +8,11 @@ from toolrelay.results.options import PageQueries, ResultOptions
 
 
 class UnusableBody(Exception):
-    """The body is not what the queries expect. The message says why, and may name its keys."""
+    """An error for a body that the queries do not fit. Its message says why, and may name the body's keys."""
 
 
 class ReportedError(Exception):
-    """`doubtWhen` or `errorWhen` found an error in the body."""
+    """An error that `doubtWhen` or `errorWhen` found in a body."""
 
     def __init__(self, found: Any, *, leaves_doubt: bool) -> None:
         self.found, self.leaves_doubt = found, leaves_doubt

@@ -1,4 +1,4 @@
-"""`--json` and `--schema`: what an answer has to look like."""
+"""The JSON Schema that an answer has to fit under `--json` and `--schema`."""
 
 import os
 from collections.abc import Mapping
@@ -23,6 +23,8 @@ _CONSTRAINTS = KEYWORDS - {"title", "description"}
 
 
 class AnswerSchema:
+    """A validator for the model's final answer, and the instruction that asks for it."""
+
     def __init__(self, source: SchemaSource | None) -> None:
         with errors_prefixed_with(source if isinstance(source, str | os.PathLike) else "schema"):
             self._schema = {} if source is None else _read_schema(source)

@@ -27,6 +27,8 @@ _COLUMNS = ("name", "description", "parameters")
 
 
 class CallerTool:
+    """A tool that the model is offered and the caller runs. Chat only validates its arguments."""
+
     def __init__(self, tool: Tool, parameters: Any) -> None:
         self._tool = tool
         # A caller's JSON Schema goes to the model as written, open to further arguments if it is.
@@ -42,7 +44,7 @@ class CallerTool:
         return sdk_values(exactjson.dumps(definition))
 
     def checked(self, arguments: str) -> dict[str, Any]:
-        """Raises `CallFailed`, so that the model mends them before the caller sees them."""
+        """The validated arguments. Raises `CallFailed`, so that the model fixes them before the caller sees them."""
         values, errors = self._checker.check(read_arguments(arguments))
         if errors:
             raise CallFailed(Outcome.INVALID_ARGUMENTS, " ".join(errors.values()))

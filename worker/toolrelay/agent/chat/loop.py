@@ -1,4 +1,4 @@
-"""`chat`."""
+"""The `chat` function: asks the model and runs its calls until it answers."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ from toolrelay.core.errors import ToolrelayError
 
 @dataclass
 class Answer:
+    """The result of a chat: the model's text, or the calls that the caller has to run."""
+
     text: str = ""
     calls: list[dict[str, Any]] = field(default_factory=list)
     """In place of a text: the `id`, `name` and `arguments` of each call that waits for the caller."""
@@ -80,12 +82,14 @@ async def chat(
 
 
 def awaits_answer(history: History) -> bool:
-    """It ends in a request, a call or a result."""
+    """Whether the history ends in a request, a call or a result."""
     return any(step.role is Role.USER or step.exchanges for step in steps_of(history.rows)[-1:])
 
 
 @dataclass
 class _Prompter:
+    """Builds each turn's prompt from the history, and sends it to the model."""
+
     model: Model
     system: str
     tools: list[Any]

@@ -27,6 +27,8 @@ def failed_result(call: Row, failure: CallFailed) -> Result:
 
 @dataclass
 class Relay:
+    """The runner of a chat's calls to catalog functions. It asks for approval where a call needs it."""
+
     client: Client
     context: Mapping[str, Any] | None
     approve: Approver | None

@@ -21,6 +21,8 @@ _INTERRUPTED = CallFailed(Outcome.INTERRUPTED, "The chat stopped before this cal
 
 @dataclass
 class Toolbox:
+    """The tools of one chat. It runs, refuses or defers each call, and records it in the history."""
+
     history: History
     caller_tools: dict[str, CallerTool]
     relay: Relay | None

@@ -1,4 +1,7 @@
-"""Keeps a cell text in a spreadsheet, with a leading apostrophe that reading takes off again."""
+"""Escaping for CSV cells that a spreadsheet would read as a formula, a number or a date.
+
+Such a cell gets a leading apostrophe, which reading takes off again.
+"""
 
 import re
 

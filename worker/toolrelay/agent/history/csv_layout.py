@@ -15,6 +15,8 @@ _FOREIGN_ROLES = ("human", "ai", "bot", "model", "developer", "function", "agent
 
 
 class CsvLayout(NamedTuple):
+    """The separator and the first row of a CSV history."""
+
     separator: str
     first: CsvRecord
     has_header: bool

@@ -13,6 +13,8 @@ _NEEDS_QUOTES = re.compile(rf'[{SEPARATORS}"\r\n]|^\s|\s$')
 
 
 class CsvTable:
+    """The text of a CSV history, which rows can be read from and appended to."""
+
     def __init__(self, text: str) -> None:
         self._text = text if text.strip(f"{SEPARATORS} \r\n") else ",".join(COLUMNS) + "\r\n"
         self._separator, self._first, self._has_header = find_layout(self._text)

@@ -13,6 +13,8 @@ _EXAMPLE = '{"role": "user", "content": "Hello"}'
 
 
 class JsonTable:
+    """The text of a JSON history, which rows can be read from and appended to."""
+
     def __init__(self, text: str) -> None:
         self._text = text.rstrip() or "[]"
         self._entries = json_entries(self._text)

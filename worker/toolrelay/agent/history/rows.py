@@ -16,6 +16,8 @@ _QUOTE_IT = "If that is a part of its content, put the content in double quotes.
 
 
 class Role(AnyCase):
+    """The author of a row."""
+
     SYSTEM = "system"
     USER = "user"
     ASSISTANT = "assistant"
@@ -24,6 +26,8 @@ class Role(AnyCase):
 
 @dataclass(slots=True)
 class Row:
+    """One entry of a history: a message, a tool call or a tool result."""
+
     role: Role
     content: str
     tool_call_id: str = ""

@@ -11,6 +11,8 @@ from toolrelay.agent.history.rows import Role, Row
 
 @dataclass(slots=True)
 class ToolExchange:
+    """A tool call with its result, which is None until there is one."""
+
     id: str
     name: str
     arguments: str
@@ -19,6 +21,8 @@ class ToolExchange:
 
 @dataclass(slots=True)
 class Step:
+    """One message of a conversation, with its tool calls and their results."""
+
     role: Role
     text: str = ""
     exchanges: list[ToolExchange] = field(default_factory=list)

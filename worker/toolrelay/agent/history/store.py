@@ -22,6 +22,8 @@ _TABLES: dict[str, type[CsvTable | JsonTable]] = {".csv": CsvTable, ".tsv": CsvT
 
 
 class History:
+    """A conversation's rows, backed by a file or by the caller's list."""
+
     def __init__(self, source: HistorySource | None = None) -> None:
         self._source = [] if source is None else source if isinstance(source, list) else Path(source)
         if isinstance(self._source, list):

@@ -22,6 +22,8 @@ _STREAMED = ("text", "thinking", "signature", "partial_json")
 
 
 class AnthropicModel(Model):
+    """A model behind Anthropic's Messages API."""
+
     format = "anthropic"
     sdk = anthropic
 

@@ -1,4 +1,4 @@
-"""What a model is asked, what it says, and the part of asking that no provider does in a way of its own."""
+"""The `Model` interface, with its prompts and responses, and the request logic that providers share."""
 
 import re
 from abc import ABC, abstractmethod
@@ -24,6 +24,8 @@ _ABOUT_STREAMING = re.compile(r"(?i)\bstream")
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """The sampling settings of a model. None leaves one to the provider."""
+
     temperature: float | None = None
     max_tokens: int | None = None
 
@@ -36,6 +38,8 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class Prompt:
+    """One request to a model: the system text, the conversation and the tools."""
+
     system: str
     steps: list[Step]
     tools: list[Any] = field(default_factory=list)
@@ -46,7 +50,7 @@ class Prompt:
 
 @dataclass
 class ModelResponse:
-    """One answer of a model."""
+    """One response of a model: its text, its calls and why it stopped."""
 
     text: str
     original: Any
@@ -87,7 +91,7 @@ class ModelResponse:
 
 
 class Model(ABC):
-    """Ask it inside `async with`."""
+    """A language model behind a provider's SDK. Use it inside `async with`."""
 
     format: ClassVar[FormatName]
     sdk: ModuleType

@@ -1,4 +1,4 @@
-"""Whatever goes wrong between here and a model, as one line."""
+"""Translates the errors of the providers' SDKs into one-line messages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ _HINTS = {
 
 
 class IncompleteStream(Exception):
-    """A stream ended before the answer did."""
+    """An error for a stream that ended before the response did."""
 
 
 def missing_key_error(provider: str) -> ToolrelayError:
@@ -29,7 +29,7 @@ def missing_key_error(provider: str) -> ToolrelayError:
 
 
 def setup_error(provider: str, error: Exception) -> ToolrelayError:
-    """Without the fault's text, which may quote a password in the address."""
+    """Without the error's text, which may quote a password in the address."""
     return ToolrelayError(
         f"The {provider} SDK cannot start ({type(error).__name__}). Check the {provider.upper()}_* and proxy variables."
     )

@@ -1,4 +1,4 @@
-"""Makes the calls of a history, from any provider or a person's hand, fit to send to this one."""
+"""Converts a history, from any provider or written by hand, into one that this provider accepts."""
 
 import re
 from dataclasses import replace
@@ -32,7 +32,7 @@ def convert_history(steps: list[Step], valid_id: str) -> list[Step]:
 
 
 def is_failure(result: str) -> bool:
-    """A table has no column for it."""
+    """Whether a result's text is one of toolrelay's errors. A history has no column that says so."""
     content: Any = exactjson.value_or_text(result) if result.startswith('{"error"') else None
     error = content["error"] if isinstance(content, dict) else None
     return isinstance(error, dict) and error.get("code") in list(Outcome)

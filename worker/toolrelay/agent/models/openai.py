@@ -18,7 +18,7 @@ _REASONING_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class OpenAIModel(Model):
-    """What the two APIs of OpenAI's SDK share."""
+    """The base class for both APIs of OpenAI's SDK."""
 
     sdk = openai
 
@@ -35,6 +35,8 @@ class OpenAIModel(Model):
 
 
 class ChatCompletionsModel(OpenAIModel):
+    """A model behind Chat Completions, at OpenAI or at a compatible server."""
+
     format = "openai"
 
     def _endpoint(self) -> Any:

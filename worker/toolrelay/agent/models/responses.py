@@ -13,6 +13,8 @@ from toolrelay.formats.stop_reasons import Stop, StopKind
 
 
 class ResponsesModel(OpenAIModel):
+    """A model behind OpenAI's Responses API."""
+
     format = "responses"
 
     def _endpoint(self) -> Any:

@@ -1,4 +1,4 @@
-"""Text edits that may switch one function. They are guesses: `switching` keeps the one that proves right."""
+"""Candidate text edits that enable or disable one function. `activation` keeps the one that proves right."""
 
 import re
 from collections.abc import Callable, Iterator

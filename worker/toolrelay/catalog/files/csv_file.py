@@ -15,6 +15,8 @@ _MAX_ROWS = 50_000
 
 @dataclass(frozen=True)
 class FunctionTable:
+    """A parsed CSV file of functions, with the position of each row."""
+
     separator: str
     columns: list[str]
     header: CsvRecord

@@ -17,6 +17,8 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
 
 
 class CsvRecord(NamedTuple):
+    """One row of a CSV text: its cells, its number and its offsets in the text."""
+
     cells: list[str]
     number: int
     start: int

@@ -1,4 +1,4 @@
-"""Which files make up a catalog."""
+"""Finds the files that make up a catalog."""
 
 import os
 import stat

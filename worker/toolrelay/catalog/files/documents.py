@@ -1,4 +1,4 @@
-"""Someone else's JSON or YAML, such as an API description. The limits hold, but what is only ambiguous passes."""
+"""A lenient parser for third-party JSON or YAML, such as an API description. The size limits still hold."""
 
 import math
 from decimal import Decimal
@@ -21,7 +21,7 @@ def parse_document(data: bytes) -> Any:
 
 
 class _LenientConverter(YamlConverter):
-    """Nobody would give up a whole API for one odd number or key among its examples."""
+    """A converter that accepts odd numbers and keys, so that one example cannot fail a whole import."""
 
     def _key(self, key: Any) -> str:
         return key if isinstance(key, str) else exactjson.text(key) if isinstance(key, int | None) else str(key)

@@ -48,7 +48,7 @@ def scalars(document: Any) -> Iterator[Any]:
 
 @contextmanager
 def errors_prefixed_with(source: object) -> Iterator[None]:
-    """Says which file an error is about."""
+    """Puts the name of the file in front of an error's message."""
     try:
         yield
     except ToolrelayError as error:

@@ -1,4 +1,4 @@
-"""A JSON file's entries."""
+"""Parses JSON files, with errors that name the line and the fix."""
 
 import re
 from typing import Any
@@ -9,7 +9,7 @@ from toolrelay.core.errors import ToolrelayError
 
 _PARSER_ERROR = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
 
-# By how the parser's complaint starts.
+# By how the parser's error starts.
 _HINTS = {
     "trailing comma": "Remove the last comma.",
     "trailing characters": "Keep one value in the file: several functions go in a list, [{...}, {...}].",
@@ -40,7 +40,7 @@ def json_document(text: str, *, from_an_api: bool = False) -> Any:
 def _explain(message: str) -> ToolrelayError:
     found = _PARSER_ERROR.fullmatch(message)
     if not found:
-        return ToolrelayError("This is not valid JSON. Find the fault with a JSON validator.")
+        return ToolrelayError("This is not valid JSON. Find the error with a JSON validator.")
     reason, line, column = found[1], int(found[2]), found[3]
     if reason.startswith("recursion limit"):
         return error_at(line, TOO_DEEP)

@@ -1,4 +1,4 @@
-"""From a file's bytes to its raw entries."""
+"""Reads a function file of any format into its raw entries."""
 
 import codecs
 import os
@@ -35,7 +35,7 @@ def read_bytes(path: Path) -> bytes:
             return file.read()
     except OSError as error:
         link = os.path.islink(path)  # noqa: PTH114 (Path.is_symlink raises in a folder that is closed to us)
-        hint = "Mend this link or its target, or remove it." if link else "Make it a readable file, or remove it."
+        hint = "Fix this link or its target, or remove it." if link else "Make it a readable file, or remove it."
         raise ToolrelayError(f"It cannot be read: {error.strerror}. {hint}") from None
 
 

@@ -1,4 +1,4 @@
-"""A YAML file's entries, as the values that the same file would give in JSON."""
+"""Converts a YAML file's entries into the values that the same file would give in JSON."""
 
 import math
 import re
@@ -38,7 +38,7 @@ def _entries(text: str) -> list[Any]:
 
 
 def _with_line_number(error: UnlocatedError, text: str) -> ToolrelayError:
-    """Finds the line by bisection: the first suspect that still causes the fault when all later ones are harmless."""
+    """Finds the line by bisection: the first suspect that still causes the error when all later ones are harmless."""
     starts = [suspect.start() for suspect in re.finditer(error.suspects, text)]
 
     def fails_up_to(offset: int) -> bool:
@@ -53,6 +53,8 @@ def _with_line_number(error: UnlocatedError, text: str) -> ToolrelayError:
 
 
 class YamlConverter:
+    """A converter from parsed YAML to JSON values, with exact decimals and merge keys."""
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._room = MAX_BYTES

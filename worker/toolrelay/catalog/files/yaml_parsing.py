@@ -1,4 +1,7 @@
-"""yaml-rs, kept within bounds. It recurses without a limit, and a stack overflow there ends the process."""
+"""A wrapper round yaml-rs that enforces limits on depth and size.
+
+The parser recurses without a limit, and a stack overflow there ends the process.
+"""
 
 import re
 import sys
@@ -29,7 +32,7 @@ _UNDERSCORE_IN_NUMBER = re.compile(r"_(?:(?<=[\d.]_)|(?=[\d.]))")
 
 
 class UnlocatedError(ToolrelayError):
-    """A fault that shows only after parsing, where lines are gone. One match of `suspects` is its cause."""
+    """An error found after parsing, when line numbers are gone. One match of `suspects` is its cause."""
 
     def __init__(self, message: str, suspects: str) -> None:
         super().__init__(message)
@@ -98,7 +101,7 @@ def _refuse_circular_aliases(outline: Any, expanded: Any) -> None:
 
 
 def _explain(message: str, text: str) -> ToolrelayError:
-    """The parser's complaints quote whole lines and values, so only the reason is passed on."""
+    """The parser's errors quote whole lines and values, so only the reason is passed on."""
     if message.startswith("alias "):
         return ToolrelayError(ALIASES_TOO_LARGE)
     if message.startswith("duplicate mapping key: "):

@@ -1,1 +1,1 @@
-"""From a curl command to a function."""
+"""The importer for curl commands."""

@@ -66,7 +66,7 @@ def _json(values: ValueMapper, data: str) -> Any:
         body = exactjson.loads(_BARE_VARIABLE.sub(lambda match: f'"{match[0]}"' if match[1] else match[0], data))
     except ValueError as error:
         place = re.search(r" at line \d+ column \d+$", str(error))
-        raise ToolrelayError(f"The command's body is not valid JSON{place[0] if place else ''}. Mend it.") from None
+        raise ToolrelayError(f"The command's body is not valid JSON{place[0] if place else ''}. Fix it.") from None
     if exactjson.nests_too_deep(body):
         raise ToolrelayError(f"The command's body nests deeper than the limit of {exactjson.MAX_DEPTH} levels.")
     if not isinstance(body, dict):

@@ -1,4 +1,4 @@
-"""What a curl command asks for. No message here quotes a word of it, since any may be a credential."""
+"""Parses a curl command's options. No error quotes a word of it, since any may be a credential."""
 
 import getopt
 import re
@@ -60,6 +60,8 @@ _LONG = [
 
 @dataclass
 class CurlCommand:
+    """The request that a curl command describes."""
+
     url: str = ""
     method: str = ""
     headers: dict[str, str] = field(default_factory=dict)
@@ -133,7 +135,7 @@ def _options(text: str) -> tuple[list[tuple[str, str]], list[str]]:
     except getopt.GetoptError as error:
         option = f"-{error.opt}" if len(error.opt) == 1 else f"--{error.opt}"
         named = f"The option {option}" if re.fullmatch(r"[A-Za-z-]{2,24}\d?", option) else "An option"
-        raise ToolrelayError(f"{named} is not known, or lacks its value. Mend or remove it.") from None
+        raise ToolrelayError(f"{named} is not known, or lacks its value. Fix or remove it.") from None
     letters = _SHORT_NAMES | _UNSUPPORTED_LETTERS
     return [(letters.get(name, name.lstrip("-")), value) for name, value in options], urls
 

@@ -1,4 +1,4 @@
-"""Puts a command's parts together as a function."""
+"""Converts a curl command into a function."""
 
 import re
 

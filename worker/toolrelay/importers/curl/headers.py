@@ -1,4 +1,4 @@
-"""A command's headers and sign-in."""
+"""Converts a command's headers and its Basic authentication."""
 
 import re
 

@@ -15,6 +15,8 @@ _ATTRIBUTES = re.compile(rf"(?s){_ATTRIBUTE}({_QUOTED}|.*?)(?={_ATTRIBUTE}|$)")
 
 @dataclass(frozen=True)
 class FormPart:
+    """One field of a form."""
+
     name: str
     value: str | None
     """None for a file."""

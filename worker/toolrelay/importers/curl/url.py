@@ -1,4 +1,4 @@
-"""A command's URL, as an endpoint."""
+"""Converts a command's URL into an endpoint."""
 
 import re
 from collections import defaultdict
@@ -16,6 +16,8 @@ _URL = re.compile(
 
 
 class CommandUrl:
+    """The URL of a curl command, split into its host, path and query."""
+
     def __init__(self, command: CurlCommand) -> None:
         parts = _URL.fullmatch(command.url)
         if not parts or not parts["host"] or (parts["scheme"] or "http").lower() not in ("http", "https"):

@@ -22,14 +22,14 @@ _NAMED_IN_CAPITALS = re.compile(
     ) (?![\w-])""",
     re.VERBOSE,
 )
-"""A blank in a host or a path. Elsewhere, INDEX_NAME may be one of the API's constants."""
+"""A placeholder in a host or a path. Elsewhere, INDEX_NAME may be one of the API's constants."""
 
 _MIN_SEARCHED = 6
 """A shorter credential is found in other text by chance."""
 
 
 def placeholders_as_variables(text: str) -> str:
-    return DOC_PLACEHOLDER.sub(lambda blank: as_variable(blank[blank.lastindex or 0].replace("-", "_")), text)
+    return DOC_PLACEHOLDER.sub(lambda match: as_variable(match[match.lastindex or 0].replace("-", "_")), text)
 
 
 def url_placeholders_as_variables(text: str) -> str:
@@ -41,6 +41,8 @@ def url_placeholders_as_variables(text: str) -> str:
 
 
 class ValueMapper:
+    """A mapper from a command's literal values to templates. It declares the parameters that they need."""
+
     def __init__(self, builder: FunctionBuilder, prefix: str, known: frozenset[str]) -> None:
         """`known` are credentials that must not be written, wherever else they turn up."""
         self.builder = builder

@@ -1,4 +1,4 @@
-"""From a description to the keys of a valid function."""
+"""Asks the model for a function, with credentials masked, until it writes a valid one."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""What a model has to know to write a function."""
+"""The system prompt that teaches a model to write a function."""
 
 EXAMPLE = """{
   "name": "createProduct",

@@ -116,7 +116,7 @@ def _request_texts(keys: RawSpec) -> Iterator[str]:
 
 
 def _scrub_parameter(written: re.Pattern[str], parameter: RawSpec, in_prose: Callable[[str], str]) -> RawSpec:
-    """A default that was a credential, or a stand-in for one, is no value to send."""
+    """A default that was a credential, or the mask of one, is no value to send."""
     default = exactjson.text(parameter.get("default"))
     is_tainted = written.search(default) or "{{hidden" in default
     kept = {key: value for key, value in parameter.items() if value != {} and not (key == "default" and is_tainted)}

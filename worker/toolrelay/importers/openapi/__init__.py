@@ -1,1 +1,1 @@
-"""From a Swagger 2.0 or OpenAPI 3 document to functions."""
+"""The importer for Swagger 2.0 and OpenAPI 3 documents."""

@@ -1,4 +1,4 @@
-"""One operation's inputs, as parameters: the model's, or secrets."""
+"""Declares one operation's inputs as parameters or as secrets."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -19,6 +19,8 @@ _STYLES = {"spaceDelimited": "space", "pipeDelimited": "pipe"}
 
 
 class ParameterBuilder:
+    """The builder of one operation's parameters, which the converters of its parts share."""
+
     def __init__(
         self,
         document: Document,

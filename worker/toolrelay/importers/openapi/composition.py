@@ -1,4 +1,7 @@
-"""`allOf`, `oneOf` and `anyOf`, in the plainest form that says the same."""
+"""Merges OpenAPI's `allOf`, `oneOf` and `anyOf` into their plainest form.
+
+Unlike `json_schema.flattening`, it settles every conflict, since published documents are full of them.
+"""
 
 from typing import Any, TypeVar
 

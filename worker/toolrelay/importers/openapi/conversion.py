@@ -27,6 +27,8 @@ _NOT_A_BRAND = re.compile(
 
 
 class OpenApiConverter:
+    """The converter of one document's operations into functions."""
+
     def __init__(
         self, document: Document, base_url: str | None = None, prefix: str | None = None, *, bearer: bool = False
     ) -> None:

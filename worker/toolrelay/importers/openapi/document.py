@@ -27,6 +27,8 @@ _OTHER_KINDS = {
 
 
 class Document:
+    """A loaded OpenAPI document, which resolves references within itself and to other files."""
+
     def __init__(self, source: str, settings: Settings) -> None:
         self._settings = settings
         self._bytes_read = 0

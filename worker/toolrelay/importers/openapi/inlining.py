@@ -21,7 +21,10 @@ _MAX_DESCRIPTION, _MAX_INNER_DESCRIPTION = 500, 200
 
 
 class Inliner:
-    """A named schema is written where it is used. One that is used twice, or within itself, goes under `$defs`."""
+    """The resolver of the references in one function's schemas.
+
+    A named schema is written where it is used. One that is used twice, or within itself, goes under `$defs`.
+    """
 
     def __init__(self, schemas: SchemaConverter, roots: list[Schema]) -> None:
         self._schemas = schemas

@@ -1,4 +1,4 @@
-"""One schema's own keywords, from any dialect and with the usual slips, as sound JSON Schema."""
+"""Normalises one schema's own keywords, from any dialect and with the usual mistakes, to valid JSON Schema."""
 
 import re
 from contextlib import suppress

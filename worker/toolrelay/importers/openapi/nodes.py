@@ -1,4 +1,7 @@
-"""Published documents often break their own standard, so a part of the wrong type counts as absent."""
+"""Lenient accessors for a document's nodes.
+
+Published documents often break their own standard, so a part of the wrong type counts as absent.
+"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A document's operations, each with a name that is its own."""
+"""Finds a document's operations, gives each a unique name, and filters them by tag."""
 
 import re
 from collections import Counter
@@ -20,6 +20,8 @@ _GENERIC_SEGMENT = re.compile(r"(?i)api|rest|v?\d[\w.-]*|.*\{.*|")
 
 @dataclass
 class Operation:
+    """One method on one path of a document. `error` says why it cannot be read, if so."""
+
     method: str
     path: str
     node: Node

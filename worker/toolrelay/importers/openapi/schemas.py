@@ -16,6 +16,8 @@ UNNAMED = "\0"
 
 
 class SchemaConverter:
+    """The converter of a document's schemas into JSON Schema. It caches the named ones."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
         self._subtypes = SubtypeIndex(document)

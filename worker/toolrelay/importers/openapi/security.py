@@ -23,6 +23,8 @@ _EASIEST_FIRST = ("bearer", "apiKey", "client", "basic", "token", "unknown")
 
 
 class SecuritySchemes:
+    """A document's security schemes. It picks one for each operation, and names its secrets."""
+
     def __init__(self, document: Document, operations: list[Operation], prefix: str, *, bearer: bool) -> None:
         """With `bearer`, a token takes the place of all the document's schemes."""
         root = document.root

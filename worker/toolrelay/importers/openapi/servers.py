@@ -1,4 +1,4 @@
-"""Where an operation's path starts."""
+"""Converts an operation's `servers` into its base URL."""
 
 import re
 from urllib.parse import urljoin
@@ -54,7 +54,7 @@ def base_template(builder: FunctionBuilder, server: Node, prefix: str) -> str:
         return builder.supplied(match[1], "env", name, **{key: value for key, value in keys.items() if value})
 
     url, host = re.sub(r"(?<=//)[^/]*@|[?#].*", "", server["url"]).rstrip("/"), ""
-    url = _PLACEHOLDER_IN_URL.sub(lambda blank: f"{{{blank[1] or blank[2]}}}", url)
+    url = _PLACEHOLDER_IN_URL.sub(lambda match: f"{{{match[1] or match[2]}}}", url)
     first = (leading := _VARIABLE.match(url)) and as_dict(as_dict(server.get("variables")).get(leading[1]))
     default = as_text(first.get("default")) if first else ""
     if "://" not in url + default:

@@ -1,4 +1,4 @@
-"""What a `discriminator` says: which schemas may stand for a base, and the value that marks each."""
+"""Discriminators: which schemas may stand for a base, and the value that marks each."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ def discriminator_property(node: Node) -> str:
 
 
 class SubtypeIndex:
+    """An index from a document's base schemas to their subtypes."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
         root = document.root

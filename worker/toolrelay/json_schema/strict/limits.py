@@ -1,4 +1,4 @@
-"""Measures a strict schema the way that providers' limits do."""
+"""Measures a strict schema, and compares it with a subset's size limits."""
 
 from collections import Counter
 from collections.abc import Mapping

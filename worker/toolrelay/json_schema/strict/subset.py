@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Measure(StrEnum):
-    """What providers count in a schema. Each reads on after a number."""
+    """A quantity that is limited in strict schemas. Its value is the unit, for messages."""
 
     TOOLS = "strict tools"
     OPTIONALS = "optional parameters"
@@ -20,6 +20,8 @@ class Measure(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class StrictSubset:
+    """The part of JSON Schema that one strict mode supports, and its size limits."""
+
     bounds: tuple[str, ...]
     """The bounds that it can state. The others are said in the description."""
     formats: tuple[str, ...]

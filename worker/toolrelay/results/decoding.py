@@ -17,8 +17,8 @@ _MEDIA_KINDS = image.Png(), image.Jpeg(), image.Gif(), image.Webp(), archive.Pdf
 _MEDIA_TYPES = {kind.mime for kind in _MEDIA_KINDS}
 _UNKNOWN_TYPE = "application/octet-stream"
 _HEAD = 1024
-_BEYOND_BROWSERS = re.compile(r"utf-32.*|cp\d+")
-"""Python's other codecs include some that are no character sets, such as `unicode_escape`."""
+_UNSAFE_CODECS = ("utf-7", "unicode-escape", "raw-unicode-escape", "punycode")
+"""They can yield lone surrogates, and no API speaks them."""
 _XML_DECLARATION = re.compile(rb"\s*<\?xml[^>]*encoding")
 
 
@@ -26,7 +26,8 @@ def decode(response: Response) -> str | Media:
     """The body's text, or the body as a file if it is none. Labels are often wrong, so its bytes decide."""
     body = response.body
     mime_type, charset = _content_type(response.headers.get("Content-Type", ""))
-    if body[:1] in (b"{", b"["):  # Most bodies: no file, no byte order mark and no declaration starts so.
+    # Most bodies: no file, no byte order mark and no declaration starts so.
+    if body[:1] in (b"{", b"[") and (not charset or _is_web_charset(charset)):
         text = to_unicode(body, charset or "utf-8")
     elif media_type := _media_type(body):
         return Media(media_type, body)
@@ -40,8 +41,8 @@ def decode(response: Response) -> str | Media:
 def decode_text(response: Response) -> str:
     """By the byte order mark, else the header's charset, else what XML or HTML declares, else as UTF-8."""
     mime_type, charset = _content_type(response.headers.get("Content-Type", ""))
-    if charset and not resolve_encoding(charset):
-        return to_unicode(response.body, charset)
+    if charset and not _is_web_charset(charset):
+        return response.body.decode(charset, errors="replace").removeprefix("\ufeff")
     if not (charset or _may_declare_encoding(mime_type, response.body[:_HEAD])):
         charset = "utf-8"
     return html_to_unicode(charset and f"charset={charset}", response.body)[1]
@@ -81,8 +82,17 @@ def _content_type(header: str) -> tuple[str, str | None]:
     return parsed.get_content_type(), charset if charset and _is_known(charset) else None
 
 
+@lru_cache(maxsize=256)
+def _is_web_charset(charset: str) -> bool:
+    """Whether browsers decode it. Some, such as ISO-2022-KR, they know only to refuse."""
+    return resolve_encoding(charset) not in (None, "replacement")
+
+
 def _is_known(charset: str) -> bool:
+    if _is_web_charset(charset):
+        return True
     try:
-        return bool(resolve_encoding(charset) or _BEYOND_BROWSERS.fullmatch(codecs.lookup(charset).name))
+        b"+".decode(charset, errors="replace")  # Raises for a codec that makes no text, such as hex.
     except (LookupError, ValueError):
         return False
+    return codecs.lookup(charset).name not in _UNSAFE_CODECS

@@ -104,7 +104,7 @@ class Rig:
             command.append(certificate)
         api = Process("The benchmark's API", command, log=self.folder / f"api-{port}.log", cwd=CHECKOUT)
         try:
-            api.wait_until(lambda: is_listening(port), cure="Is the `bench` extra installed?")
+            api.wait_until(lambda: is_listening(port), hint="Is the `bench` extra installed?")
             yield f"{'https' if ca_file else 'http'}://{LOOPBACK}:{port}"
         finally:
             api.kill()

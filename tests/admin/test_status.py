@@ -10,7 +10,7 @@ from tests.support import plain_call
 from tests.support.agent import open_agent
 from tests.support.processes import environment, launch, toolrelay
 from tests.support.published import shown_output
-from toolrelay.admin.status import Queue, Status
+from toolrelay.admin.status import QueueStatus, Status
 from toolrelay.local.process import free_port
 from toolrelay.local.rabbitmq import RabbitMQ
 
@@ -94,8 +94,8 @@ def test_a_watch_redraws_a_terminal(broker, queue):
 
 def test_the_page_shows_what_status_prints():
     queues = {
-        "calls": Queue("tool_calls", True, 1204, 2),
-        "results": Queue("tool_calls.results", True, 0, 1),
-        "dead": Queue("tool_calls.dead", True, 3, 0),
+        "calls": QueueStatus("tool_calls", True, 1204, 2),
+        "results": QueueStatus("tool_calls.results", True, 0, 1),
+        "dead": QueueStatus("tool_calls.dead", True, 3, 0),
     }
     assert Status(queues).as_text() + "\n" == shown_output("toolrelay status")

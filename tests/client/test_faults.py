@@ -133,7 +133,7 @@ async def test_a_reply_waits_out_a_reconnect(broker, queue, agent):
 async def test_a_reply_queue_that_is_out_of_reach_is_replaced(broker, queue, agent, log, monkeypatch):
     """When the queue's node is down, the rest of a cluster leaves its declaration unanswered."""
     async with open_relay(broker.url) as network, Client(network.url, queue=queue) as client:
-        monkeypatch.setattr("toolrelay.client.connection._SECONDS_TO_FIND_QUEUE", 0.5)
+        monkeypatch.setattr("toolrelay.client.connection._DECLARE_TIMEOUT", 0.5)
         stranded = asyncio.create_task(client.call("pay", timeout=1))
         network.stall_on = (await take_call(agent)).reply_to.encode()
         network.cut()

@@ -67,7 +67,7 @@ def running_prometheus(folder, **ports):
     flags = ("--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}")
     server = Process("Prometheus", [find_or_install("prometheus", ">=2.34"), *flags], log=folder / "log", cwd=folder)
     try:
-        server.wait_until(lambda: "Server is ready" in server.output(), cure="")
+        server.wait_until(lambda: "Server is ready" in server.output(), hint="")
         yield f"http://{address}"
     finally:
         server.kill()

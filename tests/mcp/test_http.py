@@ -198,14 +198,14 @@ async def test_a_replayed_approval_gets_the_first_result_and_sends_nothing(shop)
 
 async def test_a_question_expires_and_old_ones_are_forgotten(shop, monkeypatch, log):
     from toolrelay import Client
-    from toolrelay.mcp import approval, serving
+    from toolrelay.mcp import approval, process
     from toolrelay.mcp.address import read_address
-    from toolrelay.mcp.stopping import Stopping
+    from toolrelay.mcp.shutdown import Shutdown
 
-    monkeypatch.setattr(approval, "SECONDS_TO_ANSWER", 0)
+    monkeypatch.setattr(approval, "APPROVAL_TIMEOUT", 0)
     monkeypatch.setattr(approval, "MAX_TICKETS", 1)
     running = asyncio.create_task(
-        serving.serve(Client.embedded(shop.folder), {}, read_address("0"), stop := Stopping())
+        process.serve(Client.embedded(shop.folder), {}, read_address("0"), stop := Shutdown())
     )
     [url] = await until(lambda: [line["url"] for line in log if line["event"] == "mcp.ready"])
     old, late = [(await post(url, "refund", '{"order": 1}'))["requestState"] for _ in range(2)]

@@ -16,7 +16,7 @@ from tests.support.mcp_server import STATELESS, call_message, code_of, example, 
 from tests.support.processes import launch, toolrelay
 from toolrelay.cli import app
 from toolrelay.core.errors import ToolrelayError
-from toolrelay.mcp.address import Address, read_address
+from toolrelay.mcp.address import ListenAddress, read_address
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def line(method, id=None, **params):
     [("8000", "127.0.0.1"), (" LocalHost:8000", "127.0.0.1"), ("127.0.0.2:8000", "127.0.0.2"), ("[::1]:8000", "::1")],
 )
 def test_loopback_needs_no_token(text, host):
-    assert read_address(text) == Address(host, 8000)
+    assert read_address(text) == ListenAddress(host, 8000)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "[::]", "192.0.2.7", "0", "mcp.example", "127.0.0.1.example"])

@@ -114,7 +114,7 @@ async def test_with_no_worker_listing_says_so_and_a_late_worker_is_announced(
     from toolrelay import Client
     from toolrelay.mcp import tools
 
-    monkeypatch.setattr(tools, "_SECONDS_TO_LIST", 0.1)
+    monkeypatch.setattr(tools, "_LIST_TIMEOUT", 0.1)
     async with Client(broker.url, queue=queue) as client:
         listed, changes = tools.ToolList(client), []
         listed.changes.subscribe(changes.append)
@@ -136,7 +136,7 @@ async def test_with_no_worker_listing_says_so_and_a_late_worker_is_announced(
 
 async def test_while_nobody_answers_the_list_is_asked_for_ever_more_rarely(monkeypatch):
     from toolrelay import ToolrelayError
-    from toolrelay.client.tools import Definitions
+    from toolrelay.client.results import Definitions
     from toolrelay.mcp import tools
 
     waits = []
@@ -147,7 +147,7 @@ async def test_while_nobody_answers_the_list_is_asked_for_ever_more_rarely(monke
             raise ToolrelayError("No reply")
         return Definitions([], [])
 
-    monkeypatch.setattr(tools, "_SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(tools, "_POLL_INTERVAL", 0)
     looking = asyncio.create_task(tools.ToolList(SimpleNamespace(definitions=definitions)).watch_catalog())
     await until(lambda: len(waits) >= 10)
     looking.cancel()

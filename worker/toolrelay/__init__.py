@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from toolrelay.client.client import Client
-    from toolrelay.client.results import Reply, Result
+    from toolrelay.client.results import Definitions, Reply, Result, ToolrelayWarning
     from toolrelay.client.sync import SyncClient
-    from toolrelay.client.tools import Definitions, ToolrelayWarning
     from toolrelay.core.errors import ToolrelayError
     from toolrelay.core.format_names import FormatName
     from toolrelay.core.outcomes import Outcome
@@ -26,14 +25,14 @@ __all__ = [
 
 _MODULES = {
     "Client": "client.client",
-    "Definitions": "client.tools",
+    "Definitions": "client.results",
     "FormatName": "core.format_names",
     "Outcome": "core.outcomes",
     "Reply": "client.results",
     "Result": "client.results",
     "SyncClient": "client.sync",
     "ToolrelayError": "core.errors",
-    "ToolrelayWarning": "client.tools",
+    "ToolrelayWarning": "client.results",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

@@ -1,3 +1,5 @@
+"""The entry point of `python -m toolrelay`."""
+
 from toolrelay.cli import main
 
 main()

@@ -18,8 +18,8 @@ Tool = TypeVar("Tool")
 Arguments = Mapping[str, Any] | str
 
 
-class Choices(TypedDict, total=False):
-    """The functions among these are given the framework's own object for the run, such as its config."""
+class AdapterOptions(TypedDict, total=False):
+    """The keyword options of an adapter. Callbacks get the framework's own object for the run, such as its config."""
 
     context: Mapping[str, Any] | Callable[[Any], Mapping[str, Any]]
     approve: Callable[[Result, Any], bool | Awaitable[bool]]
@@ -28,7 +28,9 @@ class Choices(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class HttpBackend:
+class ToolInvoker:
+    """The link from a framework's tool to a client: it runs a call with its context, and asks for approval."""
+
     relay: Client | SyncClient
     context: Mapping[str, Any] | Callable[[Any], Mapping[str, Any]] | None = None
     approve: Callable[[Result, Any], bool | Awaitable[bool]] | None = None
@@ -39,8 +41,8 @@ class HttpBackend:
         result = await self._send(name, arguments, options)
         if not (result.approval and self.approve):
             return result
-        verdict = self.approve(result, run)
-        if _is_yes(await verdict if inspect.isawaitable(verdict) else verdict):
+        decision = self.approve(result, run)
+        if _is_yes(await decision if inspect.isawaitable(decision) else decision):
             return await self._send(name, arguments, options | {"approved": result.approval})
         return refused(result, DECLINED)
 
@@ -67,24 +69,24 @@ class HttpBackend:
 
 @dataclass(frozen=True)
 class Adapter(Generic[Tool]):
-    """Called with a client, it gives the tools. With a `Client`, await them."""
+    """A function from a client to a framework's tools. With a `Client`, await its result."""
 
-    make_tool: Callable[[dict[str, Any], HttpBackend], Tool]
+    make_tool: Callable[[dict[str, Any], ToolInvoker], Tool]
     format: FormatName = "plain"
     strict: bool = False
 
     @overload
-    def __call__(self, relay: Client, **choices: Unpack[Choices]) -> Coroutine[Any, Any, list[Tool]]: ...
+    def __call__(self, relay: Client, **options: Unpack[AdapterOptions]) -> Coroutine[Any, Any, list[Tool]]: ...
     @overload
-    def __call__(self, relay: SyncClient, **choices: Unpack[Choices]) -> list[Tool]: ...
-    def __call__(self, relay: Client | SyncClient, **choices: Unpack[Choices]) -> Any:
-        caller = HttpBackend(relay, **choices)
+    def __call__(self, relay: SyncClient, **options: Unpack[AdapterOptions]) -> list[Tool]: ...
+    def __call__(self, relay: Client | SyncClient, **options: Unpack[AdapterOptions]) -> Any:
+        invoker = ToolInvoker(relay, **options)
         if isinstance(relay, SyncClient):
-            return [self.make_tool(each, caller) for each in relay.tools(self.format, strict=self.strict)]
-        return self._await_tools(relay, caller)
+            return [self.make_tool(each, invoker) for each in relay.tools(self.format, strict=self.strict)]
+        return self._await_tools(relay, invoker)
 
-    async def _await_tools(self, relay: Client, caller: HttpBackend) -> list[Tool]:
-        return [self.make_tool(each, caller) for each in await relay.tools(self.format, strict=self.strict)]
+    async def _await_tools(self, relay: Client, invoker: ToolInvoker) -> list[Tool]:
+        return [self.make_tool(each, invoker) for each in await relay.tools(self.format, strict=self.strict)]
 
 
 @contextmanager
@@ -96,8 +98,10 @@ def needs_extra(extra: str) -> Iterator[None]:
         raise ModuleNotFoundError(message, name=missing.name) from None
 
 
-def _is_yes(verdict: object) -> bool:
+def _is_yes(decision: object) -> bool:
     """A typed "no", or a coroutine that nobody awaited, is truthy and must not approve."""
-    if not isinstance(verdict, bool):
-        raise ToolrelayError(f"approve should give True or False, not {type(verdict).__name__}. The call was not sent.")
-    return verdict
+    if not isinstance(decision, bool):
+        raise ToolrelayError(
+            f"approve should give True or False, not {type(decision).__name__}. The call was not sent."
+        )
+    return decision

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolrelay.adapters.adapter import Adapter, Arguments, HttpBackend, needs_extra
+from toolrelay.adapters.adapter import Adapter, Arguments, ToolInvoker, needs_extra
 from toolrelay.client.results import Result
 
 with needs_extra("langchain"):
@@ -11,17 +11,17 @@ with needs_extra("langchain"):
 
 
 class _RelayedTool(BaseTool):
-    _caller: HttpBackend
+    _invoker: ToolInvoker
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> tuple[Any, dict[str, Any]]:
         """As keywords, a function's own `config` or `run_manager` would be taken for LangChain's."""
         return (tool_input, tool_call_id), {}
 
     def _run(self, arguments: Arguments, call_id: str | None, config: RunnableConfig) -> str:
-        return _content(self._caller.call_blocking(self.name, arguments, call_id, config))
+        return _content(self._invoker.call_blocking(self.name, arguments, call_id, config))
 
     async def _arun(self, arguments: Arguments, call_id: str | None, config: RunnableConfig) -> str:
-        return _content(await self._caller.call(self.name, arguments, call_id, config))
+        return _content(await self._invoker.call(self.name, arguments, call_id, config))
 
 
 def _content(result: Result) -> str:
@@ -30,14 +30,14 @@ def _content(result: Result) -> str:
     return result.content
 
 
-def _make_tool(definition: dict[str, Any], caller: HttpBackend) -> BaseTool:
+def _make_tool(definition: dict[str, Any], invoker: ToolInvoker) -> BaseTool:
     tool = _RelayedTool(
         name=definition["name"],
         description=definition["description"],
         args_schema=definition["parameters"],
         handle_tool_error=True,
     )
-    tool._caller = caller
+    tool._invoker = invoker
     return tool
 
 

@@ -1,1 +1,1 @@
-"""What operators ask of a fleet: its status, a report from its logs, and the dead queue."""
+"""Tools for operators: the queues' status, a report from the logs, and the dead queue."""

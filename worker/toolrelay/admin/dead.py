@@ -1,10 +1,10 @@
-"""Reads, replays and purges the dead queue."""
+"""The operations on the dead queue: list, replay and purge."""
 
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from toolrelay.admin.browsing import DELIVERY_COUNTS, Browser, Visitor, browse
+from toolrelay.admin.browser import DELIVERY_COUNTS, DeadQueueBrowser, Visitor, browse
 from toolrelay.amqp.envelopes import REASON, printable
 from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.replies import DESTINATION, DETAIL, REPLY_UNDELIVERABLE, publish_copy
@@ -15,20 +15,22 @@ from toolrelay.core.text import shorten
 from toolrelay.formats import InvalidMessage, read_turn
 
 _REPLAYED = "replayed"
-_BROKERS_MARKS = (
+_BROKER_HEADERS = (
     *("x-death", *DELIVERY_COUNTS),
     *(f"x-{which}-death-{what}" for which in ("first", "last") for what in ("queue", "reason", "exchange")),
 )
 
 
 def describe(message: Delivery) -> dict[str, Any]:
-    """Never the context, the arguments or a result: they may hold credentials."""
+    """A summary of a dead message. Never the context, the arguments or a result: they may hold credentials."""
     properties, headers = message.properties, message.properties.headers or {}
     destination = _destination(headers)
-    if is_by_worker := headers.get(REASON, _REPLAYED) != _REPLAYED:
-        reason, outcome = headers[REASON], headers.get("outcome") if destination else headers[REASON]
+    is_by_worker = headers.get(REASON, _REPLAYED) != _REPLAYED
+    if is_by_worker:
+        reason = headers[REASON]
+        outcome = headers.get("outcome") if destination else reason
     else:  # It may have been delivered, to workers that never answered.
-        reason, outcome = _brokers_reason(headers), None
+        reason, outcome = _broker_reason(headers), None
     calls = []
     with suppress(InvalidMessage):
         calls = [] if destination else read_turn(message.body).calls
@@ -48,13 +50,13 @@ def describe(message: Delivery) -> dict[str, Any]:
 async def list_dead(settings: Settings) -> list[dict[str, Any]]:
     found = []
 
-    async def note(message: Delivery) -> bool:
+    async def collect(message: Delivery) -> bool:
         found.append(describe(message))
         return False
 
     async with browse(settings) as browser:
         await browser.require_publishing()
-        await browser.visit_all(note)
+        await browser.visit_all(collect)
     return found
 
 
@@ -64,14 +66,14 @@ async def replay_dead(settings: Settings, ids: Collection[str], *, resend: bool)
 
     async def send_back(message: Delivery) -> bool:
         nonlocal stuck
-        queue, changes = _way_back(message, settings.queue, resend)
+        queue, changes = _replay_target(message, settings.queue, resend)
         is_sent = await publish_copy(await browser.publisher(), queue, message.properties, message.body, changes)
         stuck += not is_sent
         return is_sent
 
     async with browse(settings) as browser:
         await browser.require_publishing()
-        await _visit_chosen(browser, ids, send_back)
+        await _visit_selected(browser, ids, send_back)
     return browser.removed, stuck
 
 
@@ -82,19 +84,19 @@ async def purge_dead(settings: Settings, ids: Collection[str]) -> int:
     async with browse(settings) as browser:
         if ids:  # To purge all needs no copy, so it can end a disk alarm.
             await browser.require_publishing()
-        await _visit_chosen(browser, ids, remove)
+        await _visit_selected(browser, ids, remove)
     return browser.removed
 
 
-async def _visit_chosen(browser: Browser, ids: Collection[str], visit: Visitor) -> None:
+async def _visit_selected(browser: DeadQueueBrowser, ids: Collection[str], visit: Visitor) -> None:
     wanted, missing = set(ids), set(ids)
 
-    async def visit_if_chosen(message: Delivery) -> bool:
+    async def visit_if_selected(message: Delivery) -> bool:
         own = {printable(message.properties.message_id), printable(message.properties.correlation_id)}
         missing.difference_update(own)
         return bool(not wanted or own & wanted) and await visit(message)
 
-    await browser.visit_all(visit_if_chosen)
+    await browser.visit_all(visit_if_selected)
     if missing:
         named = " or ".join(f"'{shorten(each)}'" for each in sorted(missing))
         others = "" if missing == wanted else " The others were found and dealt with."
@@ -107,7 +109,7 @@ def _destination(headers: dict[str, Any]) -> str | None:
     return destination if isinstance(destination, str) and headers.get(REASON) == REPLY_UNDELIVERABLE else None
 
 
-def _brokers_reason(headers: dict[str, Any]) -> Any:
+def _broker_reason(headers: dict[str, Any]) -> Any:
     """The latest: on its way to the call queue, a message may have expired in a queue that delays it."""
     match headers:
         case {"x-last-death-reason": reason} | {"x-death": [{"reason": reason}, *_]}:
@@ -115,8 +117,8 @@ def _brokers_reason(headers: dict[str, Any]) -> Any:
     return "unknown"
 
 
-def _way_back(message: Delivery, call_queue: str, resend: bool) -> tuple[str, dict[str, Any]]:
-    changes: dict[str, Any] = dict.fromkeys((REASON, DETAIL, DESTINATION, *_BROKERS_MARKS))
+def _replay_target(message: Delivery, call_queue: str, resend: bool) -> tuple[str, dict[str, Any]]:
+    changes: dict[str, Any] = dict.fromkeys((REASON, DETAIL, DESTINATION, *_BROKER_HEADERS))
     if destination := _destination(message.properties.headers or {}):
         return destination, changes
     return call_queue, changes | ({"deadline": None} if resend else {REASON: _REPLAYED})

@@ -1,4 +1,4 @@
-"""Finds the finished calls in logs as they come: prefixed, wrapped, compressed, cut off, among other lines."""
+"""A reader of workers' logs as they come: prefixed, wrapped, compressed, cut off, among other lines."""
 
 import gzip
 import io
@@ -28,7 +28,7 @@ Milliseconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class LoggedCall(TypedDict):
-    """What a report reads of a line. It asks for little, so that another version's logs are read too."""
+    """The fields that a report reads from a log line. Few are required, so other versions' logs are read too."""
 
     event: Literal["call.finished"]
     function: str
@@ -49,6 +49,8 @@ _parse_call = TypeAdapter(LoggedCall).validator.validate_json
 
 @dataclass
 class LogReader:
+    """A reader of the finished calls in log files, which counts the lines that it skips."""
+
     other_events: int = 0
     unreadable: int = 0
     notes: list[str] = field(default_factory=list)

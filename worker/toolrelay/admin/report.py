@@ -1,4 +1,4 @@
-"""From workers' logs to each function's calls, outcomes and percentiles, and the slowest calls."""
+"""The report on workers' logs: each function's calls, outcomes and percentiles, and the slowest calls."""
 
 import heapq
 from bisect import bisect_left
@@ -22,7 +22,7 @@ _NO_CALLS = "No call was logged. At the log level Release, none is: set TOOLRELA
 
 
 @dataclass(slots=True)
-class _Tally:
+class _FunctionStats:
     outcomes: Counter[str] = field(default_factory=Counter)
     durations: Counter[float] = field(default_factory=Counter)
     """Logged durations have one decimal and so repeat: counting them is exact, and smaller than keeping them."""
@@ -36,31 +36,31 @@ class _Tally:
         return {"calls": calls, "outcomes": dict(outcomes), **percentiles}
 
 
-def build_report(paths: Iterable[Path], most_slow_calls: int) -> Report:
+def build_report(paths: Iterable[Path], max_slow_calls: int) -> Report:
     reader = LogReader()
-    tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+    by_function: defaultdict[str, _FunctionStats] = defaultdict(_FunctionStats)
 
-    def tallied() -> Iterator[LoggedCall]:
+    def counted_calls() -> Iterator[LoggedCall]:
         for path in paths:
             for call in reader.calls_in(path):
-                tally = tallies[_UNKNOWN if call["outcome"] == Outcome.UNKNOWN_FUNCTION else call["function"]]
-                tally.outcomes[call["outcome"]] += 1
-                tally.durations[call["duration_ms"]] += 1
+                stats = by_function[_UNKNOWN if call["outcome"] == Outcome.UNKNOWN_FUNCTION else call["function"]]
+                stats.outcomes[call["outcome"]] += 1
+                stats.durations[call["duration_ms"]] += 1
                 yield call
 
     # Asked for none, nlargest would not read the calls at all.
-    slowest = heapq.nlargest(max(most_slow_calls, 1), tallied(), key=lambda call: call["duration_ms"])
-    functions = [{"function": name, **tally.summary()} for name, tally in tallies.items()]
+    slowest = heapq.nlargest(max(max_slow_calls, 1), counted_calls(), key=lambda call: call["duration_ms"])
+    functions = [{"function": name, **stats.summary()} for name, stats in by_function.items()]
     return {
         "calls": sum(each["calls"] for each in functions),
         "functions": sorted(functions, key=lambda each: (-each["calls"], each["function"])),
-        "slowest": [_where_the_time_went(call) for call in slowest[:most_slow_calls]],
+        "slowest": [_time_breakdown(call) for call in slowest[:max_slow_calls]],
         "skipped": {"other_events": reader.other_events, "unreadable": reader.unreadable},
         "notes": reader.notes or ([] if functions else [_NO_CALLS]),
     }
 
 
-def _where_the_time_went(call: LoggedCall) -> dict[str, Any]:
+def _time_breakdown(call: LoggedCall) -> dict[str, Any]:
     upstream = call.get("upstream_ms")
     waiting = None if upstream is None else round(max(call["duration_ms"] - upstream, 0.0), 1)
     return {key: call.get(key) for key in LoggedCall.__annotations__ if key != "event"} | {"waiting_ms": waiting}

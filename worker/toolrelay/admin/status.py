@@ -1,4 +1,4 @@
-"""What waits in the three queues, and who consumes it. Nothing is declared or removed."""
+"""The status of the three queues: their depths and consumers. Nothing is declared or removed."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from toolrelay.admin.browsing import browse
+from toolrelay.admin.browser import browse
 from toolrelay.admin.tables import table
 from toolrelay.amqp.connection import AmqpConnection
 from toolrelay.amqp.errors import connect_for_command
@@ -14,11 +14,13 @@ from toolrelay.amqp.topology import QueueNotFound, Queues, QueueUnavailable, dep
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings
 
-_SECONDS_TO_FIND_LEADER = 5
+_LEADER_TIMEOUT = 5
 
 
 @dataclass(frozen=True)
-class Queue:
+class QueueStatus:
+    """The depth and consumer count of one queue."""
+
     name: str
     exists: bool
     waiting: int | None = None
@@ -28,7 +30,9 @@ class Queue:
 
 @dataclass(frozen=True)
 class Status:
-    queues: dict[str, Queue] = field(default_factory=dict)
+    """The status of all three queues at one moment, or the error that kept it from being read."""
+
+    queues: dict[str, QueueStatus] = field(default_factory=dict)
     """Under `calls`, `results` and `dead`. Empty if the broker could not be asked."""
     error: str | None = None
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -71,7 +75,7 @@ class Status:
 
 async def read_status(settings: Settings) -> Status:
     async with connect_for_command(settings, "status") as connection:
-        return await _look(connection, settings)
+        return await _read_queues(connection, settings)
 
 
 async def watch_status(settings: Settings, seconds: float) -> AsyncGenerator[Status]:
@@ -80,36 +84,36 @@ async def watch_status(settings: Settings, seconds: float) -> AsyncGenerator[Sta
         try:
             async with connect_for_command(settings, "status") as connection:
                 while connection.is_alive():
-                    yield await _look(connection, settings)
+                    yield await _read_queues(connection, settings)
                     await asyncio.sleep(seconds)
         except ToolrelayError as error:
             yield Status(error=str(error))
             await asyncio.sleep(seconds)
 
 
-async def _look(connection: AmqpConnection, settings: Settings) -> Status:
+async def _read_queues(connection: AmqpConnection, settings: Settings) -> Status:
     queues = Queues(settings.queue)
     names = {"calls": queues.calls, "results": queues.results, "dead": queues.dead}
-    found = {role: await _look_at(connection, name) for role, name in names.items()}
+    found = {role: await _read_queue(connection, name) for role, name in names.items()}
     idle = [role for role, queue in found.items() if (queue.waiting, queue.consumers) == (0, 0)]
     if "dead" in idle and not await _dead_queue_has_leader(settings):
         found |= {role: replace(found[role], waiting=None, consumers=None) for role in idle}
     return Status(found)
 
 
-async def _look_at(connection: AmqpConnection, name: str) -> Queue:
+async def _read_queue(connection: AmqpConnection, name: str) -> QueueStatus:
     try:
-        return Queue(name, True, *await depth(connection, name))
+        return QueueStatus(name, True, *await depth(connection, name))
     except QueueUnavailable:
-        return Queue(name, exists=True)
+        return QueueStatus(name, exists=True)
     except QueueNotFound:
-        return Queue(name, exists=False)
+        return QueueStatus(name, exists=False)
 
 
 async def _dead_queue_has_leader(settings: Settings) -> bool:
     """Only subscribing tells an empty queue from one with no leader. On the call queue, that could take a call."""
     try:
-        async with asyncio.timeout(_SECONDS_TO_FIND_LEADER), browse(settings) as browser:
+        async with asyncio.timeout(_LEADER_TIMEOUT), browse(settings) as browser:
             await browser.count()
     except TimeoutError:
         return False

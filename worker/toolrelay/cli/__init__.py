@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from toolrelay.cli import calling, chatting, checking, dead, drafting, importing, mcp, operating, serving, tools
+from toolrelay.cli import admin, call, chat, check, dead, draft, importers, mcp, run, tools
 from toolrelay.cli.terminal import plain
 from toolrelay.core.errors import ToolrelayError
 
@@ -19,14 +19,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(serving.run, serving.dev, serving.demo),
-    *(checking.check, checking.enable, checking.disable),
-    calling.call,
+    *(run.run, run.dev, run.demo),
+    *(check.check, check.enable, check.disable),
+    call.call,
 ):
     app.command()(command)
-for module in (tools, drafting, chatting, mcp, operating):
+for module in (tools, draft, chat, mcp, admin):
     app.add_typer(module.app)
-app.add_typer(importing.app, name="import")
+app.add_typer(importers.app, name="import")
 app.add_typer(dead.app, name="dead")
 
 
@@ -36,5 +36,5 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 under any locale.
     try:
         app(prog_name="toolrelay")
-    except ToolrelayError as fault:
-        sys.exit(plain(str(fault)))
+    except ToolrelayError as error:
+        sys.exit(plain(str(error)))

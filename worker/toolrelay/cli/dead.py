@@ -1,4 +1,4 @@
-"""`dead list`, `dead replay` and `dead purge`."""
+"""The `dead list`, `dead replay` and `dead purge` commands."""
 
 import signal
 import sys
@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.checking import AsJson
-from toolrelay.cli.options import BROKER, with_settings
-from toolrelay.cli.terminal import counted, plain, print_json, run_quietly
+from toolrelay.cli.options import BROKER, AsJson, with_settings
+from toolrelay.cli.terminal import counted, plain, print_json, run_async
 from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
@@ -21,7 +20,7 @@ Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Messag
 
 @app.callback()
 def _stop_as_on_ctrl_c() -> None:
-    # Ctrl-C lets the messages in hand get safe first. A shell's background job starts with it ignored.
+    # Ctrl-C waits for the current batch to be safe. A shell's background job starts with it ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
@@ -32,7 +31,7 @@ def list_messages(settings: "Settings", as_json: AsJson = False) -> None:
     """Show each dead message and why it is there. Removes nothing."""
     from toolrelay.admin.dead import list_dead
 
-    messages = run_quietly(list_dead(settings))
+    messages = run_async(list_dead(settings))
     if as_json:
         print_json(messages)
         return
@@ -58,7 +57,7 @@ def replay(
     """Send calls back to the workers, as redelivered, and replies to their destination."""
     from toolrelay.admin.dead import replay_dead
 
-    replayed, stuck = run_quietly(replay_dead(settings, ids or (), resend=resend))
+    replayed, stuck = run_async(replay_dead(settings, ids or (), resend=resend))
     print(f"Replayed {counted(replayed, 'message')}.")
     if stuck:
         raise ToolrelayError(
@@ -76,4 +75,4 @@ def purge(
 
     if not (yes or ids) and sys.stdin.isatty():
         typer.confirm(f"Remove every message in {settings.queue}.dead for good?", abort=True)
-    print(f"Removed {counted(run_quietly(purge_dead(settings, ids or ())), 'message')}.")
+    print(f"Removed {counted(run_async(purge_dead(settings, ids or ())), 'message')}.")

@@ -1,4 +1,4 @@
-"""The main job from end to end: a model's turn, two workers, an API, and the results."""
+"""The demo, from end to end: a model's turn, two workers, an API, and the results."""
 
 import asyncio
 import os
@@ -10,7 +10,7 @@ from typing import Any
 import aio_pika
 import typer
 
-from toolrelay.cli.terminal import run_quietly
+from toolrelay.cli.terminal import run_async
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.local import store
@@ -21,21 +21,21 @@ _CALLS = {
     "call_2": ("createProduct", '{"name": "The \\"Odyssey\\"", "price": 12.50, "tags": ["classic"]}'),
     "call_3": ("createProduct", '{"name": "Emma", "price": -3}'),
 }
-_SECONDS_TO_WAIT = 60
+_DEMO_TIMEOUT = 60
 
 
 def run_demo() -> None:
     _heading("Starting a private RabbitMQ, a sample API and two workers")
     with RabbitMQ() as broker:
         try:
-            run_quietly(asyncio.wait_for(_show_a_turn(broker.url), _SECONDS_TO_WAIT))
+            run_async(asyncio.wait_for(_show_turn(broker.url), _DEMO_TIMEOUT))
         except TimeoutError:
-            raise ToolrelayError(f"The demo got no reply in {_SECONDS_TO_WAIT} s. Is the machine overloaded?") from None
-    print("\nThe bad price never reached the API, and the model is told how to mend it.")
+            raise ToolrelayError(f"The demo got no reply in {_DEMO_TIMEOUT} s. Is the machine overloaded?") from None
+    print("\nThe bad price never reached the API, and the model is told how to fix it.")
     print("Next: write a function of your own, and serve it with `toolrelay dev PATH`.")
 
 
-async def _show_a_turn(amqp_url: str) -> None:
+async def _show_turn(amqp_url: str) -> None:
     async with store.open_store(lambda request: print(f"  {request}")) as variables:
         variables["TOOLRELAY_AMQP_URL"] = amqp_url
         async with _worker(variables), _worker(variables):

@@ -1,4 +1,4 @@
-"""`mcp`."""
+"""The `mcp` command."""
 
 import os
 from importlib.util import find_spec
@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.calling import Context, Only, call_options, make_client
-from toolrelay.cli.options import BROKER, EXECUTOR, with_settings
-from toolrelay.cli.terminal import run_quietly
+from toolrelay.cli.call import call_options, make_client
+from toolrelay.cli.options import BROKER, EXECUTOR, Context, Only, with_settings
+from toolrelay.cli.terminal import run_async
 from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
@@ -35,6 +35,6 @@ def mcp(
     options = call_options(settings, command, context)
     if not find_spec("mcp_types"):  # Only the SDK's version 2 brings it.
         raise ToolrelayError("This command needs the MCP SDK. Install it with: pip install 'toolrelay[mcp]'")
-    from toolrelay.mcp.serving import run_process
+    from toolrelay.mcp.process import run_process
 
-    run_quietly(run_process(make_client(settings, command, only), options, address))
+    run_async(run_process(make_client(settings, command, only), options, address))

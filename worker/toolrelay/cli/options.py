@@ -1,11 +1,15 @@
-"""Turns settings into flags."""
+"""The arguments and flags that commands share, among them one for each setting."""
 
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from toolrelay.core.settings import Settings
 
 Command = Callable[..., None]
 
@@ -27,6 +31,17 @@ _FLAGS = {
 BROKER = ("amqp_url", "queue", "ca_file")
 EXECUTOR = ("functions", "timeout", "on_error", "log_level", "secrets_dir", "proxy", "ca_file")
 WORKER = tuple(_FLAGS)
+
+CatalogPath = Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The catalog: a file or a folder")]
+FunctionName = Annotated[str, typer.Argument(metavar="NAME", help="The function's name")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
+_ONLY = "Comma-separated names, globs and tag:x. A ! before one leaves it out"
+Only = Annotated[str | None, typer.Option("--only", metavar="LIST", help=_ONLY)]
+Context = Annotated[list[str] | None, typer.Option("--context", metavar="KEY=VALUE", help="May be repeated")]
+
+
+def at_path(settings: "Settings", path: Path | None) -> "Settings":
+    return settings.model_copy(update={"functions": path}) if path else settings
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:

@@ -1,12 +1,11 @@
-"""`tools`."""
+"""The `tools` command."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.options import with_settings
-from toolrelay.cli.serving import CatalogPath, at_path
+from toolrelay.cli.options import CatalogPath, at_path, with_settings
 from toolrelay.cli.terminal import counted, plain, print_json
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.format_names import FORMAT_NAMES
@@ -41,12 +40,12 @@ def tools(
     functions = [function for name, function in catalog.active.items() if is_offered(name, function, rules)]
     try:
         definitions = define_tools(functions, format, strict=strict)
-    except InvalidMessage as fault:
-        raise ToolrelayError(str(fault)) from None
+    except InvalidMessage as error:
+        raise ToolrelayError(str(error)) from None
     print_json(definitions.tools)
     notes = list(definitions.notes)
-    if faulty := sum(bool(entry.errors) for entry in catalog.entries):
-        notes.append(f"Left out for errors: {counted(faulty, 'function')}. `toolrelay check` tells which.")
+    if invalid := sum(bool(entry.errors) for entry in catalog.entries):
+        notes.append(f"Left out for errors: {counted(invalid, 'function')}. `toolrelay check` tells which.")
     if not functions:
         notes.append(f"No active function {'matches --only' if only else 'is there'}. `toolrelay check` lists all.")
     for note in notes:

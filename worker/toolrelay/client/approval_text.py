@@ -1,4 +1,4 @@
-"""A call as the person who approves it is to see it."""
+"""The text that shows a call to the person who approves it."""
 
 import json
 import re
@@ -7,11 +7,11 @@ from typing import Any
 from toolrelay.core import exactjson
 from toolrelay.json_schema.coercion import Shape
 
-_BEYOND_ASCII = re.compile(r"[^ -~]")
+_NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
 
 
 def show_arguments(arguments: dict[str, Any], schema: dict[str, Any]) -> str:
-    """Never shortened. They are mended and given their defaults as the executor will do it."""
+    """Never shortened. They are coerced and given their defaults as the executor will do it."""
     schema = exactjson.loads(exactjson.dumps(schema))  # The client hands out floats.
     sent = dict(Shape.of(schema).mend(arguments))
     for name, parameter in schema["properties"].items():
@@ -22,4 +22,6 @@ def show_arguments(arguments: dict[str, Any], schema: dict[str, Any]) -> str:
 
 def visible(text: str) -> str:
     """A control, a direction mark or a zero-width character could make a value read as another."""
-    return _BEYOND_ASCII.sub(lambda found: found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1], text)
+    return _NOT_PRINTABLE_ASCII.sub(
+        lambda found: found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1], text
+    )

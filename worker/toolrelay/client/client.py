@@ -1,4 +1,4 @@
-"""`Client`."""
+"""The asynchronous client."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -11,9 +11,8 @@ from toolrelay.client import sdk
 from toolrelay.client.forks import ProcessBound
 from toolrelay.client.options import Names, Options, make_envelope, read_names
 from toolrelay.client.replies import failed_reply
-from toolrelay.client.results import Reply, Result
+from toolrelay.client.results import Definitions, Reply, Result, warn_and_unwrap
 from toolrelay.client.route import Route
-from toolrelay.client.tools import Definitions, warn_and_unwrap
 from toolrelay.core.calls import Envelope
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.format_names import FORMAT_NAMES, FormatName
@@ -25,14 +24,14 @@ from toolrelay.results.truncation import error_result
 
 CALL_ID = "call"
 """The same for every `call`, so that an approval's digest fits the second attempt."""
-SECONDS_TO_LIST = 30
+LIST_TOOLS_TIMEOUT = 30
 ALREADY_OPEN = "This client is open already. Open it once, and share it."
 
 FilePath = str | PathLike[str]
 
 
 class Client(ProcessBound):
-    """Runs a model's tool calls on workers. One client serves any number of tasks of its event loop.
+    """A client that runs a model's tool calls on workers. It serves any number of tasks of its event loop.
 
     What is not given here comes from the `TOOLRELAY_*` variables. `only` takes names, globs and `tag:x`,
     and a `!` before one leaves it out.
@@ -46,23 +45,23 @@ class Client(ProcessBound):
         only: Names | None = None,
         ca_file: FilePath | None = None,
     ) -> None:
-        from toolrelay.client.workers import ThroughWorkers  # Each route loads libraries that the other does not need.
+        from toolrelay.client.broker import BrokerRoute  # Each route loads libraries that the other does not need.
 
         settings = load_settings(amqp_url=amqp_url, queue=queue, ca_file=ca_file)
-        self._set_up(partial(ThroughWorkers, settings), settings, only)
+        self._set_up(partial(BrokerRoute, settings), settings, only)
 
     @classmethod
     def embedded(
         cls, functions: FilePath | None = None, *, only: Names | None = None, reload: bool = True, **settings: Any
     ) -> Self:
         """A client that runs the calls in this process, with no broker. It takes a worker's settings."""
-        from toolrelay.client.embedded import InProcess
+        from toolrelay.client.embedded import EmbeddedRoute
 
         if unknown := settings.keys() - Settings.model_fields:
             raise TypeError(f"Unknown setting '{min(unknown)}'. The settings are {', '.join(Settings.model_fields)}.")
         loaded = load_settings(functions=functions, **settings)
         client = cls.__new__(cls)
-        client._set_up(partial(InProcess, loaded, reload), loaded, only)
+        client._set_up(partial(EmbeddedRoute, loaded, reload), loaded, only)
         return client
 
     def _set_up(self, make_route: Callable[[], Route], settings: Settings, only: Names | None) -> None:
@@ -71,7 +70,7 @@ class Client(ProcessBound):
         self._only = read_names(only)
         self._bind_to_process()
 
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         self._route = self._make_route()
         self._resources = AsyncExitStack()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -96,12 +95,14 @@ class Client(ProcessBound):
     async def __aexit__(self, *exc_info: object) -> None:
         await self.close()
 
-    async def tools(self, format: FormatName, *, strict: bool = False, timeout: float = SECONDS_TO_LIST) -> list[Any]:
+    async def tools(
+        self, format: FormatName, *, strict: bool = False, timeout: float = LIST_TOOLS_TIMEOUT
+    ) -> list[Any]:
         """The list that the provider's `tools` field takes. Each note on it is a `ToolrelayWarning`."""
         return warn_and_unwrap(await self.definitions(format, strict=strict, timeout=timeout))
 
     async def definitions(
-        self, format: FormatName, *, strict: bool = False, timeout: float = SECONDS_TO_LIST
+        self, format: FormatName, *, strict: bool = False, timeout: float = LIST_TOOLS_TIMEOUT
     ) -> Definitions:
         """As `tools`, with the notes as a list."""
         if format not in FORMAT_NAMES:
@@ -119,8 +120,8 @@ class Client(ProcessBound):
         try:
             body = sdk.to_json(message, "The message")
             turn = read_turn(body)
-        except InvalidMessage as fault:
-            raise ToolrelayError(f"Nothing was sent. {fault}") from None
+        except InvalidMessage as error:
+            raise ToolrelayError(f"Nothing was sent. {error}") from None
         return await self._send(body, turn, envelope)
 
     async def call(
@@ -136,8 +137,8 @@ class Client(ProcessBound):
         try:
             body = sdk.to_json({"id": id, "name": name, "arguments": arguments}, "The call")
             turn = read_turn(body)
-        except InvalidMessage as fault:
-            refusal = error_result(CallFailed(Outcome.INVALID_MESSAGE, f"This call was not sent. {fault}"))
+        except InvalidMessage as error:
+            refusal = error_result(CallFailed(Outcome.INVALID_MESSAGE, f"This call was not sent. {error}"))
             return Result(id, name, arguments, refusal.outcome, refusal.content)
         return (await self._send(body, turn, envelope)).results[0]
 

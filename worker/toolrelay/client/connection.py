@@ -1,4 +1,4 @@
-"""A client's hold on the broker, made anew whenever it is lost."""
+"""A client's connection to the broker."""
 
 import asyncio
 import logging
@@ -19,20 +19,22 @@ from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings, without_password
 
 _PREFETCH = 1024
-_FIRST_PAUSE = 0.1
-_MAX_PAUSE = 2.0
-_SECONDS_TO_FIND_QUEUE = 5
+_MIN_RECONNECT_DELAY = 0.1
+_MAX_RECONNECT_DELAY = 2.0
+_DECLARE_TIMEOUT = 5
 _MAX_IDLE_SECONDS = 2
-_SECONDS_TO_TIDY = 2
-_SECONDS_TO_CLOSE = 3
-_FAULTS = (*BROKER_ERRORS, ToolrelayError)
+_CLEANUP_TIMEOUT = 2
+_CLOSE_TIMEOUT = 3
+_CONNECT_ERRORS = (*BROKER_ERRORS, ToolrelayError)
 
 # Where a program has set up no logging, Python would print these libraries' warnings about each lost connection.
 for library in ("aiormq", "aio_pika"):
     logging.getLogger(library).addHandler(logging.NullHandler())
 
 
-class Connection:
+class ClientConnection:
+    """A pair of connections, for calls and for replies, that reconnects whenever either is lost."""
+
     def __init__(self, settings: Settings, on_reply: Callable[[Delivery], None]) -> None:
         self._settings = settings
         self._on_reply = on_reply
@@ -43,7 +45,7 @@ class Connection:
         self._used_at = 0.0
         self._probe: asyncio.Task[None] | None = None
         self.consuming: AmqpConnection | None = None
-        self.obstacle = "the client is not open"
+        self.unavailable_reason = "the client is not open"
         """Why there is no publisher."""
         self.is_open = False
         self._changed = asyncio.Event()
@@ -52,23 +54,23 @@ class Connection:
     async def opened(self) -> AsyncIterator[None]:
         """Raises if the first attempt fails: that is a wrong URL more often than a broker that is restarting."""
         self._changed = asyncio.Event()
-        keeping = asyncio.create_task(self._keep_connected(), name="keep the client connected")
-        keeping.add_done_callback(self._ended)
+        task = asyncio.create_task(self._keep_connected(), name="keep the client connected")
+        task.add_done_callback(self._mark_closed)
         try:
             await self._changed.wait()
-            if keeping.done():
-                keeping.result()
+            if task.done():
+                task.result()
             yield
         finally:
             # aiormq can turn a cancellation into an error, after which the task would reconnect.
-            while keeping.cancel():
-                await asyncio.wait([keeping], timeout=_SECONDS_TO_CLOSE)
+            while task.cancel():
+                await asyncio.wait([task], timeout=_CLOSE_TIMEOUT)
 
     def take_publisher(self) -> Publisher | None:
         """None unless its connection was in use a moment ago.
 
-        The broker drops the connection of a process that was paused. A message written to it would be lost, with no way to
-        know that it was.
+        The broker drops the connection of a process that was paused. A message written to it would be lost, with no
+        way to know that it was.
         """
         now = time.time()  # Unlike the monotonic clock, it runs on while a machine sleeps.
         if not self._publisher or abs(now - self._used_at) > _MAX_IDLE_SECONDS:
@@ -80,7 +82,7 @@ class Connection:
         """None if the client is closed meanwhile."""
         while self.is_open and not (publisher := self.take_publisher()):
             if self._publisher and self._publishing and (self._probe is None or self._probe.done()):
-                self._probe = asyncio.create_task(self._check(self._publishing), name="check the connection")
+                self._probe = asyncio.create_task(self._ping(self._publishing), name="check the connection")
             await self._changed.wait()
         return publisher if self.is_open else None
 
@@ -88,29 +90,29 @@ class Connection:
         if self._publishing:
             self._publishing.flush()
 
-    async def _check(self, connection: AmqpConnection) -> None:
+    async def _ping(self, connection: AmqpConnection) -> None:
         """Makes one round trip to the broker."""
         try:
             if connection.is_alive():
                 await connection.ping()
                 self._used_at = time.time()
-                self._change(self._publisher, self.obstacle)
+                self._set_publisher(self._publisher, self.unavailable_reason)
         except BROKER_ERRORS as error:
             connection.mark_lost(describe_error(error))
 
     async def _keep_connected(self) -> None:
-        pause, url = _FIRST_PAUSE, without_password(self._settings.amqp_url)
+        delay, url = _MIN_RECONNECT_DELAY, without_password(self._settings.amqp_url)
         while True:
             try:
-                cause, pause = await self._hold(), _FIRST_PAUSE
-            except _FAULTS as error:
+                cause, delay = await self._run_until_lost(), _MIN_RECONNECT_DELAY
+            except _CONNECT_ERRORS as error:
                 if not self.is_open:
                     raise ToolrelayError(f"The broker at {url}: {describe_error(error)}") from None
-                cause, pause = describe_error(error), min(pause * 2, _MAX_PAUSE)
+                cause, delay = describe_error(error), min(delay * 2, _MAX_RECONNECT_DELAY)
             logs.logger().warning("broker.lost", url=url, cause=cause)
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            await asyncio.sleep(delay * random.uniform(0.5, 1))
 
-    async def _hold(self) -> str:
+    async def _run_until_lost(self) -> str:
         """Connects, and returns with the cause once the connection is lost."""
         url, ca_file = self._settings.amqp_url, self._settings.ca_file
         async with (
@@ -124,28 +126,28 @@ class Connection:
             try:
                 lost, _ = await asyncio.wait([publishing.lost, consuming.lost], return_when=asyncio.FIRST_COMPLETED)
             except asyncio.CancelledError:
-                self._ended()
+                self._mark_closed()
                 await self._delete_reply_queue(consuming, consumer)
                 raise
             self.consuming = None
             publishing.mark_lost("the connection was closed")
-            self._change(None, "the connection to the broker is lost")
+            self._set_publisher(None, "the connection to the broker is lost")
             return lost.pop().result()
 
     async def _subscribe(self, connection: AmqpConnection) -> Consumer:
-        def take(delivery: Delivery) -> None:
+        def handle(delivery: Delivery) -> None:
             consumer.ack(delivery)
             self._on_reply(delivery)
 
         try:
-            async with asyncio.timeout(_SECONDS_TO_FIND_QUEUE):
+            async with asyncio.timeout(_DECLARE_TIMEOUT):
                 await topology.declare_reply_queue(connection, self.reply_queue)
         except (topology.QueueNotFound, TimeoutError):
             # Its node of the cluster is down. The other nodes say so, or wait for that one to come back.
             self.reply_queue = self._new_reply_queue()
             raise ConnectionLost("the reply queue is out of reach, so a new one takes its place") from None
         connection.on_cancel = lambda: connection.mark_lost("the reply queue was deleted")
-        consumer = Consumer(connection, self.reply_queue, take)
+        consumer = Consumer(connection, self.reply_queue, handle)
         await consumer.start(_PREFETCH)
         return consumer
 
@@ -155,26 +157,26 @@ class Connection:
 
         def on_alarm(cause: str | None) -> None:
             if cause:
-                self._change(None, f"the broker takes no messages ({cause})")
+                self._set_publisher(None, f"the broker takes no messages ({cause})")
             elif self.is_open and not connection.lost.done():
-                self._change(publisher)
+                self._set_publisher(publisher)
 
         connection.on_alarm = on_alarm
         self._publishing, self._used_at, self._probe = connection, time.time(), None
-        self._change(publisher)
+        self._set_publisher(publisher)
 
     async def _delete_reply_queue(self, connection: AmqpConnection, consumer: Consumer) -> None:
         with suppress(*BROKER_ERRORS):  # It then expires.
-            async with asyncio.timeout(_SECONDS_TO_TIDY):
+            async with asyncio.timeout(_CLEANUP_TIMEOUT):
                 await consumer.cancel()
                 await topology.delete(connection, self.reply_queue)
 
-    def _ended(self, _task: object = None) -> None:
+    def _mark_closed(self, _task: object = None) -> None:
         self.is_open, self.consuming = False, None
-        self._change(None, "the client was closed")
+        self._set_publisher(None, "the client was closed")
 
-    def _change(self, publisher: Publisher | None, obstacle: str = "") -> None:
-        self._publisher, self.obstacle = publisher, obstacle
+    def _set_publisher(self, publisher: Publisher | None, unavailable_reason: str = "") -> None:
+        self._publisher, self.unavailable_reason = publisher, unavailable_reason
         self._changed.set()
         self._changed.clear()
 

@@ -1,4 +1,4 @@
-"""The route with no broker: the worker's executor, in this process."""
+"""The route with no broker."""
 
 import asyncio
 import time
@@ -18,7 +18,9 @@ _TOO_BUSY = "This call was not sent: its time ran out while it waited behind oth
 _CLOSED = "This call was not sent: the client was closed."
 
 
-class InProcess:
+class EmbeddedRoute:
+    """The route that runs calls on an executor in this process."""
+
     def __init__(self, settings: Settings, reload: bool) -> None:
         self._settings = settings
         self._reload = reload
@@ -27,9 +29,11 @@ class InProcess:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         # Thousands of calls at once would use up the process's open files.
-        self._places = asyncio.Semaphore(self._settings.concurrency)
+        self._slots = asyncio.Semaphore(self._settings.concurrency)
         async with open_executor(self._settings) as self._executor:
-            reloading = asyncio.create_task(watch_catalog(self._executor), name="keep fresh") if self._reload else None
+            reloading = None
+            if self._reload:
+                reloading = asyncio.create_task(watch_catalog(self._executor), name="watch the catalog")
             self._is_open = True
             try:
                 yield
@@ -40,26 +44,29 @@ class InProcess:
                     await asyncio.wait([reloading])
                 # Closing the pools under a write would make its outcome unknown.
                 for _ in range(self._settings.concurrency):
-                    await self._places.acquire()
+                    await self._slots.acquire()
 
     async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
-        await (self._wait_for_a_place(envelope.deadline) if self._places.locked() else self._places.acquire())
+        if self._slots.locked():
+            await self._wait_for_slot(envelope.deadline)
+        else:
+            await self._slots.acquire()  # Returns at once, so it needs no timer.
         try:
             if not self._is_open:
                 raise CallFailed(Outcome.UNREACHABLE, _CLOSED)
             extend_deadline(turn.calls, envelope, self._executor.catalog.current, self._settings.timeout)
             results = await self._executor.run_turn(turn.calls, envelope)
         finally:
-            self._places.release()
+            self._slots.release()
         return make_reply(turn, results)
 
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
         listed = await asyncio.to_thread(define_tools, self._executor.offered(envelope.only), format, strict=strict)
         return listed.json, listed.notes
 
-    async def _wait_for_a_place(self, deadline: float) -> None:
+    async def _wait_for_slot(self, deadline: float) -> None:
         try:
             async with asyncio.timeout(deadline - time.monotonic()):
-                await self._places.acquire()
+                await self._slots.acquire()
         except TimeoutError:
             raise CallFailed(Outcome.EXPIRED, _TOO_BUSY) from None

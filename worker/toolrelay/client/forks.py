@@ -1,4 +1,4 @@
-"""Lets a client that a fork has copied be opened again."""
+"""Fork safety: a client that a fork has copied can be opened again."""
 
 import os
 from abc import ABC, abstractmethod
@@ -13,12 +13,12 @@ class ProcessBound(ABC):
     _pid: int | None = None
 
     @abstractmethod
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         """Replaces them all, and closes none."""
 
     def _bind_to_process(self) -> None:
         if self._pid != os.getpid():
             if self._pid is not None:
                 _inherited.append(dict(vars(self)))
-            self._start_afresh()
+            self._reset()
             self._pid = os.getpid()

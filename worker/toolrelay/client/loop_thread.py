@@ -1,4 +1,4 @@
-"""An event loop in a thread of its own, which keeps one client open."""
+"""The thread behind `SyncClient`."""
 
 import asyncio
 import threading
@@ -16,14 +16,16 @@ _NOT_OPEN = "This client is not open in this process. Use it inside `with`, or c
 
 
 class LoopThread(ProcessBound):
+    """An event loop in a thread of its own, which keeps one client open."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._bind_to_process()
 
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         self._lock = threading.Lock()
         self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
-        self._under_way: set[Future[Any]] = set()
+        self._in_flight: set[Future[Any]] = set()
 
     def start(self) -> None:
         self._bind_to_process()
@@ -45,12 +47,12 @@ class LoopThread(ProcessBound):
         self._bind_to_process()
         with self._lock:
             running, self._running = self._running, None
-            under_way = list(self._under_way)
+            in_flight = list(self._in_flight)
         if running is None:
             return
         loop, thread = running
         try:
-            wait([asyncio.run_coroutine_threadsafe(self._client.close(), loop), *under_way])
+            wait([asyncio.run_coroutine_threadsafe(self._client.close(), loop), *in_flight])
         finally:
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
@@ -62,13 +64,13 @@ class LoopThread(ProcessBound):
                 work.close()
                 raise ToolrelayError(_NOT_OPEN)
             future = asyncio.run_coroutine_threadsafe(work, self._running[0])
-            self._under_way.add(future)
+            self._in_flight.add(future)
         try:
             return future.result()
         finally:
             future.cancel()  # After Ctrl-C.
             with self._lock:
-                self._under_way.discard(future)
+                self._in_flight.discard(future)
 
 
 def _run_until_stopped(loop: asyncio.AbstractEventLoop) -> None:

@@ -1,4 +1,4 @@
-"""What the agent's code says about a turn, checked and put into an envelope."""
+"""A turn's options, and their validation into an `Envelope`."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -18,6 +18,8 @@ _MAX_TIMEOUT = 24 * 3600
 
 
 class Options(TypedDict, total=False):
+    """The keyword options of `run`, `answer` and `call`."""
+
     timeout: float | None
     """Seconds for the whole turn. Default: 120, and more where the functions' own timeouts need it."""
     context: Mapping[str, Any] | None
@@ -74,8 +76,8 @@ def _read_context(context: Mapping[str, Any] | None) -> dict[str, Any]:
         return {}
     try:
         table = exactjson.loads(sdk.to_json(context, "The context"))
-    except (InvalidMessage, ValueError) as fault:
-        raise ToolrelayError(str(fault)) from None
+    except (InvalidMessage, ValueError) as error:
+        raise ToolrelayError(str(error)) from None
     if not isinstance(table, dict) or exactjson.nests_too_deep(table):
         raise ToolrelayError(f"context should be a dict, at most {exactjson.MAX_DEPTH} levels deep.")
     return table

@@ -6,8 +6,8 @@ import time
 from toolrelay.amqp.message import Delivery
 
 # A worker ends a call at the deadline, and what it then says is more exact than "no reply".
-_SECONDS_OF_GRACE = 0.5
-_SECONDS_TO_CATCH_UP = 3
+_GRACE_PERIOD = 0.5
+_CATCH_UP_PERIOD = 3
 
 
 class PendingReply:
@@ -30,11 +30,11 @@ class PendingReply:
         self._timer.cancel()
 
     def _start_timer(self, deadline: float) -> None:
-        due = deadline + _SECONDS_OF_GRACE
+        due = deadline + _GRACE_PERIOD
         self._timer = self.future.get_loop().call_later(due - time.monotonic(), self._time_out, due)
 
     def _time_out(self, due: float) -> None:
-        if time.monotonic() - due > _SECONDS_TO_CATCH_UP:  # The process was paused, and the reply may be in its queue.
-            self._start_timer(time.monotonic() + _SECONDS_TO_CATCH_UP)
+        if time.monotonic() - due > _CATCH_UP_PERIOD:  # The process was paused, and the reply may be in its queue.
+            self._start_timer(time.monotonic() + _CATCH_UP_PERIOD)
         else:
             self.settle(None)

@@ -1,4 +1,4 @@
-"""Makes a turn's `Reply`: from the executor's results, or from a worker's message."""
+"""Construction of a turn's `Reply`, from the executor's results or from a worker's message."""
 
 from collections.abc import Iterable
 from typing import Any

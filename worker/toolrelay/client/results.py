@@ -1,7 +1,8 @@
-"""What became of a call, and of a turn."""
+"""What a client returns: a call's result, a turn's reply, and tool definitions."""
 
+import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Media, Outcome
@@ -10,6 +11,8 @@ from toolrelay.results.truncation import error_result
 
 @dataclass(slots=True)
 class Result:
+    """One call and how it ended."""
+
     id: str | int | None
     name: str
     arguments: Any
@@ -56,6 +59,8 @@ def read_outcome(code: str) -> Outcome | str:
 
 @dataclass(slots=True)
 class Reply:
+    """The answer to a turn: the messages for the provider, and each call's `Result`."""
+
     messages: Any
     """What the provider takes back: a list for a turn, and one dict for one call."""
     results: list[Result]
@@ -68,3 +73,20 @@ class Reply:
     def approvals(self) -> list[str]:
         """The digests of the calls that wait for approval."""
         return [digest for result in self.results if (digest := result.approval)]
+
+
+class ToolrelayWarning(UserWarning):
+    """A warning that the tools differ from what was asked: one cannot be strict, or there are too many."""
+
+
+class Definitions(NamedTuple):
+    """Tool definitions in a provider's format, with notes on what could not be kept as asked."""
+
+    tools: list[Any]
+    notes: list[str]
+
+
+def warn_and_unwrap(definitions: Definitions) -> list[Any]:
+    for note in definitions.notes:
+        warnings.warn(note, ToolrelayWarning, stacklevel=3)
+    return definitions.tools

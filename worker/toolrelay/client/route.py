@@ -1,4 +1,4 @@
-"""The way that a client's messages take: through workers, or in process."""
+"""The interface between a client and whatever runs its calls."""
 
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
@@ -9,6 +9,8 @@ from toolrelay.formats import Turn
 
 
 class Route(Protocol):
+    """The way that a client's messages take: through workers, or in process."""
+
     def opened(self) -> AbstractAsyncContextManager[None]:
         """Raises `ToolrelayError`."""
 

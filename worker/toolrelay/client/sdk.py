@@ -1,4 +1,4 @@
-"""From the objects of providers' SDKs to JSON. Imports none of them."""
+"""JSON encoding of the objects of providers' SDKs, none of which it imports."""
 
 import base64
 from collections.abc import Mapping
@@ -13,8 +13,8 @@ def to_json(value: Any, what: str) -> bytes:
         return exactjson.dumps(value, allow_inf_nan=False, fallback=_simplify)
     except UnicodeEncodeError:
         cause = "it holds a lone surrogate"
-    except (TypeError, ValueError, RecursionError) as fault:
-        cause = str(fault)
+    except (TypeError, ValueError, RecursionError) as error:
+        cause = str(error)
     raise InvalidMessage(f"{what} cannot be written as JSON: {cause}.")
 
 

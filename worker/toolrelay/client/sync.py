@@ -1,13 +1,12 @@
-"""`SyncClient`."""
+"""The blocking client."""
 
 from collections.abc import Mapping
 from typing import Any, Self, Unpack
 
-from toolrelay.client.client import CALL_ID, SECONDS_TO_LIST, Client, FilePath
+from toolrelay.client.client import CALL_ID, LIST_TOOLS_TIMEOUT, Client, FilePath
 from toolrelay.client.loop_thread import LoopThread
 from toolrelay.client.options import Names, Options
-from toolrelay.client.results import Reply, Result
-from toolrelay.client.tools import Definitions, warn_and_unwrap
+from toolrelay.client.results import Definitions, Reply, Result, warn_and_unwrap
 from toolrelay.core.format_names import FormatName
 
 
@@ -51,11 +50,13 @@ class SyncClient:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
-    def tools(self, format: FormatName, *, strict: bool = False, timeout: float = SECONDS_TO_LIST) -> list[Any]:
+    def tools(self, format: FormatName, *, strict: bool = False, timeout: float = LIST_TOOLS_TIMEOUT) -> list[Any]:
         """The list that the provider's `tools` field takes. Each note on it is a `ToolrelayWarning`."""
         return warn_and_unwrap(self.definitions(format, strict=strict, timeout=timeout))
 
-    def definitions(self, format: FormatName, *, strict: bool = False, timeout: float = SECONDS_TO_LIST) -> Definitions:
+    def definitions(
+        self, format: FormatName, *, strict: bool = False, timeout: float = LIST_TOOLS_TIMEOUT
+    ) -> Definitions:
         """As `tools`, with the notes as a list."""
         return self._thread.run(self._client.definitions(format, strict=strict, timeout=timeout))
 

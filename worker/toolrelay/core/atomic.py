@@ -1,4 +1,4 @@
-"""Writes a file so that a reader, or a crash, finds all of the old or all of the new."""
+"""Atomic file writes: a reader, or a crash, finds all of the old file or all of the new."""
 
 import os
 import secrets
@@ -10,22 +10,22 @@ from pathlib import Path
 
 def replace_file(target: Path, data: bytes, new_mode: int = 0o666, *, sync: bool = True) -> None:
     """A file keeps its owner, its mode and its write protection. A link is replaced, not written through."""
-    draft = target.with_name(f".toolrelay-{secrets.token_hex(8)}")  # The dot hides it from catalogs.
+    temporary = target.with_name(f".toolrelay-{secrets.token_hex(8)}")  # The dot hides it from catalogs.
     try:
-        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, new_mode)) as file:
+        with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, new_mode)) as file:
             if target.is_file() and not target.is_symlink():
-                _copy_rights(target, file.fileno())
+                _copy_permissions(target, file.fileno())
             file.write(data)
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
-def _copy_rights(original: Path, descriptor: int) -> None:
+def _copy_permissions(original: Path, descriptor: int) -> None:
     with original.open("r+b") as file:  # Fails on a protected file, which a rename alone would not.
         status = os.fstat(file.fileno())
     if sys.platform != "win32":  # There, a file takes its rights from its folder.

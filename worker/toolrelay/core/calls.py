@@ -1,4 +1,4 @@
-"""What the executor is asked to do, free of any provider's format and any broker."""
+"""The executor's input: calls and their envelope, independent of any provider's format and any broker."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -15,6 +15,8 @@ EXTENDED = "extended"
 
 @dataclass(slots=True)
 class Call:
+    """One tool call of a model's turn."""
+
     id: str | int | None
     name: str
     arguments: Any
@@ -29,7 +31,7 @@ class Call:
 
 @dataclass(slots=True)
 class Envelope:
-    """What the agent's code, never the model, says about a turn."""
+    """A turn's metadata, such as its deadline and context. It comes from the agent's code, never the model."""
 
     queue: str = ""
     message_id: str | None = None

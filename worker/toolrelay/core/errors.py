@@ -2,4 +2,4 @@
 
 
 class ToolrelayError(Exception):
-    """Something that a person has to mend. The message names the cause and the cure."""
+    """An error that a person has to fix. The message names the cause and what to do."""

@@ -20,7 +20,7 @@ TYPE_NAMES: dict[type, str] = {
     type(None): "null",
 }
 
-_FAULTS = {
+_ERROR_MESSAGES = {
     "EOF while parsing": "it is cut off",
     "trailing characters": "more follows the first value",
     "recursion limit": f"it nests deeper than the limit of {MAX_DEPTH} levels",
@@ -34,7 +34,7 @@ _FAULTS = {
 def loads(data: bytes | str, *, from_an_api: bool = False) -> Any:
     """Raises `ValueError` on anything ambiguous too: repeated keys, NaN, lone surrogates.
 
-    An API cannot be asked to mend its answer, so there the last of a repeated key counts.
+    An API cannot be asked to fix its response, so there the last of a repeated key counts.
     """
     return jiter.from_json(
         data.encode() if isinstance(data, str) else data,
@@ -89,9 +89,9 @@ def digest(value: Any) -> str:
     return hashlib.sha256(dumps(canonical(value))).hexdigest()
 
 
-def explain(fault: ValueError) -> str:
+def explain(error: ValueError) -> str:
     """What `loads` refused, in plain words."""
-    text = str(fault)
-    plain = next((words for sign, words in _FAULTS.items() if sign in text), None)
-    place = re.search(r" at line \d+ column \d+$", text)
-    return f"{plain}{place[0] if place else ''}" if plain else text[:200]
+    text = str(error)
+    plain = next((message for marker, message in _ERROR_MESSAGES.items() if marker in text), None)
+    position = re.search(r" at line \d+ column \d+$", text)
+    return f"{plain}{position[0] if position else ''}" if plain else text[:200]

@@ -18,16 +18,16 @@ from toolrelay.core.text import escape_surrogates
 WORKER = f"{socket.gethostname()}:{os.getpid()}"
 
 
-class _Lines:
+class _BufferedWriter:
     """Writes the lines of one turn of the event loop with one system call."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._waiting: list[str] = []
+        self._buffer: list[str] = []
 
     def write(self, line: str) -> None:
-        self._waiting.append(line)
-        if len(self._waiting) == 1:
+        self._buffer.append(line)
+        if len(self._buffer) == 1:
             try:
                 asyncio.get_running_loop().call_soon(self.flush)
             except RuntimeError:
@@ -36,14 +36,14 @@ class _Lines:
     info = warning = error = write
 
     def flush(self) -> None:
-        lines, self._waiting = self._waiting, []
+        lines, self._buffer = self._buffer, []
         # A log reader that went away must not take the calls with it.
         with suppress(OSError):
             self._stream.write("\n".join([*lines, ""]))
             self._stream.flush()
 
 
-class _ToStructlog(logging.Handler):
+class _StructlogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
         logger().error("library.error", library=record.name, **(describe_bug(error) if error else {}))
@@ -51,15 +51,15 @@ class _ToStructlog(logging.Handler):
 
 def log_to(stream: TextIO) -> None:
     """Takes over the process's logging. For commands only: a library user's logging is theirs."""
-    lines = _Lines(stream)
+    writer = _BufferedWriter(stream)
     render = structlog.dev.ConsoleRenderer(repr_native_str=True, sort_keys=False) if stream.isatty() else _as_json
     structlog.configure(
-        processors=[_stamp, render],
+        processors=[_add_common_fields, render],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=lambda: lines,
+        logger_factory=lambda: writer,
     )
-    logging.basicConfig(handlers=[_ToStructlog()], level=logging.ERROR, force=True)
-    # These only repeat the faults that the worker reports in its own words.
+    logging.basicConfig(handlers=[_StructlogHandler()], level=logging.ERROR, force=True)
+    # These only repeat the errors that the worker reports in its own words.
     for library in ("aiormq", "aio_pika"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
 
@@ -80,7 +80,7 @@ def describe_bug(error: BaseException) -> dict[str, Any]:
     return {"exception_type": type(error).__name__, "at": [f"{frame.filename}:{frame.lineno}" for frame in frames]}
 
 
-def _stamp(_logger: object, level: str, event: EventDict) -> EventDict:
+def _add_common_fields(_logger: object, level: str, event: EventDict) -> EventDict:
     event["level"] = level
     event["timestamp"] = datetime.now(UTC)
     event["worker"] = WORKER

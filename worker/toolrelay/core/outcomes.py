@@ -8,6 +8,8 @@ CHECK_FIRST = "This call may or may not have taken effect. Do not repeat it: fir
 
 
 class Outcome(StrEnum):
+    """The code for how a call ended."""
+
     # The API got the request.
     OK = "ok"
     HTTP_ERROR = "http_error"
@@ -43,6 +45,8 @@ class Media(NamedTuple):
 
 @dataclass(slots=True)
 class Result:
+    """The result of one call, before it is written in a provider's format."""
+
     outcome: Outcome
     content: str
     """What the model reads. With `media`, a short description of it."""
@@ -51,7 +55,7 @@ class Result:
 
 
 class CallFailed(Exception):
-    """Ends a call with any outcome but `ok`. The message is written for the model, and holds no credential."""
+    """The error that ends a call with any outcome but `ok`. Its message is for the model, and holds no credential."""
 
     def __init__(self, outcome: Outcome, message: str, *, leaves_doubt: bool = False, **details: Any) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""What commands set up for their process: the event loop, signals and the garbage collector."""
+"""Signal handling and garbage collector tuning, for workers and MCP servers."""
 
 import asyncio
 import gc

@@ -12,7 +12,7 @@ from jmespath.visitor import Options, TreeInterpreter
 
 from toolrelay.core import exactjson
 
-_READ_THEIR_LEFT_SIDE = (
+_CHAINING_NODES = (
     *("subexpression", "index_expression", "pipe", "flatten"),
     *("projection", "value_projection", "filter_projection"),
 )
@@ -57,8 +57,8 @@ def check(query: str) -> str:
     """Raises `ValueError` if the text is no query."""
     try:
         _parse(query)
-    except (JMESPathError, RecursionError) as fault:
-        raise ValueError(f"is not valid JMESPath: {str(fault).splitlines()[0].rstrip(':')}") from None
+    except (JMESPathError, RecursionError) as error:
+        raise ValueError(f"is not valid JMESPath: {str(error).splitlines()[0].rstrip(':')}") from None
     return query
 
 
@@ -66,8 +66,8 @@ def search(query: str, value: Any) -> Any:
     """Raises `ValueError` if the query does not fit the value. The message quotes no part of the value."""
     try:
         return _INTERPRETER.visit(_parse(query), value)
-    except JMESPathTypeError as fault:
-        raise ValueError(f"{fault.function_name}() takes {' or '.join(fault.expected_types)}") from None
+    except JMESPathTypeError as error:
+        raise ValueError(f"{error.function_name}() takes {' or '.join(error.expected_types)}") from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
         raise ValueError("it compares or combines values that do not go together") from None
 
@@ -114,7 +114,7 @@ def _root_fields(node: Any) -> Iterator[str]:
     if node["type"] == "field":
         yield node["value"]
     children = node["children"]
-    if node["type"] in _READ_THEIR_LEFT_SIDE:
+    if node["type"] in _CHAINING_NODES:
         children = [child for child in children if child["type"] != "current"][:1]
     for child in children:
         yield from _root_fields(child)

@@ -13,21 +13,25 @@ from toolrelay.core.errors import ToolrelayError
 MAX_TIMEOUT = 600
 
 
-class AnyCase(StrEnum):
-    """A choice that people may type in any letter case."""
+class CaseInsensitiveEnum(StrEnum):
+    """An enum whose values may be typed in any letter case."""
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
         return next((member for member in cls if member.lower() == str(value).strip().lower()), None)
 
 
-class OnError(AnyCase):
+class OnError(CaseInsensitiveEnum):
+    """Whether a failed call is reported to the model as an error, or ignored."""
+
     DEFAULT = "Default"
     HANDLE = "Handle"
     IGNORE = "Ignore"
 
 
-class LogLevel(AnyCase):
+class LogLevel(CaseInsensitiveEnum):
+    """How much is logged about each call."""
+
     DEFAULT = "Default"
     RELEASE = "Release"
     DEBUG = "Debug"
@@ -38,10 +42,10 @@ def _url(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
         try:
             parts = urlsplit(url)
-            is_sound = parts.scheme in schemes and parts.hostname and parts.port != 0 and "@" not in parts.path
+            is_valid = parts.scheme in schemes and parts.hostname and parts.port != 0 and "@" not in parts.path
         except ValueError:
-            is_sound = False
-        if not is_sound or parts.fragment or "@" in parts.query:
+            is_valid = False
+        if not is_valid or parts.fragment or "@" in parts.query:
             raise ValueError(
                 f"it should look like {schemes[0]}://user:password@host:port, "
                 "with any / ? # or @ in the password percent-encoded"
@@ -60,6 +64,8 @@ def _queue_name(name: str) -> str:
 
 
 class Settings(BaseSettings):
+    """The settings of a worker, a client or a command."""
+
     model_config = SettingsConfigDict(env_prefix="TOOLRELAY_", env_ignore_empty=True, frozen=True)
 
     amqp_url: Annotated[str, _url("amqp", "amqps")] = Field("amqp://localhost", repr=False)
@@ -78,15 +84,15 @@ class Settings(BaseSettings):
 
 
 def load_settings(**given: Any) -> Settings:
-    """The environment's settings, under those given here. A fault never shows the value: URLs hold passwords."""
+    """The environment's settings, under those given here. An error never shows the value: URLs hold passwords."""
     try:
         return Settings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as invalid:
         lines = []
         for error in invalid.errors():
             name = str(error["loc"][0])
-            fault = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            lines.append(f"--{name.replace('_', '-')} (TOOLRELAY_{name.upper()}): {fault}.")
+            message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            lines.append(f"--{name.replace('_', '-')} (TOOLRELAY_{name.upper()}): {message}.")
         raise ToolrelayError("\n".join(lines)) from None
 
 

@@ -1,4 +1,4 @@
-"""The one place that says which certificates are trusted."""
+"""The TLS context, which alone decides which certificates are trusted."""
 
 import ssl
 from functools import cache

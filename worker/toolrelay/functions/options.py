@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from toolrelay.core.settings import AnyCase
+from toolrelay.core.settings import CaseInsensitiveEnum
 from toolrelay.functions.fields import Commas, Count, Query, Seconds, SpecModel, from_json_text
 from toolrelay.results.options import DEFAULT_MAX_BYTES, ResultOptions
 
@@ -30,12 +30,12 @@ class ResponseOptions(SpecModel):
         return ResultOptions(self.doubt_when, self.error_when, self.select, self.max_bytes)
 
 
-class AuthType(AnyCase):
+class AuthType(CaseInsensitiveEnum):
     BASIC = "basic"
     OAUTH2 = "oauth2"
 
 
-class ClientAuth(AnyCase):
+class ClientAuth(CaseInsensitiveEnum):
     BASIC = "basic"
     BODY = "body"
 
@@ -72,7 +72,7 @@ class Auth(SpecModel):
         return self
 
 
-class Paging(AnyCase):
+class Paging(CaseInsensitiveEnum):
     LINK = "link"
     URL = "url"
     CURSOR = "cursor"

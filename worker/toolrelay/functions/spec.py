@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_validator
 
 from toolrelay.backends.http.render.hosts import HostPattern
-from toolrelay.core.settings import AnyCase, LogLevel, OnError
+from toolrelay.core.settings import CaseInsensitiveEnum, LogLevel, OnError
 from toolrelay.functions.fields import (
     Commas,
     Count,
@@ -21,7 +21,7 @@ from toolrelay.functions.options import Approval, Auth, CircuitBreaker, OrSwitch
 from toolrelay.functions.templates import Template
 
 
-class Method(AnyCase):
+class Method(CaseInsensitiveEnum):
     GET = "GET"
     POST = "POST"
     PUT = "PUT"
@@ -30,7 +30,7 @@ class Method(AnyCase):
     HEAD = "HEAD"
 
 
-class Type(AnyCase):
+class Type(CaseInsensitiveEnum):
     STRING = "string"
     NUMBER = "number"
     INTEGER = "integer"
@@ -39,7 +39,7 @@ class Type(AnyCase):
     OBJECT = "object"
 
 
-class Style(AnyCase):
+class Style(CaseInsensitiveEnum):
     REPEAT = "repeat"
     COMMA = "comma"
     SPACE = "space"
@@ -47,7 +47,7 @@ class Style(AnyCase):
     DEEP_OBJECT = "deepObject"
 
 
-class Escape(AnyCase):
+class Escape(CaseInsensitiveEnum):
     BACKSLASH = "backslash"
     DOUBLE = "double"
     NONE = "none"

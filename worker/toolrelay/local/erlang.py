@@ -45,7 +45,7 @@ def private_network(programs: Path) -> Iterator[dict[str, str]]:
         }
         mapper = Process("Erlang's port mapper", [epmd], log=home / "epmd.log", env=environment, cwd=home)
         try:
-            mapper.wait_until(lambda: is_listening(port), cure="Check that Erlang is installed whole.")
+            mapper.wait_until(lambda: is_listening(port), hint="Check that Erlang is installed whole.")
             yield environment
         finally:
             mapper.kill()

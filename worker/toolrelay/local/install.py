@@ -1,4 +1,4 @@
-"""Finds a server's program: the one on the PATH, else a copy from conda-forge in the user's cache."""
+"""The installer of servers' programs: the one on the PATH is used, else a cached copy from conda-forge."""
 
 import asyncio
 import os
@@ -56,25 +56,25 @@ def _install_in_child(prefix: Path, versions: str) -> None:
 
 
 def _install(prefix: Path, versions: str) -> None:
-    with _only_installer(prefix.parent):
+    with _install_lock(prefix.parent):
         if _is_installed(prefix):
             return
-        _say(f"Installing {prefix.name} from {CHANNEL} into {prefix} (first run only)")
+        _print_progress(f"Installing {prefix.name} from {CHANNEL} into {prefix} (first run only)")
         if prefix.exists():
             shutil.rmtree(prefix)
         asyncio.run(_solve_and_link(prefix, versions))
         (prefix / _COMPLETE).touch()
-        _say(f"Installed {prefix.name}")
+        _print_progress(f"Installed {prefix.name}")
 
 
 @contextmanager
-def _only_installer(cache: Path) -> Iterator[None]:
+def _install_lock(cache: Path) -> Iterator[None]:
     cache.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(cache / "install.lock")
     try:
         held = lock.acquire(blocking=False)
     except filelock.Timeout:
-        _say("Waiting for another toolrelay to finish installing")
+        _print_progress("Waiting for another toolrelay to finish installing")
         held = lock.acquire()
     with held:
         yield
@@ -91,11 +91,11 @@ async def _solve_and_link(prefix: Path, versions: str) -> None:
         gateway=rattler.Gateway(cache_dir=downloads / "index", show_progress=True),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    _say(f"Fetching {len(packages)} packages, {sum(package.size or 0 for package in packages) / 1e6:.0f} MB")
+    _print_progress(f"Fetching {len(packages)} packages, {sum(package.size or 0 for package in packages) / 1e6:.0f} MB")
     await rattler.install(packages, prefix, cache_dir=downloads / "packages", show_progress=True)
 
 
-def _say(progress: str) -> None:
+def _print_progress(progress: str) -> None:
     print(progress, file=sys.stderr, flush=True)
 
 
@@ -111,5 +111,5 @@ def _main() -> int:
 
 
 if __name__ == "__main__":
-    # A usual exit can end in a segmentation fault while rattler's threads still run, after a sound install.
+    # A usual exit can end in a segmentation error while rattler's threads still run, after a successful install.
     os._exit(_main())

@@ -113,15 +113,15 @@ class Process:
     def output(self) -> str:
         return self._log.read_text(encoding="utf-8", errors="replace")
 
-    def wait_until(self, ready: Callable[[], bool], *, cure: str, timeout: float = START_TIMEOUT) -> None:
+    def wait_until(self, ready: Callable[[], bool], *, hint: str, timeout: float = START_TIMEOUT) -> None:
         """Wait for the start to finish. If it does not, nothing is left running."""
         deadline = time.monotonic() + timeout
         try:
             while not ready():
                 if not self.running:
-                    raise self.failure(f"ended with status {self._child.returncode} while starting", cure)
+                    raise self.failure(f"ended with status {self._child.returncode} while starting", hint)
                 if time.monotonic() > deadline:
-                    raise self.failure(f"did not start within {timeout:g} s", cure)
+                    raise self.failure(f"did not start within {timeout:g} s", hint)
                 time.sleep(0.02)
         except BaseException:
             self.kill()
@@ -144,8 +144,8 @@ class Process:
         if self._child.stdin:
             self._child.stdin.close()
 
-    def failure(self, cause: str, cure: str) -> ToolrelayError:
+    def failure(self, cause: str, hint: str) -> ToolrelayError:
         """An error that shows the end of the program's output."""
         lines = [line for line in self._excerpt(self.output()).splitlines() if line.strip()]
         tail = "\n".join(f"  {line[:300]}" for line in lines[-25:]) or "  (nothing)"
-        return ToolrelayError(f"{self.name} {cause}. {cure}\nIts log ends:\n{tail}")
+        return ToolrelayError(f"{self.name} {cause}. {hint}\nIts log ends:\n{tail}")

@@ -93,7 +93,7 @@ class RabbitMQ(Service):
         )
         node.wait_until(
             lambda: f"{_READY}\n" in node.output(),
-            cure=f"Mend what its log names, or put another rabbitmq-server on the PATH (now {self._cluster.scripts}).",
+            hint=f"Fix what its log names, or put another rabbitmq-server on the PATH (now {self._cluster.scripts}).",
         )
         return node
 

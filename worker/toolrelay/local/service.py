@@ -1,4 +1,4 @@
-"""The life of a private server, which RabbitMQ and Valkey share."""
+"""The base class of the private servers, RabbitMQ and Valkey."""
 
 from abc import ABC, abstractmethod
 from contextlib import ExitStack

@@ -43,6 +43,6 @@ class Valkey(Service):
         )
         server.wait_until(
             lambda: "Ready to accept connections" in server.output(),
-            cure=f"Mend what its log names, or put another valkey-server on the PATH (now {self._program}).",
+            hint=f"Fix what its log names, or put another valkey-server on the PATH (now {self._program}).",
         )
         return server

@@ -1,4 +1,4 @@
-"""Where the HTTP server may listen."""
+"""The address that the HTTP server listens on."""
 
 import ipaddress
 import re
@@ -16,7 +16,9 @@ _SENDABLE_TOKEN = re.compile(r"[!-~]*")
 
 
 @dataclass(frozen=True)
-class Address:
+class ListenAddress:
+    """A host and port to listen on, with the bearer token that clients have to send there."""
+
     host: str
     port: int
     token: str = field(default="", repr=False)
@@ -33,14 +35,16 @@ class Address:
         return f"[{self.host}]" if ":" in self.host else self.host
 
 
-def read_address(text: str, token: str = "") -> Address:
+def read_address(text: str, token: str = "") -> ListenAddress:
     """From `[HOST:]PORT`. Looks nothing up, and opens nothing."""
-    if not (parts := _HOST_AND_PORT.fullmatch(text.strip().lower())) or int(parts[3]) > 65535:
+    parts = _HOST_AND_PORT.fullmatch(text.strip().lower())
+    token = token.strip()
+    if not parts or int(parts[3]) > 65535:
         raise ToolrelayError(f"--http takes [HOST:]PORT, as in 8000 or [::1]:8000, and not '{shorten(text)}'.")
-    if not _SENDABLE_TOKEN.fullmatch(token := token.strip()):
+    if not _SENDABLE_TOKEN.fullmatch(token):
         raise ToolrelayError(f"{TOKEN_VARIABLE} travels in a header, so it should be printable ASCII with no spaces.")
     host = parts[1] or parts[2] or _LOOPBACK
-    address = Address(_LOOPBACK if host == "localhost" else host, int(parts[3]), token)
+    address = ListenAddress(_LOOPBACK if host == "localhost" else host, int(parts[3]), token)
     if not address.is_loopback and not token:
         raise ToolrelayError(
             f"{host} is not a loopback address, so others could call your functions there. "
@@ -49,11 +53,11 @@ def read_address(text: str, token: str = "") -> Address:
     return address
 
 
-def listen(address: Address) -> socket.socket:
+def listen(address: ListenAddress) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
         return socket.create_server((address.host, address.port), family=family, backlog=2048)
-    except OSError as fault:
-        cause = (fault.strerror or str(fault)).partition(" (while")[0]
-        place = f"{address.host_in_url}:{address.port}"
-        raise ToolrelayError(f"Cannot listen on {place}: {cause}. Give --http another address or port.") from None
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        location = f"{address.host_in_url}:{address.port}"
+        raise ToolrelayError(f"Cannot listen on {location}: {cause}. Give --http another address or port.") from None

@@ -1,4 +1,4 @@
-"""Asks the user through elicitation. No request can carry the executor's digest, and a yes is spent once."""
+"""Approval through MCP elicitation. No request can carry the executor's digest, and a yes is used once."""
 
 import secrets
 import time
@@ -12,12 +12,12 @@ from pydantic import ValidationError
 
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CHECK_FIRST, DECLINED, CallFailed, Outcome
-from toolrelay.mcp.calls import Calls, Running, ToolCall
-from toolrelay.mcp.question import FORM, can_be_asked, is_dismissed, is_yes, word_question
-from toolrelay.mcp.stopping import Stopping
+from toolrelay.mcp.calls import CallRunner, CallTask, ToolCall
+from toolrelay.mcp.elicitation import FORM, format_question, is_dismissed, is_yes, supports_forms
+from toolrelay.mcp.shutdown import Shutdown
 from toolrelay.mcp.tools import ToolList
 
-SECONDS_TO_ANSWER = 600
+APPROVAL_TIMEOUT = 600
 MAX_TICKETS = 1000
 
 _KEY = "approval"
@@ -31,72 +31,73 @@ _FORGOTTEN = "This server does not know the approval that came with it, and sent
 
 @dataclass
 class _Ticket:
-    """A question that is out. It holds hashes, since arguments may be large."""
+    """A question that awaits its answer. It holds hashes, since arguments may be large."""
 
     digest: str
     call: str
     question: str
     expires: float
-    running: Running | None = None
+    running: CallTask | None = None
     is_declined: bool = False
 
 
 class Approvals:
-    """Each method raises `CallFailed` for a call that may not go."""
+    """The approvals that a server has asked for. Each method raises `CallFailed` for a call that may not be sent."""
 
-    def __init__(self, calls: Calls, tools: ToolList, stopping: Stopping) -> None:
+    def __init__(self, calls: CallRunner, tools: ToolList, shutdown: Shutdown) -> None:
         self._calls = calls
         self._tools = tools
-        self._stopping = stopping
+        self._shutdown = shutdown
         self._tickets: dict[str, _Ticket] = {}
 
     async def ask(
         self, context: ServerRequestContext, call: ToolCall, digest: str
-    ) -> Running | types.InputRequiredResult:
+    ) -> CallTask | types.InputRequiredResult:
         """In a session it waits for the answer. A stateless client is handed the question, and comes back."""
-        if not can_be_asked(context.session.client_capabilities):
+        if not supports_forms(context.session.client_capabilities):
             raise _refusal(_CANNOT_ASK)
         await self._tools.current()
-        question = self._word(call)
-        ticket = _Ticket(digest, _hash(call), exactjson.digest(question), time.monotonic() + SECONDS_TO_ANSWER)
+        question = self._question_for(call)
+        ticket = _Ticket(digest, _hash(call), exactjson.digest(question), time.monotonic() + APPROVAL_TIMEOUT)
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-            return self._spend(ticket, call, await self._elicit(context, question))
+            return self._redeem(ticket, call, await self._elicit(context, question))
         if len(self._tickets) >= MAX_TICKETS:
             del self._tickets[next(iter(self._tickets))]
-        self._tickets[state := secrets.token_urlsafe(32)] = ticket
+        state = secrets.token_urlsafe(32)
+        self._tickets[state] = ticket
         request = types.ElicitRequest(params=types.ElicitRequestFormParams(message=question, requested_schema=FORM))
         return types.InputRequiredResult(input_requests={_KEY: request}, request_state=state)
 
-    def resume(self, call: ToolCall, state: str, answers: types.InputResponses | None) -> Running:
+    def resume(self, call: ToolCall, state: str, answers: types.InputResponses | None) -> CallTask:
         """A request that is sent again joins the call that it started the first time."""
         if (ticket := self._tickets.get(state)) is None:
             # It may be a replay from before a restart, so asking again could send the call twice.
             raise CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} {_FORGOTTEN}")
         if ticket.call != _hash(call):
             raise _refusal(_ANOTHER_CALL)
-        return ticket.running or self._spend(ticket, call, (answers or {}).get(_KEY))
+        return ticket.running or self._redeem(ticket, call, (answers or {}).get(_KEY))
 
     async def _elicit(self, context: ServerRequestContext, question: str) -> types.ElicitResult | None:
-        with self._stopping.cuts_short(SECONDS_TO_ANSWER), suppress(MCPError, ValidationError):
+        with self._shutdown.cancel_scope(APPROVAL_TIMEOUT), suppress(MCPError, ValidationError):
             return await context.session.elicit_form(question, FORM, related_request_id=context.request_id)
         return None
 
-    def _spend(self, ticket: _Ticket, call: ToolCall, answer: object) -> Running:
+    def _redeem(self, ticket: _Ticket, call: ToolCall, answer: object) -> CallTask:
         """Never awaits, so two requests cannot both find the ticket unspent."""
         if answer is None or is_dismissed(answer) or time.monotonic() > ticket.expires:
             raise _refusal(_NO_ANSWER)
         if ticket.is_declined or not is_yes(answer):
             ticket.is_declined = True
             raise CallFailed(DECLINED.outcome, DECLINED.message)
-        if ticket.question != exactjson.digest(self._word(call)):
+        if ticket.question != exactjson.digest(self._question_for(call)):
             raise _refusal(_CHANGED)
         ticket.running = self._calls.start(call, ticket.digest)
         return ticket.running
 
-    def _word(self, call: ToolCall) -> str:
+    def _question_for(self, call: ToolCall) -> str:
         if (schema := self._tools.input_schema(call.name)) is None:
             raise _refusal(_NOT_LISTED)
-        return word_question(call, schema)
+        return format_question(call, schema)
 
 
 def _hash(call: ToolCall) -> str:

@@ -1,4 +1,4 @@
-"""Runs calls to their end, whatever becomes of the MCP request, and words their results as MCP does."""
+"""The running of tool calls, and their results in MCP's types."""
 
 import asyncio
 from typing import Any, NamedTuple
@@ -19,20 +19,24 @@ _MAX_IMAGE_BYTES = 5 * 2**20
 
 
 class ToolCall(NamedTuple):
+    """The name and arguments of a `tools/call` request."""
+
     name: str
     arguments: dict[str, Any]
 
 
-Running = asyncio.Task[Result]
+CallTask = asyncio.Task[Result]
 
 
-class Calls:
+class CallRunner:
+    """A runner that takes each call to its end in its own task, whatever becomes of the MCP request."""
+
     def __init__(self, client: Client, options: Options) -> None:
         self._client = client
         self._options = options
-        self._running: set[Running] = set()
+        self._running: set[CallTask] = set()
 
-    def start(self, call: ToolCall, approval: str | None = None) -> Running:
+    def start(self, call: ToolCall, approval: str | None = None) -> CallTask:
         running = asyncio.create_task(self._run(call, approval))
         self._running.add(running)
         running.add_done_callback(self._running.discard)
@@ -46,11 +50,11 @@ class Calls:
         message = {"id": CALL_ID, "name": call.name, "arguments": call.arguments, "with_media": True}
         try:
             return (await self._client.answer(message, **self._options | {"approved": approval})).results[0]
-        except ToolrelayError as fault:
-            raise CallFailed(Outcome.INVALID_MESSAGE, str(fault)) from None
+        except ToolrelayError as error:
+            raise CallFailed(Outcome.INVALID_MESSAGE, str(error)) from None
 
 
-async def result_of(running: Running) -> Result:
+async def result_of(running: CallTask) -> Result:
     """A cancelled request leaves the call running: cut off, a write would have no known outcome."""
     try:
         return await asyncio.shield(running)
@@ -77,7 +81,7 @@ def _as_media(media: Media) -> types.ContentBlock | None:
     return types.ImageContent(mime_type=media.mime_type, data=to_base64(media))
 
 
-def _log_abandoned(running: Running) -> None:
+def _log_abandoned(running: CallTask) -> None:
     """Nobody else will hear how it ended."""
     if not running.cancelled() and not running.exception():
         result = running.result()

@@ -19,35 +19,37 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from toolrelay.core import logs
 from toolrelay.formats import MAX_MESSAGE_BYTES
-from toolrelay.mcp.address import TOKEN_VARIABLE, Address
-from toolrelay.mcp.calls import Calls
-from toolrelay.mcp.question import can_be_asked
-from toolrelay.mcp.stopping import Stopping
+from toolrelay.mcp.address import TOKEN_VARIABLE, ListenAddress
+from toolrelay.mcp.calls import CallRunner
+from toolrelay.mcp.elicitation import supports_forms
+from toolrelay.mcp.shutdown import Shutdown
 
 _PATH = "/mcp"
-_SECONDS_TO_DELIVER = 5
+_DRAIN_TIMEOUT = 5
 # Longer than clients keep theirs: a call posted on a connection as it closes has no known outcome.
-_SECONDS_TO_KEEP_ALIVE = 120
+_KEEP_ALIVE_TIMEOUT = 120
 
 
-async def serve_http(server: Server, address: Address, bound: socket.socket, calls: Calls, stopping: Stopping) -> None:
+async def serve_http(
+    server: Server, address: ListenAddress, bound: socket.socket, calls: CallRunner, shutdown: Shutdown
+) -> None:
     """Until a stop is requested, and every request taken has been answered."""
-    sessions = _Sessions(server, security_settings=security_for(address), max_request_body_size=MAX_MESSAGE_BYTES)
+    sessions = _SessionManager(server, security_settings=security_for(address), max_request_body_size=MAX_MESSAGE_BYTES)
     server.middleware.append(sessions.stream_only_for_questions)
-    gate = _Gate(sessions.handle_request, address.token, stopping)
-    web = _WebServer(gate)
+    middleware = _AuthMiddleware(sessions.handle_request, address.token, shutdown)
+    web = _WebServer(middleware)
     async with asyncio.TaskGroup() as tasks:
         async with sessions.run():
             tasks.create_task(web.serve([bound]))
             url = f"http://{address.host_in_url}:{bound.getsockname()[1]}{_PATH}"
             logs.logger().info("mcp.ready", transport="http", url=url, needs_token=bool(address.token))
-            await stopping.wait()
+            await shutdown.wait()
             await calls.finish()
-            await gate.until_answered(_SECONDS_TO_DELIVER)
+            await middleware.drain(_DRAIN_TIMEOUT)
         web.should_exit = True
 
 
-def security_for(address: Address) -> TransportSecuritySettings:
+def security_for(address: ListenAddress) -> TransportSecuritySettings:
     """Beyond loopback the server's names are unknown, and the token does what the check of `Host` is for."""
     names = {"localhost", "127.0.0.1", "[::1]", *([address.host_in_url] if address.is_loopback else [])}
     hosts = [name + port for name in names for port in ("", ":*")]
@@ -55,25 +57,25 @@ def security_for(address: Address) -> TransportSecuritySettings:
     return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins, validate_host=address.is_loopback)
 
 
-class _Sessions(StreamableHTTPSessionManager):
+class _SessionManager(StreamableHTTPSessionManager):
     async def stream_only_for_questions(
         self, ctx: ServerRequestContext[Any, Any], call_next: CallNext
     ) -> HandlerResult:
         """Only an event stream can carry a question, but it costs nearly twice what a plain JSON response does."""
-        if ctx.method == "notifications/initialized" and not can_be_asked(ctx.session.client_capabilities):
+        if ctx.method == "notifications/initialized" and not supports_forms(ctx.session.client_capabilities):
             session_id = ctx.request and ctx.request.headers.get(MCP_SESSION_ID_HEADER)
             if session := self._server_instances.get(session_id or ""):
                 session.is_json_response_enabled = True
         return await call_next(ctx)
 
 
-class _Gate:
-    """Stands before the SDK: asks for the token, and knows which requests await an answer."""
+class _AuthMiddleware:
+    """ASGI middleware in front of the SDK. It checks the token, and tracks the requests that await an answer."""
 
-    def __init__(self, app: ASGIApp, token: str, stopping: Stopping) -> None:
+    def __init__(self, app: ASGIApp, token: str, shutdown: Shutdown) -> None:
         self._app = app
         self._token = token.encode()
-        self._stopping = stopping
+        self._shutdown = shutdown
         self._posts: set[asyncio.Task[object]] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -82,17 +84,17 @@ class _Gate:
             task.add_done_callback(self._posts.discard)
         await (self._refusal(scope) or self._app)(scope, receive, send)
 
-    async def until_answered(self, seconds: float) -> None:
+    async def drain(self, seconds: float) -> None:
         if self._posts:
             await asyncio.wait(self._posts, timeout=seconds)
 
     def _refusal(self, scope: Scope) -> Response | None:
         if self._token and not self._has_token(Headers(scope=scope)):
-            cure = f"Send the server's {TOKEN_VARIABLE} as 'Authorization: Bearer …'.\n"
-            return PlainTextResponse(cure, 401, {"WWW-Authenticate": "Bearer"})
+            hint = f"Send the server's {TOKEN_VARIABLE} as 'Authorization: Bearer …'.\n"
+            return PlainTextResponse(hint, 401, {"WWW-Authenticate": "Bearer"})
         if scope["path"].rstrip("/") != _PATH:
             return PlainTextResponse(f"MCP is served at {_PATH}.\n", 404)
-        if self._stopping.is_requested:
+        if self._shutdown.is_requested:
             return PlainTextResponse("The server is stopping. Nothing was done.\n", 503, {"Connection": "close"})
         return None
 
@@ -112,7 +114,7 @@ class _WebServer(uvicorn.Server):
                 access_log=False,
                 proxy_headers=False,
                 server_header=False,
-                timeout_keep_alive=_SECONDS_TO_KEEP_ALIVE,
+                timeout_keep_alive=_KEEP_ALIVE_TIMEOUT,
                 timeout_graceful_shutdown=1,
             )
         )

@@ -10,7 +10,7 @@ MAX_LINE = 16 * 2**20
 
 
 def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
-    """Calls back on the running loop. A line over the limit arrives cut, one byte too long."""
+    """CallRunner back on the running loop. A line over the limit arrives cut, one byte too long."""
     loop = asyncio.get_running_loop()
 
     def read() -> None:
@@ -26,8 +26,8 @@ def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> 
     threading.Thread(target=read, name="standard input", daemon=True).start()
 
 
-class Output:
-    """Takes standard output for itself: whatever else this process prints goes to standard error."""
+class LineWriter:
+    """A writer that owns standard output: whatever else this process prints goes to standard error."""
 
     def __init__(self, on_broken: Callable[[], None]) -> None:
         self._descriptor = os.dup(1)

@@ -15,30 +15,32 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.mcp.approval import Approvals
-from toolrelay.mcp.calls import Calls, ToolCall, as_error, as_result, result_of
-from toolrelay.mcp.stopping import Stopping
+from toolrelay.mcp.calls import CallRunner, ToolCall, as_error, as_result, result_of
+from toolrelay.mcp.shutdown import Shutdown
 from toolrelay.mcp.tools import ToolList
 from toolrelay.telemetry import tracing
 
-Answer = types.CallToolResult | types.InputRequiredResult
+CallResponse = types.CallToolResult | types.InputRequiredResult
 
 
 class ToolServer(Server):
-    def __init__(self, calls: Calls, tools: ToolList, stopping: Stopping) -> None:
+    """The MCP server, which lists the functions as tools, calls them and announces their changes."""
+
+    def __init__(self, calls: CallRunner, tools: ToolList, shutdown: Shutdown) -> None:
         super().__init__(
             "toolrelay",
             version=version("toolrelay"),
             get_tool_input_schema=tools.input_schema,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
-            on_subscriptions_listen=self._tell_a_listener,
+            on_subscriptions_listen=self._notify_listener,
         )
-        self.add_notification_handler("notifications/initialized", types.NotificationParams, self._tell_a_session)
+        self.add_notification_handler("notifications/initialized", types.NotificationParams, self._notify_session)
         self.middleware.clear()  # The SDK's spans record the text of exceptions, which toolrelay's own never do.
         self._calls = calls
         self._tools = tools
-        self._stopping = stopping
-        self._approvals = Approvals(calls, tools, stopping)
+        self._shutdown = shutdown
+        self._approvals = Approvals(calls, tools, shutdown)
         self._listen = ListenHandler(tools.changes)
 
     def create_initialization_options(self, *_args: Any, **_keys: Any) -> InitializationOptions:
@@ -48,14 +50,14 @@ class ToolServer(Server):
     async def _list_tools(self, _context: ServerRequestContext, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list((await self._tools.current()).values()))
 
-    async def _call_tool(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> Answer:
+    async def _call_tool(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> CallResponse:
         try:
-            with _in_the_clients_trace(params):
+            with _client_trace_context(params):
                 return await self._answer(context, params)
         except CallFailed as failure:
             return as_error(failure)
 
-    async def _answer(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> Answer:
+    async def _answer(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> CallResponse:
         call = ToolCall(params.name, await _exact_arguments(context))
         if params.request_state is not None:
             running = self._approvals.resume(call, params.request_state, params.input_responses)
@@ -66,14 +68,14 @@ class ToolServer(Server):
             return asked if isinstance(asked, types.InputRequiredResult) else as_result(await result_of(asked))
         return as_result(result)
 
-    async def _tell_a_listener(
+    async def _notify_listener(
         self, context: ServerRequestContext, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
-        with self._stopping.cuts_short():
+        with self._shutdown.cancel_scope():
             return await self._listen(context, params)
         return types.SubscriptionsListenResult(_meta={SUBSCRIPTION_ID_META_KEY: context.request_id})
 
-    async def _tell_a_session(self, context: ServerRequestContext, _params: object) -> None:
+    async def _notify_session(self, context: ServerRequestContext, _params: object) -> None:
         """Runs as long as the session does."""
         changed = asyncio.Event()
         unsubscribe = self._tools.changes.subscribe(lambda _change: changed.set())
@@ -86,11 +88,11 @@ class ToolServer(Server):
 
 
 @contextmanager
-def _in_the_clients_trace(params: types.CallToolRequestParams) -> Iterator[None]:
+def _client_trace_context(params: types.CallToolRequestParams) -> Iterator[None]:
     parent = (params.meta or {}).get("traceparent") if tracing.is_on() else None
-    token = (
-        attach(TraceContextTextMapPropagator().extract({"traceparent": parent})) if isinstance(parent, str) else None
-    )
+    token = None
+    if isinstance(parent, str):
+        token = attach(TraceContextTextMapPropagator().extract({"traceparent": parent}))
     try:
         yield
     finally:
@@ -103,7 +105,7 @@ async def _exact_arguments(context: ServerRequestContext[Any, Any]) -> dict[str,
     request: Any = context.request
     try:
         message = exactjson.loads(request if isinstance(request, bytes) else await request.body())
-    except ValueError as fault:
-        cause = f"The request is not valid JSON: {exactjson.explain(fault)}."
+    except ValueError as error:
+        cause = f"The request is not valid JSON: {exactjson.explain(error)}."
         raise CallFailed(Outcome.INVALID_ARGUMENTS, cause) from None
     return message["params"].get("arguments") or {}

@@ -1,6 +1,6 @@
 """MCP on standard input and output.
 
-The SDK's own transport drops the requests in hand when input ends, cannot be stopped while it waits for a line,
+The SDK's own transport drops the requests in progress when input ends, cannot be stopped while it waits for a line,
 and does not pass on a request's bytes.
 """
 
@@ -17,31 +17,31 @@ from mcp.shared.message import ServerMessageMetadata, SessionMessage
 from pydantic import ValidationError
 
 from toolrelay.core import logs
-from toolrelay.mcp.pipes import MAX_LINE, Output, read_lines
-from toolrelay.mcp.stopping import Stopping
+from toolrelay.mcp.pipes import MAX_LINE, LineWriter, read_lines
+from toolrelay.mcp.shutdown import Shutdown
 
 _TOO_LONG = f"The line is over the limit of {MAX_LINE >> 20} MiB. Nothing was done."
 _UNREADABLE = "Each line should be one JSON-RPC message, in UTF-8. Nothing was done."
 
 
-async def serve_stdio(server: Server, stopping: Stopping) -> None:
+async def serve_stdio(server: Server, shutdown: Shutdown) -> None:
     """Until input ends or a stop is requested, and every request taken has been answered."""
-    output = Output(stopping.request)
-    stream = _Stream(output, stopping)
+    output = LineWriter(shutdown.request)
+    stream = _Stream(output, shutdown)
     logs.logger().info("mcp.ready", transport="stdio")
     await server.run(stream, stream, server.create_initialization_options())
     await output.flush()
 
 
 class _Stream(ObjectReceiveStream[SessionMessage], ObjectSendStream[SessionMessage]):
-    def __init__(self, output: Output, stopping: Stopping) -> None:
+    def __init__(self, output: LineWriter, shutdown: Shutdown) -> None:
         self._output = output
-        self._stopping = stopping
+        self._shutdown = shutdown
         self._received: asyncio.Queue[SessionMessage | None] = asyncio.Queue()
         self._unanswered = 0
-        self._settled = asyncio.Event()
+        self._answered = asyncio.Event()
         self._ending = asyncio.create_task(self._end_once_answered())
-        read_lines(self._take, stopping.request)
+        read_lines(self._handle_line, shutdown.request)
 
     async def receive(self) -> SessionMessage:
         if (message := await self._received.get()) is None:
@@ -52,39 +52,39 @@ class _Stream(ObjectReceiveStream[SessionMessage], ObjectSendStream[SessionMessa
     async def send(self, item: SessionMessage) -> None:
         self._write(item.message)
         if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
-            await self._settle()
+            await self._mark_answered()
 
     async def aclose(self) -> None:
         """The descriptors close with the process."""
 
-    def _take(self, line: bytes) -> None:
-        if self._stopping.is_requested:
+    def _handle_line(self, line: bytes) -> None:
+        if self._shutdown.is_requested:
             return
         if len(line) > MAX_LINE:
-            self._refuse(None, types.INVALID_REQUEST, _TOO_LONG)
+            self._reject(None, types.INVALID_REQUEST, _TOO_LONG)
         elif line := line.removeprefix(codecs.BOM_UTF8).strip():
             try:
                 message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-            except ValidationError as fault:
-                is_json = fault.errors()[0]["type"] != "json_invalid"
-                self._refuse(_request_id(line), types.INVALID_REQUEST if is_json else types.PARSE_ERROR, _UNREADABLE)
+            except ValidationError as error:
+                is_json = error.errors()[0]["type"] != "json_invalid"
+                self._reject(_request_id(line), types.INVALID_REQUEST if is_json else types.PARSE_ERROR, _UNREADABLE)
                 return
             self._unanswered += isinstance(message, types.JSONRPCRequest)
-            metadata = ServerMessageMetadata(request_context=line, on_request_unanswered=self._settle)
+            metadata = ServerMessageMetadata(request_context=line, on_request_unanswered=self._mark_answered)
             self._received.put_nowait(SessionMessage(message, metadata))
 
-    async def _settle(self) -> None:
+    async def _mark_answered(self) -> None:
         self._unanswered -= 1
-        self._settled.set()
+        self._answered.set()
 
     async def _end_once_answered(self) -> None:
-        await self._stopping.wait()
+        await self._shutdown.wait()
         while self._unanswered > 0:
-            self._settled.clear()
-            await self._settled.wait()
+            self._answered.clear()
+            await self._answered.wait()
         self._received.put_nowait(None)
 
-    def _refuse(self, request_id: types.RequestId | None, code: int, cause: str) -> None:
+    def _reject(self, request_id: types.RequestId | None, code: int, cause: str) -> None:
         self._write(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=types.ErrorData(code=code, message=cause)))
 
     def _write(self, message: types.JSONRPCMessage) -> None:

@@ -1,4 +1,4 @@
-"""The tools on offer, and word of their changes."""
+"""The server's list of tools."""
 
 import asyncio
 from typing import Any
@@ -10,26 +10,29 @@ from toolrelay.client.client import Client
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 
-_SECONDS_BETWEEN_LOOKS = 1
-_SECONDS_TO_LIST = 5
-_MAX_SECONDS_TO_LIST = 300
+_POLL_INTERVAL = 1
+_LIST_TIMEOUT = 5
+_MAX_LIST_TIMEOUT = 300
 
 
 class ToolList:
-    """Workers announce nothing, so it asks. Clients get the last answer, and never wait behind a backlog for it."""
+    """A cached list of the tools, which publishes its changes.
+
+    Workers announce nothing, so it polls. Clients get the last answer, and never wait behind a backlog for it.
+    """
 
     def __init__(self, client: Client) -> None:
         self.changes = InMemorySubscriptionBus()
         self._client = client
         self._tools: dict[str, Any] | None = None
-        self._fault = ""
-        self._has_looked = asyncio.Event()
+        self._error = ""
+        self._has_polled = asyncio.Event()
 
     async def current(self) -> dict[str, Any]:
         """The definitions by name."""
-        await self._has_looked.wait()
+        await self._has_polled.wait()
         if self._tools is None:
-            raise MCPError(types.INTERNAL_ERROR, self._fault)
+            raise MCPError(types.INTERNAL_ERROR, self._error)
         return self._tools
 
     def input_schema(self, name: str) -> dict[str, Any] | None:
@@ -37,23 +40,25 @@ class ToolList:
 
     async def watch_catalog(self) -> None:
         """Runs until it is cancelled."""
-        seconds = _SECONDS_TO_LIST
+        seconds = _LIST_TIMEOUT
         while True:
-            await self._look(seconds)
+            await self._poll(seconds)
             # With no worker, requests pile up in the queue. A late worker answers the one that still waits.
-            seconds = min(2 * seconds, _MAX_SECONDS_TO_LIST) if self._fault else _SECONDS_TO_LIST
-            self._has_looked.set()
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            seconds = min(2 * seconds, _MAX_LIST_TIMEOUT) if self._error else _LIST_TIMEOUT
+            self._has_polled.set()
+            await asyncio.sleep(_POLL_INTERVAL)
 
-    async def _look(self, seconds: float) -> None:
+    async def _poll(self, seconds: float) -> None:
         try:
             listed = await self._client.definitions("mcp", timeout=seconds)
-        except ToolrelayError as fault:
-            if self._fault != str(fault):
-                logs.logger().warning("mcp.tools_unavailable", cause=str(fault))
-            self._fault = str(fault)
+        except ToolrelayError as error:
+            if self._error != str(error):
+                logs.logger().warning("mcp.tools_unavailable", cause=str(error))
+            self._error = str(error)
             return
-        before, self._tools, self._fault = self._tools, {tool["name"]: tool for tool in listed.tools}, ""
-        if self._tools != before and self._has_looked.is_set():
+        before = self._tools
+        self._tools = {tool["name"]: tool for tool in listed.tools}
+        self._error = ""
+        if self._tools != before and self._has_polled.is_set():
             logs.logger().info("mcp.tools_changed", tools=len(self._tools))
             await self.changes.publish(ToolsListChanged())

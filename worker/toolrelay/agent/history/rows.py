@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolrelay.core.errors import ToolrelayError
-from toolrelay.core.settings import AnyCase
+from toolrelay.core.settings import CaseInsensitiveEnum
 from toolrelay.core.text import shorten, suggestion
 
 COLUMNS = ("role", "content", "tool_call_id", "name")
@@ -15,7 +15,7 @@ _BY_LETTERS = {column.replace("_", ""): column for column in COLUMNS}
 _QUOTE_IT = "If that is a part of its content, put the content in double quotes."
 
 
-class Role(AnyCase):
+class Role(CaseInsensitiveEnum):
     """The author of a row."""
 
     SYSTEM = "system"

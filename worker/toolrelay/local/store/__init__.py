@@ -23,9 +23,9 @@ async def open_store(on_request: Callable[[str], None]) -> AsyncIterator[dict[st
     products: dict[str, dict[str, Any]] = {"1": {"id": 1, "name": "Dune", "price": Decimal("9.90")}}
 
     @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        is_known = request.headers.get("Authorization") == f"Bearer {key}"
-        response = await handler(request) if is_known else _json(401, {"error": "unknown key"})
+    async def authenticate(request: web.Request, handler: Handler) -> web.StreamResponse:
+        is_authorized = request.headers.get("Authorization") == f"Bearer {key}"
+        response = await handler(request) if is_authorized else _json(401, {"error": "unknown key"})
         on_request(f"{request.method} {request.path_qs} {await request.text()}".rstrip() + f"  -> {response.status}")
         return response
 
@@ -39,7 +39,7 @@ async def open_store(on_request: Callable[[str], None]) -> AsyncIterator[dict[st
         products[str(number)] = {"id": number, **fields}
         return _json(201, products[str(number)])
 
-    app = web.Application(middlewares=[guard])
+    app = web.Application(middlewares=[authenticate])
     app.add_routes([web.get("/products/{id}", get_product), web.post("/products", create_product)])
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()

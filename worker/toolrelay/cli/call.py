@@ -1,23 +1,18 @@
-"""`call`, and what it shares with the other commands that run calls."""
+"""The `call` command, and what it shares with the other commands that run calls."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.checking import FunctionName
-from toolrelay.cli.options import BROKER, EXECUTOR, with_settings
-from toolrelay.cli.terminal import plain, print_data, print_json, run_quietly
+from toolrelay.cli.options import BROKER, EXECUTOR, Context, FunctionName, Only, with_settings
+from toolrelay.cli.terminal import plain, print_data, print_json, run_async
 from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
     from toolrelay import Client, Result
     from toolrelay.client.options import Options
     from toolrelay.core.settings import Settings
-
-_ONLY = "Comma-separated names, globs and tag:x. A ! before one leaves it out"
-Only = Annotated[str | None, typer.Option("--only", metavar="LIST", help=_ONLY)]
-Context = Annotated[list[str] | None, typer.Option("--context", metavar="KEY=VALUE", help="May be repeated")]
 
 
 @with_settings(*EXECUTOR, *BROKER)
@@ -38,12 +33,12 @@ def call(
     text = sys.stdin.read().removeprefix("\ufeff") if arguments == "-" else arguments
     options = call_options(settings, command, context)
     if dry_run:
-        raise typer.Exit(not run_quietly(_show_request(settings, name, text, only, options)))
+        raise typer.Exit(not run_async(_show_request(settings, name, text, only, options)))
     client = make_client(settings, command, only, reload=False)
-    result = run_quietly(_call(client, name, text, options))
+    result = run_async(_call(client, name, text, options))
     if result.approval and (approve or sys.stdin.isatty()):
         if approve or typer.confirm(plain(f"{name} {text} needs approval. Send it?"), err=True):
-            result = run_quietly(_call(client, name, text, options | {"approved": result.approval}))
+            result = run_async(_call(client, name, text, options | {"approved": result.approval}))
         else:
             result = refused(result, DECLINED)
     print_data(result.content)

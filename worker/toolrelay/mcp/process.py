@@ -6,26 +6,26 @@ from contextlib import AsyncExitStack
 from toolrelay.client.client import Client
 from toolrelay.client.options import Options
 from toolrelay.core.process import collect_garbage_rarely, stop_on_signal
-from toolrelay.mcp.address import Address, listen
-from toolrelay.mcp.calls import Calls
+from toolrelay.mcp.address import ListenAddress, listen
+from toolrelay.mcp.calls import CallRunner
 from toolrelay.mcp.http import serve_http
 from toolrelay.mcp.server import ToolServer
+from toolrelay.mcp.shutdown import Shutdown
 from toolrelay.mcp.stdio import serve_stdio
-from toolrelay.mcp.stopping import Stopping
 from toolrelay.mcp.tools import ToolList
 
 
-async def run_process(client: Client, options: Options, address: Address | None) -> None:
-    stopping = Stopping()
-    stop_on_signal(stopping.request)
+async def run_process(client: Client, options: Options, address: ListenAddress | None) -> None:
+    shutdown = Shutdown()
+    stop_on_signal(shutdown.request)
     collect_garbage_rarely()
-    await serve(client, options, address, stopping)
+    await serve(client, options, address, shutdown)
 
 
-async def serve(client: Client, options: Options, address: Address | None, stopping: Stopping) -> None:
+async def serve(client: Client, options: Options, address: ListenAddress | None, shutdown: Shutdown) -> None:
     """With no address, on standard input and output."""
-    calls, tools = Calls(client, options), ToolList(client)
-    server = ToolServer(calls, tools, stopping)
+    calls, tools = CallRunner(client, options), ToolList(client)
+    server = ToolServer(calls, tools, shutdown)
     async with AsyncExitStack() as stack:
         bound = address and stack.enter_context(listen(address))
         await stack.enter_async_context(client)
@@ -33,6 +33,6 @@ async def serve(client: Client, options: Options, address: Address | None, stopp
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
         stack.callback(tasks.create_task(tools.watch_catalog()).cancel)
         if address and bound:
-            await serve_http(server, address, bound, calls, stopping)
+            await serve_http(server, address, bound, calls, shutdown)
         else:
-            await serve_stdio(server, stopping)
+            await serve_stdio(server, shutdown)

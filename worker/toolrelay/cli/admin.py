@@ -1,4 +1,4 @@
-"""`status` and `report`."""
+"""The `status` and `report` commands."""
 
 import sys
 from contextlib import aclosing, suppress
@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.checking import AsJson
-from toolrelay.cli.options import BROKER, with_settings
-from toolrelay.cli.terminal import console, plain, print_data, print_json, run_quietly
+from toolrelay.cli.options import BROKER, AsJson, with_settings
+from toolrelay.cli.terminal import console, plain, print_data, print_json, run_async
 from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
@@ -17,8 +16,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
-Watch = Annotated[bool, typer.Option("--watch", help="Keep looking until Ctrl-C, through broker restarts")]
-Interval = Annotated[float, typer.Option(metavar="SECONDS", help="Between the looks of --watch")]
+Watch = Annotated[bool, typer.Option("--watch", help="Keep polling until Ctrl-C, through broker restarts")]
+Interval = Annotated[float, typer.Option(metavar="SECONDS", help="Between the polls of --watch")]
 Logs = Annotated[list[Path] | None, typer.Argument(metavar="[LOG]...", help="Plain or gzip. Default: standard input")]
 Slowest = Annotated[int, typer.Option(metavar="N", min=0, help="How many of the slowest calls to show")]
 
@@ -33,9 +32,9 @@ def status(settings: "Settings", watch: Watch = False, interval: Interval = 2, a
         raise ToolrelayError("--interval should be from 0.05 to 3600 seconds.")
     if watch:
         with suppress(KeyboardInterrupt):
-            run_quietly(_watch(settings, interval, as_json))
+            run_async(_watch(settings, interval, as_json))
         return
-    found = run_quietly(read_status(settings))
+    found = run_async(read_status(settings))
     if as_json:
         print_json(found.as_json())
     else:
@@ -48,8 +47,8 @@ async def _watch(settings: "Settings", interval: float, as_json: bool) -> None:
     from toolrelay.core import exactjson
 
     screen = console()
-    async with aclosing(watch_status(settings, interval)) as looks:
-        async for found in looks:
+    async with aclosing(watch_status(settings, interval)) as statuses:
+        async for found in statuses:
             if as_json:
                 print_data(exactjson.text(found.as_json()))
             else:

@@ -16,24 +16,27 @@ from toolrelay.agent.chat import Answer, chat
 from toolrelay.agent.chat.loop import awaits_answer
 from toolrelay.agent.history import History, HistorySource
 from toolrelay.agent.models import ModelSettings, find_model
-from toolrelay.cli.terminal import counted, plain, print_data, print_json, run_quietly
+from toolrelay.cli.terminal import counted, plain, print_data, print_json, run_async
 from toolrelay.client.approval_text import show_arguments, visible
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import shorten
 from toolrelay.functions.arguments import read_arguments
 
-_SECONDS_BETWEEN_LOOKS = 0.05
+_POLL_INTERVAL = 0.05
 
 
-class Console:
-    """Each request opens the client afresh, so nothing idles at the prompt, and edited functions take effect."""
+class ChatConsole:
+    """The terminal side of a chat.
+
+    Each request opens the client anew, so nothing idles at the prompt, and edited functions take effect.
+    """
 
     def __init__(self, client: Client | None, history: HistorySource, **options: Any) -> None:
         self._client = client
         self._history = history
         self._options = options
         self._has_terminal = sys.stdin.isatty() and sys.stderr.isatty()
-        self._is_in_a_line = False
+        self._is_mid_line = False
         warnings.showwarning = lambda message, *_, **__: self._note(str(message))
 
     def awaits_answer(self) -> bool:
@@ -42,9 +45,9 @@ class Console:
     def answer(self, request: str | None, *, streams: bool = False) -> Answer:
         streams = streams and not (self._options["json"] or self._options["schema"])
         try:
-            answer = run_quietly(self._chat(request, streams))
+            answer = run_async(self._chat(request, streams))
         finally:
-            self._end_the_line()
+            self._end_line()
         if answer.calls:
             print_json(answer.calls)
         elif not streams:
@@ -60,20 +63,21 @@ class Console:
         with suppress(ImportError):
             import readline  # noqa: F401 (gives `input` line editing)
         is_unfinished = self.awaits_answer()
-        self._note(f"{self._options['model']} with {run_quietly(self._try_setup())}. Ctrl-D ends the conversation.")
+        self._note(f"{self._options['model']} with {run_async(self._try_setup())}. Ctrl-D ends the conversation.")
         if is_unfinished and self._take_turn(None).calls:
             return
         with suppress(EOFError, KeyboardInterrupt):
             while True:
-                if (request := _read_request()).strip() and self._take_turn(request).calls:
+                request = _read_request()
+                if request.strip() and self._take_turn(request).calls:
                     return
         print(file=sys.stderr)
 
     def _take_turn(self, request: str | None) -> Answer:
         try:
             return self.answer(request, streams=True)
-        except ToolrelayError as fault:
-            self._note(str(fault), "red")
+        except ToolrelayError as error:
+            self._note(str(error), "red")
         except KeyboardInterrupt:
             self._note(" Stopped.")
         return Answer()
@@ -98,7 +102,7 @@ class Console:
 
     def _show_text(self, piece: str) -> None:
         print(plain(piece.replace("\r", "")), end="", flush=True)
-        self._is_in_a_line = not piece.endswith("\n")
+        self._is_mid_line = not piece.endswith("\n")
 
     def _show_result(self, result: Result) -> None:
         if sys.stderr.isatty():
@@ -118,17 +122,17 @@ class Console:
         print("Send it? [y/N] ", end="", file=sys.stderr, flush=True)
         # A blocking read would stop the broker's heartbeats, and one in a thread would outlive Ctrl-C.
         while not select.select([sys.stdin], [], [], 0)[0]:
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await asyncio.sleep(_POLL_INTERVAL)
         return os.read(sys.stdin.fileno(), 4096).strip().lower() in (b"y", b"yes")
 
     def _note(self, text: str, colour: str | None = None) -> None:
-        self._end_the_line()
+        self._end_line()
         typer.secho(plain(text), fg=colour, dim=not colour, err=True)
 
-    def _end_the_line(self) -> None:
-        if self._is_in_a_line:
+    def _end_line(self) -> None:
+        if self._is_mid_line:
             print(flush=True)
-            self._is_in_a_line = False
+            self._is_mid_line = False
 
 
 def _read_request() -> str:

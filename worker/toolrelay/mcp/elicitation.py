@@ -1,4 +1,4 @@
-"""What the user is shown before a call that needs approval, and what counts as yes."""
+"""The form that asks the user to approve a call, and what counts as yes."""
 
 from typing import Any
 
@@ -15,12 +15,12 @@ FORM: dict[str, Any] = {
 }
 
 
-def word_question(call: ToolCall, schema: dict[str, Any]) -> str:
+def format_question(call: ToolCall, schema: dict[str, Any]) -> str:
     arguments = show_arguments(call.arguments, schema)
     return f"{call.name} needs your approval. It will be called once, with these arguments:\n\n{arguments}"
 
 
-def can_be_asked(capabilities: types.ClientCapabilities | None) -> bool:
+def supports_forms(capabilities: types.ClientCapabilities | None) -> bool:
     modes = capabilities.elicitation if capabilities else None
     return modes is not None and (modes.form is not None or modes.url is None)
 

@@ -1,21 +1,12 @@
-"""`run`, `dev` and `demo`."""
+"""The `run`, `dev` and `demo` commands."""
 
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from toolrelay.cli.options import WORKER, with_settings
+from toolrelay.cli.options import WORKER, CatalogPath, at_path, with_settings
 
 if TYPE_CHECKING:
     from toolrelay.core.settings import Settings
-
-CatalogPath = Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The catalog: a file or a folder")]
-
-
-def at_path(settings: "Settings", path: Path | None) -> "Settings":
-    return settings.model_copy(update={"functions": path}) if path else settings
 
 
 @with_settings(*WORKER)

@@ -1,4 +1,4 @@
-"""`draft`."""
+"""The `draft` command."""
 
 import os
 import re
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.chatting import MaxTokens, ModelName, Temperature, Timeout, read_standard_input
+from toolrelay.cli.chat import MaxTokens, ModelName, Temperature, Timeout, read_standard_input
 from toolrelay.cli.options import with_settings
-from toolrelay.cli.terminal import plain, run_quietly
+from toolrelay.cli.terminal import plain, run_async
 from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
-_LIKE_A_PATH = re.compile(r"(?!\w+://)(?:\S*/\S+|\S+\.\w{1,5})")
+_PATH_LIKE = re.compile(r"(?!\w+://)(?:\S*/\S+|\S+\.\w{1,5})")
 
 
 @app.command()
@@ -49,7 +49,7 @@ def draft(
     folder = OutputFolder(out, overwrite=overwrite, keeps_active_state=False)
     secrets = SecretStore(settings.secrets_dir).current.values
     description, author = _read_description(source), find_model(model, ModelSettings(temperature, max_tokens))
-    keys = run_quietly(draft_function(description, author, name=name, secrets=secrets.values(), timeout=timeout))
+    keys = run_async(draft_function(description, author, name=name, secrets=secrets.values(), timeout=timeout))
     try:
         function = folder.write(keys)
     except FunctionSkipped as cause:
@@ -71,7 +71,7 @@ def _read_description(source: str) -> str:
     if source == "-":
         return read_standard_input()
     # A mistyped path must not go to the model as a description. Path.exists raises on a long sentence.
-    if os.path.exists(source) or _LIKE_A_PATH.fullmatch(source[:1000]):  # noqa: PTH110
+    if os.path.exists(source) or _PATH_LIKE.fullmatch(source[:1000]):  # noqa: PTH110
         with errors_prefixed_with(source):
             return decode(read_bytes(Path(source))).replace("\r\n", "\n")
     return encodable(source)

@@ -1,4 +1,4 @@
-"""The route through RabbitMQ. A message is published once, whatever happens, and its first reply counts."""
+"""The route through RabbitMQ and workers."""
 
 import asyncio
 import itertools
@@ -12,7 +12,7 @@ from typing import Any
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import BROKER_ERRORS, ConnectionLost
 from toolrelay.amqp.message import Delivery, Properties
-from toolrelay.client.connection import Connection
+from toolrelay.client.connection import ClientConnection
 from toolrelay.client.pending import PendingReply
 from toolrelay.client.replies import read_refusal, read_reply
 from toolrelay.client.results import Reply
@@ -25,7 +25,7 @@ from toolrelay.core.text import comma_separated
 from toolrelay.formats import LIST_TOOLS, Turn
 from toolrelay.telemetry import tracing
 
-_SECONDS_TO_COUNT_WORKERS = 1
+_COUNT_WORKERS_TIMEOUT = 1
 _TOO_LARGE = "the context, with `only` and the digests, is larger than the broker takes in headers. Send less."
 
 
@@ -34,15 +34,19 @@ class _NoReply(Exception):
 
 
 class _NotPublished(Exception):
+    """The message is certainly not in the queue."""
+
     def __init__(self, cause: str, outcome: Outcome = Outcome.UNREACHABLE) -> None:
         super().__init__(cause)
         self.outcome = outcome
 
 
-class ThroughWorkers:
+class BrokerRoute:
+    """The route through workers. A message is published once, whatever happens, and its first reply counts."""
+
     def __init__(self, settings: Settings) -> None:
         self._queue = settings.queue
-        self._connection = Connection(settings, self._take_reply)
+        self._connection = ClientConnection(settings, self._handle_reply)
         self._waiting: dict[str, PendingReply] = {}
         self._counting: asyncio.Task[int | None] | None = None
 
@@ -60,7 +64,7 @@ class ThroughWorkers:
     async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
         try:
             with tracing.sending(envelope):
-                reply = await self._exchange(body, envelope)
+                reply = await self._request(body, envelope)
         except _NotPublished as error:
             raise CallFailed(error.outcome, f"This call was not sent: {error}") from None
         except _NoReply as error:
@@ -69,14 +73,14 @@ class ThroughWorkers:
 
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
         try:
-            reply = await self._exchange(exactjson.dumps({"format": format, "strict": strict}), envelope, LIST_TOOLS)
+            reply = await self._request(exactjson.dumps({"format": format, "strict": strict}), envelope, LIST_TOOLS)
         except (_NotPublished, _NoReply) as error:
             raise ToolrelayError(f"The tools could not be listed: {error}") from None
         if _header(reply, "outcome") != Outcome.OK:
             raise ToolrelayError(read_refusal(reply.body).message)
         return reply.body, exactjson.loads(_header(reply, "notes") or "[]")
 
-    async def _exchange(self, body: bytes, envelope: Envelope, kind: str | None = None) -> Delivery:
+    async def _request(self, body: bytes, envelope: Envelope, kind: str | None = None) -> Delivery:
         correlation_id = next(self._ids)
         properties = Properties(
             content_type="application/json",
@@ -89,14 +93,14 @@ class ThroughWorkers:
         if not self._waiting:
             self._connection.flush()  # The program's next step may block the loop for longer than the connection lasts.
         pending = self._waiting[correlation_id] = PendingReply(envelope.deadline)
-        confirmed.add_done_callback(partial(self._take_confirm, pending.future))
+        confirmed.add_done_callback(partial(self._handle_confirm, pending.future))
         try:
             reply = await pending.future
         finally:
             pending.stop_timer()
             del self._waiting[correlation_id]
         if reply is None:
-            raise _NoReply(await self._explain_silence())
+            raise _NoReply(await self._explain_no_reply())
         return reply
 
     async def _publish(self, body: bytes, properties: Properties, deadline: float) -> asyncio.Future[bool]:
@@ -107,7 +111,7 @@ class ThroughWorkers:
                     async with asyncio.timeout(deadline - time.monotonic()):
                         publisher = await connection.wait_for_publisher()
             if not publisher:
-                raise _NotPublished(f"{connection.obstacle or 'the broker did not answer in time'}.")
+                raise _NotPublished(f"{connection.unavailable_reason or 'the broker did not answer in time'}.")
             properties.reply_to = connection.reply_queue
             try:
                 return publisher.publish(self._queue, body, properties)
@@ -116,30 +120,30 @@ class ThroughWorkers:
             except ConnectionLost:  # Raised before a byte is written, in the moment before the connection knows.
                 await asyncio.sleep(0)
 
-    def _take_confirm(self, waiter: asyncio.Future[Delivery | None], confirmed: asyncio.Future[bool]) -> None:
+    def _handle_confirm(self, waiter: asyncio.Future[Delivery | None], confirmed: asyncio.Future[bool]) -> None:
         """After a lost confirm the message may be in the queue, so its reply is still awaited."""
         if not confirmed.exception() and not confirmed.result() and not waiter.done():
             waiter.set_exception(_NotPublished(f"the queue '{self._queue}' is full, or has been deleted."))
 
-    def _take_reply(self, delivery: Delivery) -> None:
+    def _handle_reply(self, delivery: Delivery) -> None:
         if pending := self._waiting.get(delivery.properties.correlation_id or ""):
             if (seconds := _header(delivery, EXTENDED)).isdecimal():
                 pending.wait_until(time.monotonic() + int(seconds))
             else:
                 pending.settle(delivery)
 
-    async def _explain_silence(self) -> str:
+    async def _explain_no_reply(self) -> str:
         if self._counting is None or self._counting.done():  # Thousands of calls may run out of time together.
             self._counting = asyncio.create_task(self._count_workers())
         if await asyncio.shield(self._counting) == 0:
             return f"no worker is consuming the queue '{self._queue}'. Start one with `toolrelay run`."
-        obstacle = self._connection.obstacle
-        return f"no reply came: {obstacle}." if obstacle else "no reply came in time."
+        unavailable_reason = self._connection.unavailable_reason
+        return f"no reply came: {unavailable_reason}." if unavailable_reason else "no reply came in time."
 
     async def _count_workers(self) -> int | None:
         if connection := self._connection.consuming:
             with suppress(*BROKER_ERRORS):
-                async with asyncio.timeout(_SECONDS_TO_COUNT_WORKERS):
+                async with asyncio.timeout(_COUNT_WORKERS_TIMEOUT):
                     return (await topology.depth(connection, self._queue))[1]
         return None
 

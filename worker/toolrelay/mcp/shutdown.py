@@ -1,4 +1,4 @@
-"""The request to stop, for work that would otherwise wait on a client for ever."""
+"""Graceful shutdown of the MCP server."""
 
 import asyncio
 from collections.abc import Iterator
@@ -7,10 +7,12 @@ from contextlib import contextmanager
 import anyio
 
 
-class Stopping:
+class Shutdown:
+    """A request to stop, which cancels work that would otherwise wait on a client for ever."""
+
     def __init__(self) -> None:
         self._requested = asyncio.Event()
-        self._waits: set[anyio.CancelScope] = set()
+        self._scopes: set[anyio.CancelScope] = set()
 
     @property
     def is_requested(self) -> bool:
@@ -18,20 +20,20 @@ class Stopping:
 
     def request(self) -> None:
         self._requested.set()
-        for wait in self._waits:
-            wait.cancel()
+        for scope in self._scopes:
+            scope.cancel()
 
     async def wait(self) -> None:
         await self._requested.wait()
 
     @contextmanager
-    def cuts_short(self, seconds: float | None = None) -> Iterator[None]:
+    def cancel_scope(self, seconds: float | None = None) -> Iterator[None]:
         """The block ends quietly once a stop is requested, or the seconds have passed."""
-        with anyio.move_on_after(seconds) as wait:
+        with anyio.move_on_after(seconds) as scope:
             if self.is_requested:
-                wait.cancel()
-            self._waits.add(wait)
+                scope.cancel()
+            self._scopes.add(scope)
             try:
                 yield
             finally:
-                self._waits.discard(wait)
+                self._scopes.discard(scope)

@@ -1,5 +1,6 @@
-"""Goes through the dead queue. AMQP cannot peek, so each message is taken, and a copy is queued unless it is removed.
+"""A browser for the dead queue.
 
+AMQP cannot peek, so each message is consumed, and a copy is queued unless it is removed.
 None is handed back: that counts as a delivery, and a policy's delivery limit would drop the message.
 """
 
@@ -26,16 +27,18 @@ DELIVERY_COUNTS = ("x-delivery-count", "x-acquired-count")
 
 _BATCH_SIZE = 32  # Each message may be large.
 _MAX_PREFETCH = 2000  # A quorum queue hands one consumer no more.
-_SECONDS_FOR_A_MESSAGE = 10
-_SECONDS_TO_PROBE = 0.1
+_DELIVERY_TIMEOUT = 10
+_PROBE_TIMEOUT = 0.1
 
 
-class Browser:
+class DeadQueueBrowser:
+    """A reader of the dead queue that visits each message, and keeps it unless told to remove it."""
+
     def __init__(self, settings: Settings, connection: AmqpConnection, publishing: AsyncExitStack) -> None:
         self._settings, self._connection, self._publishing = settings, connection, publishing
         self._queue = topology.Queues(settings.queue).dead
-        self._arrived: list[Delivery] = []
-        self._consumer = Consumer(connection, self._queue, self._arrived.append)
+        self._received: list[Delivery] = []
+        self._consumer = Consumer(connection, self._queue, self._received.append)
         self._uncopied: list[Delivery] = []
         self._publisher: Publisher | None = None
         self.removed = 0
@@ -45,12 +48,12 @@ class Browser:
         if count := await self._depth():
             return count
         try:
-            await self._take(1, _SECONDS_TO_PROBE)
+            await self._take(1, _PROBE_TIMEOUT)
         except BROKER_ERRORS as error:
             if "ACCESS_REFUSED" in str(error):
                 raise
             raise topology.QueueUnavailable(self._queue) from None
-        return await self._depth() + len(self._arrived)
+        return await self._depth() + len(self._received)
 
     async def require_publishing(self) -> None:
         """Finds a missing permission or an alarm before any message is taken. No queue has the empty name."""
@@ -63,10 +66,11 @@ class Browser:
             ) from None
 
     async def visit_all(self, visit: Visitor) -> None:
-        """Those that lay there at the start, in their order."""
+        """Visits the messages that were in the queue at the start, in order."""
         left = total = await self.count()
         while left > 0:
-            if not (visited := await _uninterrupted(self._visit_batch(visit, min(left, _BATCH_SIZE)))):
+            visited = await _shielded(self._visit_batch(visit, min(left, _BATCH_SIZE)))
+            if not visited:
                 raise ToolrelayError(
                     f"'{self._queue}' gave {total - left} of its {total} messages. "
                     "Another reader has the rest, or the broker is slow: try again."
@@ -80,11 +84,11 @@ class Browser:
         return self._publisher
 
     async def close(self) -> None:
-        await self._keep_arrived()
+        await self._requeue_received()
         while self._uncopied and self._connection.is_alive():
             # A burst can take a quorum queue past its length limit. It takes them back only so: empty, and all at once.
-            await self._take(min(await self._depth() or 1, _MAX_PREFETCH), _SECONDS_TO_PROBE)
-            await self._keep_arrived()
+            await self._take(min(await self._depth() or 1, _MAX_PREFETCH), _PROBE_TIMEOUT)
+            await self._requeue_received()
             if self._uncopied:
                 note = "Its messages are held until it has room. Raise its length limit."
                 logs.logger().error("dead.refused", message_id=None, reason="queue_full", note=note)
@@ -101,9 +105,9 @@ class Browser:
         """Nothing is acked meanwhile, so no more than `count` are ever on their way."""
         await self._consumer.start(count)
         seen, deadline = -1, 0.0
-        while len(self._arrived) < count and self._connection.is_alive():
-            if seen != len(self._arrived):
-                seen, deadline = len(self._arrived), time.monotonic() + seconds
+        while len(self._received) < count and self._connection.is_alive():
+            if seen != len(self._received):
+                seen, deadline = len(self._received), time.monotonic() + seconds
             elif time.monotonic() > deadline:
                 break
             await asyncio.sleep(0.001)
@@ -112,25 +116,26 @@ class Browser:
         await self._consumer.cancel()
 
     async def _visit_batch(self, visit: Visitor, size: int) -> int:
-        if not self._arrived:
-            await self._take(size, _SECONDS_FOR_A_MESSAGE)
-        batch = [*self._arrived]
-        verdicts = await asyncio.gather(*map(visit, batch), return_exceptions=True)
-        self._arrived.clear()
-        for message, verdict in zip(batch, verdicts, strict=True):
-            if verdict is True:
+        if not self._received:
+            await self._take(size, _DELIVERY_TIMEOUT)
+        batch = [*self._received]
+        removals = await asyncio.gather(*map(visit, batch), return_exceptions=True)
+        self._received.clear()
+        for message, should_remove in zip(batch, removals, strict=True):
+            if should_remove is True:
                 self._consumer.ack(message)
                 self.removed += 1
             else:
-                self._arrived.append(message)
-        await self._keep_arrived()
-        if error := next((each for each in verdicts if isinstance(each, BaseException)), None):
-            raise error
+                self._received.append(message)
+        await self._requeue_received()
+        for removal in removals:
+            if isinstance(removal, BaseException):
+                raise removal
         return len(batch)
 
-    async def _keep_arrived(self) -> None:
-        self._uncopied += self._arrived
-        self._arrived.clear()
+    async def _requeue_received(self) -> None:
+        self._uncopied += self._received
+        self._received.clear()
         await self._publish_copies()
         if self._uncopied:
             # A quorum queue that was full refuses that channel until it is a fifth emptier, but takes from a new one.
@@ -153,9 +158,9 @@ class Browser:
 
 
 @asynccontextmanager
-async def browse(settings: Settings) -> AsyncIterator[Browser]:
+async def browse(settings: Settings) -> AsyncIterator[DeadQueueBrowser]:
     async with connect_for_command(settings, "dead queue") as connection, AsyncExitStack() as publishing:
-        browser = Browser(settings, connection, publishing)
+        browser = DeadQueueBrowser(settings, connection, publishing)
         try:
             yield browser
         finally:
@@ -163,8 +168,8 @@ async def browse(settings: Settings) -> AsyncIterator[Browser]:
                 await browser.close()
 
 
-async def _uninterrupted(work: Awaitable[int]) -> int:
-    """Ctrl-C waits for the messages in hand to be safe."""
+async def _shielded(work: Awaitable[int]) -> int:
+    """Ctrl-C waits for the current batch to be safe."""
     task = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(task)

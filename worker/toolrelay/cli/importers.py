@@ -1,4 +1,4 @@
-"""`import openapi` and `import curl`."""
+"""The `import openapi` and `import curl` commands."""
 
 import shlex
 import sys

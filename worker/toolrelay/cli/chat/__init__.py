@@ -1,4 +1,4 @@
-"""`chat`."""
+"""The `chat` command."""
 
 import select
 import sys
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.calling import Context, Only, goes_through_workers, make_client, read_context
-from toolrelay.cli.options import BROKER, EXECUTOR, with_settings
+from toolrelay.cli.call import goes_through_workers, make_client, read_context
+from toolrelay.cli.options import BROKER, EXECUTOR, Context, Only, with_settings
 from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
@@ -43,12 +43,12 @@ def chat(
     context: Context = None,
 ) -> None:
     """Ask a model, run its calls, and print its answer. With no request, on a terminal, it is a conversation."""
-    from toolrelay.cli.chatting.console import Console
+    from toolrelay.cli.chat.console import ChatConsole
 
     has_catalog = (
         goes_through_workers(command) or "functions" in settings.model_fields_set or settings.functions.exists()
     )
-    console = Console(
+    console = ChatConsole(
         make_client(settings, command, only, reload=False) if has_catalog else None,
         history=history or [],
         model=model,

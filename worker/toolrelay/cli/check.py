@@ -1,11 +1,10 @@
-"""`check`, `enable` and `disable`."""
+"""The `check`, `enable` and `disable` commands."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from toolrelay.cli.options import with_settings
-from toolrelay.cli.serving import CatalogPath, at_path
+from toolrelay.cli.options import AsJson, CatalogPath, FunctionName, at_path, with_settings
 from toolrelay.cli.terminal import counted, plain, print_json
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import suggestion
@@ -13,9 +12,6 @@ from toolrelay.core.text import suggestion
 if TYPE_CHECKING:
     from toolrelay.catalog.validation import Entry
     from toolrelay.core.settings import Settings
-
-FunctionName = Annotated[str, typer.Argument(metavar="NAME", help="The function's name")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
 
 
 @with_settings("functions", "secrets_dir")
@@ -28,10 +24,10 @@ def check(settings: "Settings", path: CatalogPath = None, as_json: AsJson = Fals
     settings = at_path(settings, path)
     try:
         catalog = load_catalog(settings.functions)
-    except ToolrelayError as fault:
+    except ToolrelayError as error:
         if not as_json:
             raise
-        catalog = Catalog([Entry(settings.functions, errors=[str(fault)])])
+        catalog = Catalog([Entry(settings.functions, errors=[str(error)])])
     secrets = SecretStore(settings.secrets_dir).current.values
     findings = [(entry, catalog.warnings(entry, secrets)) for entry in catalog.entries]
     if as_json:
@@ -46,34 +42,34 @@ def check(settings: "Settings", path: CatalogPath = None, as_json: AsJson = Fals
 @with_settings("functions")
 def enable(settings: "Settings", name: FunctionName, path: CatalogPath = None) -> None:
     """Switch a function on, in its file."""
-    _switch(at_path(settings, path), name, active=True)
+    _set_active(at_path(settings, path), name, active=True)
 
 
 @with_settings("functions")
 def disable(settings: "Settings", name: FunctionName, path: CatalogPath = None) -> None:
     """Switch a function off, in its file."""
-    _switch(at_path(settings, path), name, active=False)
+    _set_active(at_path(settings, path), name, active=False)
 
 
-def _switch(settings: "Settings", name: str, *, active: bool) -> None:
+def _set_active(settings: "Settings", name: str, *, active: bool) -> None:
     from toolrelay.catalog.catalog import load_catalog
     from toolrelay.catalog.exports import FILE_KEYS
     from toolrelay.catalog.files import set_active
 
     catalog = load_catalog(settings.functions)
-    holders = [entry for entry in catalog.entries if entry.name == name]
-    if not holders:
-        cure = suggestion(name, catalog.by_name, "`toolrelay check` lists them, and the files that it cannot read.")
-        raise ToolrelayError(f"There is no function '{name}' in {settings.functions}.{cure}")
-    if active and (errors := holders[0].errors):
+    entries = [entry for entry in catalog.entries if entry.name == name]
+    if not entries:
+        hint = suggestion(name, catalog.by_name, "`toolrelay check` lists them, and the files that it cannot read.")
+        raise ToolrelayError(f"There is no function '{name}' in {settings.functions}.{hint}")
+    if active and (errors := entries[0].errors):
         raise ToolrelayError(
-            "\n  ".join([f"{name} stays off until these errors in {holders[0].file} are mended:", *errors])
+            "\n  ".join([f"{name} stays off until these errors in {entries[0].file} are fixed:", *errors])
         )
-    for entry in holders:
+    for entry in entries:
         try:
             set_active(entry.file, entry.index, active, FILE_KEYS)
-        except ToolrelayError as fault:
-            raise ToolrelayError(f"{entry.file}: {fault}") from None
+        except ToolrelayError as error:
+            raise ToolrelayError(f"{entry.file}: {error}") from None
         print(plain(f"{name} is {'on' if active else 'off'} in {entry.file}"))
 
 
@@ -91,7 +87,8 @@ def _as_json(entry: "Entry", warnings: list[str]) -> dict[str, object]:
 def _show(findings: "list[tuple[Entry, list[str]]]") -> None:
     lines, file = [], None
     for entry, warnings in findings:
-        if file != (file := entry.file):
+        if entry.file != file:
+            file = entry.file
             lines.append(typer.style(plain(str(file)), bold=True))
         if entry.name is not None:
             off = "has errors, so it is inactive" if entry.errors else f"is off (toolrelay enable {entry.name})"

@@ -12,15 +12,15 @@ from devtools.schemas.spellings import (
     ref,
     with_spellings_named,
 )
+from toolrelay.backends.http.spec import HttpSpec
 from toolrelay.catalog.exports import FILE_KEYS
-from toolrelay.functions.spec import FunctionSpec
 from toolrelay.json_schema.keywords import KEYWORDS, Schema
 
 _KEYWORD = {"description": "A keyword of JSON Schema."}
 
 
 def function_file_schema() -> Schema:
-    function = with_spellings_named(schema_of(FunctionSpec, LenientGenerator))
+    function = with_spellings_named(schema_of(HttpSpec, LenientGenerator))
     models = function.pop("definitions")
     parameter = models["Parameter"]["properties"]
     _allow_forms(parameter, "enum", {"type": "array", "minItems": 1}, {"not": {"type": "array"}})

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import core_schema
 
 from devtools.schemas.generator import REF_TEMPLATE, DocstringGenerator
+from toolrelay.backends.http.auth.schemes import FLOWS, read_auth
 from toolrelay.functions.fields import Commas, JsonText
 from toolrelay.functions.options import OrSwitch
 from toolrelay.json_schema.keywords import Schema
@@ -80,6 +81,9 @@ class LenientGenerator(DocstringGenerator):
         values = [member.value for member in schema["members"]]
         return any_of({"enum": values}, in_any_case(*values))
 
+    def literal_schema(self, schema: core_schema.LiteralSchema) -> Schema:
+        return any_of({"enum": schema["expected"]}, in_any_case(*schema["expected"]))
+
     def dict_schema(self, schema: core_schema.DictSchema) -> Schema:
         generated = super().dict_schema(schema)
         return generated | {"additionalProperties": False} if "patternProperties" in generated else generated
@@ -88,6 +92,9 @@ class LenientGenerator(DocstringGenerator):
         inner, read = super().function_before_schema(schema), _function_of(schema)
         if read is JsonText.func:
             return any_of(inner, SPELLINGS["JsonAsText"])
+        if read is read_auth:
+            schemes = (self.generate_inner(flow.spec_type.__pydantic_core_schema__) for flow in FLOWS)
+            return any_of(*schemes, SPELLINGS["JsonAsText"])
         if read is OrSwitch.func:
             return any_of(inner, {"type": "boolean"}, in_any_case("true", "false"), SPELLINGS["JsonAsText"])
         if read is Commas.func:

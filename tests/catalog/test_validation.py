@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from tests.support import function, parameter
 from tests.support.catalog import checked, renderer, write_functions
+from toolrelay.backends.http.spec import HttpSpec
 from toolrelay.catalog.catalog import Catalog, load_catalog
-from toolrelay.functions.spec import FunctionSpec, Parameter, keys_of
+from toolrelay.functions.spec import Parameter, keys_of
 
 URL = "https://api.x.example/v1"
 KEY = parameter("key", secret="KEY")
@@ -211,7 +212,7 @@ junk = st.recursive(
 )
 
 
-@given(st.sampled_from(keys_of(FunctionSpec)), junk, st.sampled_from(keys_of(Parameter)), junk)
+@given(st.sampled_from(keys_of(HttpSpec)), junk, st.sampled_from(keys_of(Parameter)), junk)
 def test_any_value_under_any_key_is_taken_or_named(key, value, parameter_key, parameter_value):
     for keys in (post(parameter("a")) | {key: value}, post(parameter("a") | {parameter_key: parameter_value})):
         entry = checked(keys)

@@ -9,10 +9,12 @@ import yaml_rs
 
 from tests.support.catalog import checked
 from tests.support.docs import ROOT, blocks, output_of, page
+from toolrelay.backends.http.auth.schemes import FLOWS
+from toolrelay.backends.http.spec import HttpSpec, Pagination
 from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
-from toolrelay.functions.options import Auth, CircuitBreaker, Pagination, RateLimit, ResponseOptions
-from toolrelay.functions.spec import FunctionSpec, Parameter, keys_of
+from toolrelay.functions.options import CircuitBreaker, RateLimit, ResponseOptions
+from toolrelay.functions.spec import Parameter, keys_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -61,9 +63,11 @@ def test_every_function_on_a_page_is_valid(name):
 
 def test_every_key_setting_and_outcome_is_in_the_manual():
     named = {
-        "docs/functions.md": keys_of(FunctionSpec) + keys_of(Parameter),
+        "docs/functions.md": keys_of(HttpSpec) + keys_of(Parameter),
         "docs/apis.md": [
-            key for keys in (Auth, ResponseOptions, Pagination, RateLimit, CircuitBreaker) for key in keys_of(keys)
+            key
+            for keys in (*[flow.spec_type for flow in FLOWS], ResponseOptions, Pagination, RateLimit, CircuitBreaker)
+            for key in keys_of(keys)
         ],
         "docs/commands.md": [name.upper() for name in Settings.model_fields],
         "docs/messages.md": list(Outcome),

@@ -53,7 +53,7 @@ async def test_operations_become_tools_whose_requests_fit_the_document(
     faults = {}
     for function in functions:
         for share in OPTIONAL_SHARES:
-            schema, sends_json = schemas[function.name], "Content-Type" not in function.headers
+            schema, sends_json = schemas[function.name], "Content-Type" not in function.target.headers
             generator = Generator(schema, Random(f"{function.name} {share}"), share)
             arguments = generator.value(schema, may_be_null=sends_json)
             try:

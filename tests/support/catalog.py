@@ -6,7 +6,7 @@ from toolrelay.catalog.validation import check_function
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call, Envelope
 from toolrelay.credentials.secrets import SecretStore
-from toolrelay.functions.preparation import Plan
+from toolrelay.functions.preparation import Preparer
 
 
 def write_functions(folder, functions, name="functions.json"):
@@ -23,7 +23,7 @@ def renderer(keys):
     """From arguments, as a model would send them, to the request."""
     entry = checked(keys)
     assert entry.errors == []
-    plan, secrets = Plan(entry.function), SecretStore(None).current
+    plan, secrets = Preparer(entry.function), SecretStore(None).current
 
     def render(arguments=None, **context):
         text = arguments if isinstance(arguments, str) else exactjson.text(arguments)

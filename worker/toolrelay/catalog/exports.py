@@ -2,14 +2,16 @@
 
 from typing import Any
 
+from toolrelay.backends.registry import BACKENDS
 from toolrelay.functions.fields import from_json_text
-from toolrelay.functions.spec import FunctionSpec, Parameter, Type, keys_of
+from toolrelay.functions.spec import Parameter, Type, keys_of
 
 _BOOKKEEPING = ("id", "owner", "created", "updated", "delete", "header_error", "body_error", "undocumentedParameters")
 _IGNORED = (*_BOOKKEEPING, "$schema")
 _PARAMETER_KEYS = frozenset(keys_of(Parameter)) - {"name", "type", "required", "enum", "minimum", "maximum", "schema"}
 
-FILE_KEYS = (*keys_of(FunctionSpec), "active", *_IGNORED)
+_SPEC_KEYS = dict.fromkeys(key for backend in BACKENDS for key in keys_of(backend.target_type.spec_type))
+FILE_KEYS = (*_SPEC_KEYS, "active", *_IGNORED)
 """Every key that a function may have in a file."""
 
 

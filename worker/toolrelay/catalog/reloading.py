@@ -8,7 +8,6 @@ from pathlib import Path
 from toolrelay.catalog.validation import Entry
 from toolrelay.functions.function import Function
 from toolrelay.functions.options import Approval
-from toolrelay.functions.templates import Template
 
 HOLD_SECONDS = 10
 
@@ -79,15 +78,10 @@ def _what_is_lost(old: Function, new: Function) -> str | None:
     for key, name in (("idempotent", "idempotent"), ("read_only", "readOnly")):
         if getattr(old.spec, key) is False and getattr(new.spec, key) is None and old.is_write and not new.is_write:
             return f"the change drops '{name}: false', after which a write may be sent twice"
-    for name in sorted(_used_parameters(old) - _used_parameters(new)):
+    for name in sorted(old.target.used_parameters() - new.target.used_parameters()):
         if name in new.parameters or not new.parameters:
             return f"the change leaves the parameter '{name}' unused"
     for name, parameter in old.parameters.items():
         if not parameter.is_from_model and name in new.schema["properties"]:
             return f"the change lets the model fill the parameter '{name}'"
     return None
-
-
-def _used_parameters(function: Function) -> set[str]:
-    in_endpoint = Template.parse(function.spec.endpoint).placeholders  # A base URL is filled before any call.
-    return {each.name for each in (*function.placeholders, *in_endpoint)}

@@ -1,7 +1,7 @@
 """Finds placeholders in keys that take none, where they would stay as written."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,7 +10,7 @@ from toolrelay.core.text import shorten
 from toolrelay.functions.function import Function
 from toolrelay.functions.templates import Template
 
-_TEMPLATES = {"endpoint", "headers", "body", "auth", "secret", "fileName", "contentType"}
+_TEMPLATES = {"secret", "fileName", "contentType"}
 _PROSE_AND_VALUES = {"description", "default", "enum", "schema"}
 # A query or a result may speak of an API's own templates, so there braces alone prove nothing.
 _MAY_QUOTE_BRACES = ("response", "approval", "pagination", "fallback")
@@ -18,15 +18,14 @@ _MAY_QUOTE_BRACES = ("response", "approval", "pagination", "fallback")
 
 def errors(function: Function) -> Iterator[str]:
     spec = function.spec
-    texts = [*_texts(spec, ""), *(("auth.params", name) for name in (spec.auth.params if spec.auth else ()))]
+    texts = _texts(spec, "", function.target.template_keys)
     places = [(f"'{key}'", key, text) for key, text in texts]
     for parameter in spec.parameters:
         places += [(f"parameter '{parameter.name}': '{key}'", key, text) for key, text in _texts(parameter, "")]
     for place, key, text in places:
         for name in dict.fromkeys(each.name for each in Template.parse(text).placeholders):
             if not key.startswith(_MAY_QUOTE_BRACES) or name in function.parameters or _is_compared(name, text):
-                where = "in a field's name" if key == "auth.params" else "there"
-                yield f"{place} holds {{{{{shorten(name)}}}}}, but no placeholder is filled {where}. Write a value."
+                yield f"{place} holds {{{{{shorten(name)}}}}}, but no placeholder is filled there. Write a value."
 
 
 def warnings(function: Function) -> Iterator[str]:
@@ -37,7 +36,7 @@ def warnings(function: Function) -> Iterator[str]:
                     yield f"parameter '{parameter.name}' has {{{{{each.name}}}}} in its default, where it stays as is."
 
 
-def _texts(value: Any, key: str) -> Iterator[tuple[str, str]]:
+def _texts(value: Any, key: str, templates: Container[str] = _TEMPLATES) -> Iterator[tuple[str, str]]:
     """Each text with double braces, and its key. A key that is new to the spec takes no placeholder until listed."""
     if isinstance(value, str):
         if "{{" in value:
@@ -45,7 +44,7 @@ def _texts(value: Any, key: str) -> Iterator[tuple[str, str]]:
     elif isinstance(value, BaseModel):
         fields = type(value).model_fields
         for name in sorted(value.model_fields_set - {"parameters"}):
-            if (alias := fields[name].alias or name) not in _TEMPLATES and alias not in _PROSE_AND_VALUES:
+            if (alias := fields[name].alias or name) not in templates and alias not in _PROSE_AND_VALUES:
                 yield from _texts(getattr(value, name), f"{key}.{alias}".lstrip("."))
     elif isinstance(value, dict | list):
         for item in [*value, *value.values()] if isinstance(value, dict) else value:

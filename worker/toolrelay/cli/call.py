@@ -84,7 +84,6 @@ async def _call(client: "Client", name: str, arguments: str, options: "Options")
 async def _show_request(settings: "Settings", name: str, arguments: str, only: str | None, options: "Options") -> bool:
     """False if the call is refused, and so has no request."""
     from toolrelay.client.options import make_envelope, read_names
-    from toolrelay.core import exactjson
     from toolrelay.core.calls import Call
     from toolrelay.core.outcomes import CallFailed
     from toolrelay.execution.runtime import open_executor
@@ -99,6 +98,5 @@ async def _show_request(settings: "Settings", name: str, arguments: str, only: s
     if isinstance(state, CallFailed):
         print_data(error_result(state).content)
         return False
-    shown = state.request.redacted(state.redactor)
-    print_json(shown | {"body": shown["body"] and exactjson.value_or_text(shown["body"])})
+    print_json(state.function.target.describe(state.request, state.redactor))
     return True

@@ -2,14 +2,11 @@
 
 from enum import Enum, auto
 from fnmatch import fnmatchcase
-from typing import Any
 
-from toolrelay.backends.http.render.request import Request
 from toolrelay.core import exactjson, queries
 from toolrelay.core.calls import Call, Envelope
-from toolrelay.credentials.detection import is_credential_name
 from toolrelay.functions.function import Function
-from toolrelay.functions.preparation import Plan, Prepared
+from toolrelay.functions.preparation import Prepared, Preparer
 
 _HALF = 32
 """Characters in each half of a digest. The first half stands for the model's call, and the second for its request."""
@@ -69,26 +66,13 @@ def _digest(call: Call, prepared: Prepared, envelope: Envelope) -> str:
     """A model reads it, so nothing goes in from which a credential could be guessed."""
     function = prepared.function
     asked = [call.id, function.name, prepared.arguments]
-    request, values = function.compiled(Plan).without_credentials(prepared.values)
-    # An id may name the account in `auth` or an auth header alone, and those are left out of the request.
+    values = function.compiled(Preparer).without_credentials(prepared.values)
+    # An id may name the account in `auth` or an auth header alone, and those are left out of the fingerprint.
     context = {each.name: values[each.name] for each in function.spec.parameters if each.context}
     # Another secret is another account, so its name counts, with the context that completes it.
     secret_names = {
         parameter: [part if isinstance(part, str) else envelope.context[part.name] for part in name.parts]
         for parameter, name in function.secret_names.items()
     }
-    # An origin with a credential in it may not render without that.
-    origin = function.endpoint.origin.filled_with("")
-    sent = [asked, origin, _stable(request), context, secret_names]
+    sent = [asked, function.target.fingerprint(values), context, secret_names]
     return exactjson.digest(asked)[:_HALF] + exactjson.digest(sent)[:_HALF]
-
-
-def _stable(request: Request) -> list[Any]:
-    """A request as JSON, less its auth headers and its multipart boundary, which is new each time."""
-    headers = {name.lower(): value for name, value in request.headers.items() if not is_credential_name(name)}
-    body = request.body or b""
-    content_type, _, boundary = headers.get("content-type", "").partition("; boundary=")
-    if boundary:
-        headers["content-type"] = content_type
-    parts = body.split(boundary.encode()) if boundary else [body]
-    return [request.method, str(request.origin), request.target, headers, [part.decode("latin-1") for part in parts]]

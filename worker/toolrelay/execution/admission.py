@@ -13,7 +13,7 @@ from toolrelay.execution import access
 from toolrelay.execution.access import Consent
 from toolrelay.execution.jobs import Job
 from toolrelay.functions.function import Function
-from toolrelay.functions.preparation import Plan, Prepared
+from toolrelay.functions.preparation import Prepared, Preparer
 
 _CUT_OFF = "The model stopped at its token limit in this call, so its arguments may be incomplete. Make the call again."
 _NEEDS_APPROVAL = "This call was not sent: it needs the user's approval."
@@ -91,7 +91,7 @@ def _find_function(name: str, catalog: Catalog, only: tuple[str, ...] | None) ->
 def _prepare(call: Call, function: Function, envelope: Envelope, secrets: Secrets) -> Prepared:
     if call.is_cut_off:
         raise CallFailed(Outcome.INVALID_ARGUMENTS, _CUT_OFF)
-    return function.compiled(Plan).prepare(call.arguments, secrets, envelope.context)
+    return function.compiled(Preparer).prepare(call.arguments, secrets, envelope.context)
 
 
 def report_bug(bug: Exception) -> CallFailed:

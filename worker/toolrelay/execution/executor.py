@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 
-from toolrelay.backends.http.backend import HttpBackend
+from toolrelay.backends.base import Backend, Invocation
 from toolrelay.catalog.catalog import CatalogFolder
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call, Envelope
@@ -15,31 +15,39 @@ from toolrelay.execution import access
 from toolrelay.execution.admission import admit, report_bug
 from toolrelay.execution.claims import Claims
 from toolrelay.execution.jobs import REDELIVERED, Job, mark_later_changes
+from toolrelay.execution.scheduling.limits import Limits
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared
+from toolrelay.functions.target import Target
 from toolrelay.telemetry import tracing
 from toolrelay.telemetry.call_log import CallLog
+from toolrelay.telemetry.call_spans import CallSpans
+from toolrelay.telemetry.hooks import Hooks
 
 _NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED)
 _EXPIRED = "The message's deadline passed before this call could start, so it was not sent."
 
 
 class Executor:
+    """Runs turns: admits their calls, keeps their order, and hands each to its back end."""
+
     def __init__(
         self,
         settings: Settings,
         catalog: CatalogFolder,
         secrets: SecretStore,
-        caller: HttpBackend,
+        backends: Mapping[type[Target], Backend],
+        limits: Limits,
         claims: Claims | None,
     ) -> None:
         self.settings = settings
         self.catalog = catalog
         self.secrets = secrets
-        self.caller = caller
+        self.limits = limits
+        self._backends = backends
         self._claims = claims
         self._log = CallLog(settings.log_level)
-        self.on_finished: list[Callable[[Job, Outcome, float], None]] = [self._log.finished]
+        self.hooks = Hooks([self._log, CallSpans()] if tracing.is_on() else [self._log])
         self.calls_in_flight = 0
         # A backlog of large turns would otherwise open a socket for every read in every one of them.
         self._side_by_side = asyncio.Semaphore(max(2 * settings.concurrency, 128))
@@ -86,21 +94,16 @@ class Executor:
         timeout = (job.function and job.function.spec.timeout) or self.settings.timeout
         job.send_state.deadline = min(started + timeout, job.envelope.deadline)
         self.calls_in_flight += 1
+        self.hooks.call_started(job)
         try:
-            with tracing.executing(job.call, job.function.name if job.function else None):
-                result = await self._settle(job)
-                tracing.note("toolrelay.outcome", result.outcome, is_error=result.is_error)
+            result = await self._settle(job)
         except asyncio.CancelledError:
-            self._finished(job, job.cancelled_result(), started)
+            self.hooks.call_finished(job, job.cancelled_result(), time.monotonic() - started)
             raise
         finally:
             self.calls_in_flight -= 1
-        self._finished(job, result, started)
+        self.hooks.call_finished(job, result, time.monotonic() - started)
         return self._unless_ignored(job, result)
-
-    def _finished(self, job: Job, result: Result, started: float) -> None:
-        for listener in self.on_finished:
-            listener(job, result.outcome, time.monotonic() - started)
 
     async def _settle(self, job: Job) -> Result:
         if isinstance(prepared := job.state, CallFailed):
@@ -118,8 +121,11 @@ class Executor:
         try:
             if time.monotonic() >= job.envelope.deadline:
                 raise CallFailed(Outcome.EXPIRED, _EXPIRED)
-            _add_call_headers(job, prepared)
-            return await self.caller.call(prepared, job.send_state, self._log.observer(job, prepared.redactor))
+            target = prepared.function.target
+            key = job.key(prepared) if target.is_keyed else None
+            log = self._log.detailed_logger(job)
+            invocation = Invocation(prepared, job.send_state, self.limits.throttle, key, job.envelope.traceparent, log)
+            return await self.limits.run(self._backends[type(target)], invocation)
         except CallFailed as failure:
             return job.failed_result(failure)
         except Exception as bug:
@@ -148,10 +154,3 @@ def _groups(jobs: list[Job]) -> Iterator[list[Job]]:
             group.append(job)
     if group:
         yield group
-
-
-def _add_call_headers(job: Job, prepared: Prepared) -> None:
-    if header := prepared.function.spec.idempotency_header:
-        prepared.request.headers[header] = job.key(prepared)
-    if job.envelope.traceparent:
-        prepared.request.headers["traceparent"] = job.envelope.traceparent

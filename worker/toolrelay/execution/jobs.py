@@ -42,11 +42,10 @@ class Job:
         """On redelivery. Safe to retry at once is not enough: the repeat would undo whatever happened since."""
         if self.function is None:
             return False
-        spec = self.function.spec
         return (
             not self.function.changes_something
-            or bool(spec.idempotency_header and self.envelope.message_id)
-            or (spec.idempotent is True and not self.precedes_a_change)
+            or bool(self.function.target.is_keyed and self.envelope.message_id)
+            or (self.function.spec.idempotent is True and not self.precedes_a_change)
         )
 
     @property

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from toolrelay.backends.http.backend import HttpBackend
+from toolrelay.backends.registry import BACKENDS
 from toolrelay.catalog.catalog import CatalogFolder
 from toolrelay.catalog.reloading import HOLD_SECONDS
 from toolrelay.core import logs
@@ -14,6 +14,7 @@ from toolrelay.core.text import escape_surrogates
 from toolrelay.credentials.secrets import SecretStore
 from toolrelay.execution.claims import Claims
 from toolrelay.execution.executor import Executor
+from toolrelay.execution.scheduling.limits import Limits
 from toolrelay.stores.valkey import ValkeyConnection
 from toolrelay.telemetry import tracing
 
@@ -29,11 +30,13 @@ async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
     tracing.use_global_tracer()
     catalog, secrets = CatalogFolder(settings.functions), SecretStore(settings.secrets_dir)
     async with AsyncExitStack() as stack:
-        caller = HttpBackend(settings)
-        stack.push_async_callback(caller.close)
+        backends = {backend.target_type: backend(settings) for backend in BACKENDS}
+        limits = Limits(settings)
+        for part in (*backends.values(), limits):
+            stack.push_async_callback(part.close)
         if ledger := ValkeyConnection(settings.ledger_url, settings.ca_file) if settings.ledger_url else None:
             stack.push_async_callback(ledger.close)
-        yield Executor(settings, catalog, secrets, caller, Claims(ledger) if ledger else None)
+        yield Executor(settings, catalog, secrets, backends, limits, Claims(ledger) if ledger else None)
 
 
 async def watch_catalog(executor: Executor) -> None:

@@ -3,31 +3,30 @@
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Generic
 
-from toolrelay.backends.http.auth.flow import SignIn
-from toolrelay.backends.http.render.content import Body
-from toolrelay.backends.http.render.endpoint import Endpoint
+from typing_extensions import TypeVar
+
 from toolrelay.core import exactjson
-from toolrelay.functions.spec import FunctionSpec, Method
+from toolrelay.functions.spec import FunctionSpec
+from toolrelay.functions.target import Target
 from toolrelay.functions.templates import Placeholder, Template
 from toolrelay.functions.tool import Tool
 
 VARIABLE_PREFIX = "TOOLRELAY_VAR_"
 
 T = TypeVar("T")
+TargetT = TypeVar("TargetT", bound=Target, default=Any, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Function(Tool):
+class Function(Tool, Generic[TargetT]):
+    """A tool that toolrelay runs. Its `target` holds what only its back end knows."""
+
     spec: FunctionSpec
     source: dict[str, Any]
     """The keys as they stand in the file."""
-    endpoint: Endpoint
-    headers: dict[str, Template]
-    body: Body | None
-    """None if no body is sent."""
-    sign_in: SignIn | None
+    target: TargetT
     variables: Mapping[str, str | None]
     """The values of the env parameters, None where not set."""
     _compiled: dict[object, Any] = field(default_factory=dict, repr=False)
@@ -39,14 +38,14 @@ class Function(Tool):
     @cached_property
     def is_read_only(self) -> bool:
         stated = self.spec.read_only
-        return self.spec.method in (Method.GET, Method.HEAD) if stated is None else stated
+        return self.target.is_read_only if stated is None else stated
 
     @cached_property
     def is_write(self) -> bool:
         """Not safe to send twice."""
         if self.spec.idempotent is not None:
             return not self.spec.idempotent
-        return not (self.is_read_only or self.spec.method in (Method.PUT, Method.DELETE))
+        return not (self.is_read_only or self.target.is_idempotent)
 
     @cached_property
     def changes_something(self) -> bool:
@@ -54,15 +53,7 @@ class Function(Tool):
 
     @cached_property
     def is_safe_to_repeat(self) -> bool:
-        return not self.is_write or self.spec.idempotency_header is not None
-
-    @cached_property
-    def placeholders(self) -> list[Placeholder]:
-        """Those that are filled for each call."""
-        parts = (part for part in (self.endpoint, self.body, self.sign_in) if part)
-        templates = [*self.headers.values(), *(template for part in parts for template in part.templates)]
-        templates += [label for parameter in self.spec.parameters for label in parameter.labels]
-        return [placeholder for template in templates for placeholder in template.placeholders]
+        return not self.is_write or self.target.is_keyed
 
     @cached_property
     def secret_names(self) -> dict[str, Template]:

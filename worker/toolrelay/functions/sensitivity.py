@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from toolrelay.core import exactjson
 from toolrelay.credentials.detection import is_credential_name
 from toolrelay.functions.function import Function
 from toolrelay.functions.templates import Placeholder, Template
@@ -21,9 +20,7 @@ _LABEL = re.compile(
 
 def declared_credentials(function: Function) -> set[str]:
     """Secrets, and the context that `sensitive: true`, its name or its place in the request marks as a credential."""
-    spec = function.spec
-    body = exactjson.value_or_text(spec.body) if isinstance(spec.body, str) else spec.body
-    placed = {*_in_credential_places([spec.endpoint, spec.headers, body]), *_in_auth(function)}
+    spec, placed = function.spec, function.target.credential_parameters()
     return {
         each.name
         for each in spec.parameters
@@ -36,14 +33,14 @@ def _is_named_so(*names: str) -> bool:
     return any(map(is_credential_name, names))
 
 
-def _in_credential_places(source: Any, *, is_inside_one: bool = False) -> Iterator[str]:
+def in_credential_places(source: Any, *, is_inside_one: bool = False) -> Iterator[str]:
     """The placeholders under a header, query key or field that has a credential's name."""
     if isinstance(source, dict):
         for key, member in source.items():
-            yield from _in_credential_places(member, is_inside_one=is_inside_one or is_credential_name(key))
+            yield from in_credential_places(member, is_inside_one=is_inside_one or is_credential_name(key))
     elif isinstance(source, list):
         for item in source:
-            yield from _in_credential_places(item, is_inside_one=is_inside_one)
+            yield from in_credential_places(item, is_inside_one=is_inside_one)
     elif isinstance(source, str):
         for before, part in pairwise(("", *Template.parse(source).parts)):
             if isinstance(part, Placeholder) and (is_inside_one or _ends_in_credential_label(before)):
@@ -53,13 +50,3 @@ def _in_credential_places(source: Any, *, is_inside_one: bool = False) -> Iterat
 def _ends_in_credential_label(text: str | Placeholder) -> bool:
     label = _LABEL.search(text) if isinstance(text, str) else None
     return label is not None and _is_named_so(*filter(None, label.groups()))
-
-
-def _in_auth(function: Function) -> Iterator[str]:
-    if not (auth := function.spec.auth):
-        return
-    yield from _in_credential_places([auth.token_url, auth.params])
-    # Where the password is empty or a fixed word, the user name is the key.
-    key = auth.password if Template.parse(auth.password).placeholders else auth.username
-    assertions = [value for name, value in auth.params.items() if name.endswith("assertion")]
-    yield from _in_credential_places([key, auth.client_secret, assertions], is_inside_one=True)

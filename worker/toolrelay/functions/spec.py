@@ -5,7 +5,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_validator
 
-from toolrelay.backends.http.render.hosts import HostPattern
 from toolrelay.core.settings import CaseInsensitiveEnum, LogLevel, OnError
 from toolrelay.functions.fields import (
     Commas,
@@ -13,21 +12,11 @@ from toolrelay.functions.fields import (
     JsonText,
     Seconds,
     SpecModel,
-    WholeNumber,
     as_type,
     matching,
 )
-from toolrelay.functions.options import Approval, Auth, CircuitBreaker, OrSwitch, Pagination, RateLimit, ResponseOptions
+from toolrelay.functions.options import Approval, CircuitBreaker, OrSwitch, RateLimit, ResponseOptions
 from toolrelay.functions.templates import Template
-
-
-class Method(CaseInsensitiveEnum):
-    GET = "GET"
-    POST = "POST"
-    PUT = "PUT"
-    PATCH = "PATCH"
-    DELETE = "DELETE"
-    HEAD = "HEAD"
 
 
 class Type(CaseInsensitiveEnum):
@@ -57,10 +46,8 @@ FunctionName = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, _ and -, starting with a letter or _")
 ]
 ParameterName = Annotated[str, matching(r"(?!\s)[^{}\x00-\x1f]+(?<!\s)", "a name with no braces or outer spaces")]
-HeaderName = Annotated[str, matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "a header name, with no spaces or placeholders")]
 SecretName = Annotated[str, matching(r"(?:[\w.-]|\{\{[^{}]+\}\})+", "the name of a secret, such as STORE_KEY")]
 VariableName = Annotated[str, matching(r"\w+", "the name of a variable, such as BASE_URL")]
-Status = Annotated[int, Field(ge=400, le=599)]
 
 
 class Parameter(SpecModel):
@@ -163,41 +150,23 @@ class ToolSpec(SpecModel):
 
 
 class FunctionSpec(ToolSpec):
+    """The keys that every kind of function has. Each back end adds its own."""
+
     is_active: bool = False
     """Only an active function is offered and run."""
-    method: Method
-    """The HTTP method."""
-    endpoint: str
-    """The URL, with {{placeholders}} in its host, path or query."""
-    headers: Annotated[dict[HeaderName, Any], JsonText] = {}
-    """The request's headers, with {{placeholders}}. Content-Type picks the body's encoding."""
-    body: Any = None
-    """The request's body. A text that is exactly one {{placeholder}} takes its value's JSON type."""
 
     timeout: Seconds | None = None
     """Seconds for the whole call, with its waits and retries. The default is the worker's, 30."""
-    retries: Annotated[int, Field(ge=0, le=10), WholeNumber] = 2
-    """Further attempts, where another is safe."""
-    retry_on: Annotated[list[Status], Commas] = []
-    """Statuses by which this API says that it did nothing, so that even a write is sent again."""
     read_only: bool | None = None
     """It changes nothing, so it may run beside its neighbours. True by default for GET and HEAD."""
     idempotent: bool | None = None
     """It is safe to send twice. True by default if `readOnly`, and for PUT and DELETE."""
-    idempotency_header: HeaderName | None = None
-    """The header on which the API deduplicates, such as Idempotency-Key. The worker fills it."""
-    allow_hosts: Annotated[list[HostPattern], Commas] = []
-    """Where an argument or a redirect may lead: api.x.example, *.x.example, 10.0.0.7:8080 or *."""
     tags: Annotated[list[Annotated[str, matching(r"[^,]+", "a label with no comma")]], Commas] = []
     """Labels, by which `only` picks functions as tag:<label>."""
     approval: Annotated[Approval | None, OrSwitch] = None
     """A call waits for a person's approval: true for always, or an object with `when`."""
     response: Annotated[ResponseOptions, JsonText] = ResponseOptions()
     """How the API's answer becomes the result."""
-    auth: Annotated[Auth | None, JsonText] = None
-    """Basic or OAuth 2 sign-in. Its values take {{placeholders}}."""
-    pagination: Annotated[Pagination | None, JsonText] = None
-    """Fetches several pages in one call."""
     rate_limit: Annotated[RateLimit | None, JsonText] = None
     """The most requests in a window: for each worker, or for the fleet with the ledger."""
     max_concurrency: Count | None = None

@@ -1,6 +1,7 @@
 """Puts pydantic's findings into words that name the place, the fault and the cure."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -8,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from toolrelay.core import exactjson
 from toolrelay.core.text import shorten, suggestion
-from toolrelay.functions.spec import FunctionSpec, keys_of
+from toolrelay.functions.spec import keys_of
 
 _EXPECTED = {
     "bool_parsing": "true or false",
@@ -26,15 +27,24 @@ _EXPECTED = {
 }
 
 
-def describe(invalid: ValidationError, keys: dict[str, Any]) -> list[str]:
-    return [_describe(error, keys) for error in invalid.errors()]
+def describe(invalid: ValidationError, keys: dict[str, Any], model: type[BaseModel]) -> list[str]:
+    return [_describe(error, keys, model) for error in invalid.errors()]
 
 
-def _describe(error: ErrorDetails, keys: dict[str, Any]) -> str:
+@contextmanager
+def noting(errors: list[str], key: str) -> Iterator[None]:
+    """Adds a `ValueError` from reading this key to the errors, and carries on."""
+    try:
+        yield
+    except ValueError as error:
+        errors.append(f"'{key}' {error}.")
+
+
+def _describe(error: ErrorDetails, keys: dict[str, Any], model: type[BaseModel]) -> str:
     path = [step for step in error["loc"] if step != "[key]"]
     if error["type"] == "extra_forbidden":
         key = str(path.pop())
-        cure = suggestion(key, keys_of(_model_at(path)), "Remove it, or start it with 'x-'.")
+        cure = suggestion(key, _keys_at(path, model) - {key}, "Remove it, or start it with 'x-'.")
         return f"{_place(path, keys)} has an unknown key '{shorten(key)}'.{cure}"
     if error["type"] == "missing":
         return f"{_place(path[:-1], keys)} has no '{path[-1]}'. Add it."
@@ -57,13 +67,13 @@ def _place(path: list[int | str], keys: dict[str, Any]) -> str:
     return f"'{shorten('.'.join(map(str, path)))}'"
 
 
-def _model_at(path: list[int | str]) -> type[BaseModel]:
-    model: type[BaseModel] = FunctionSpec
+def _keys_at(path: list[int | str], model: type[BaseModel]) -> set[str]:
     for step in path:
         for field in model.model_fields.values():
             if field.alias == step:
                 model = next(_models_in(field.annotation), model)
-    return model
+    variants = model.__subclasses__() if path else []  # The schemes under `auth`.
+    return {key for each in (model, *variants) for key in keys_of(each)}
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -33,11 +33,11 @@ class Supplier:
         self._lacks_a_variable = None in function.variables.values()
         self._picked_secrets = {key: name for key, name in function.secret_names.items() if name.placeholders}
         # These are not sent as they were given: JSON text is parsed, and a host is lower-cased.
-        in_host = {each.name for each in function.endpoint.origin.placeholders}
+        lower_cased = function.target.lower_cased_parameters()
         self._reshaped = [
             each.name
             for each in function.spec.parameters
-            if each.is_credential and (each.name in in_host or each.type is not Type.STRING)
+            if each.is_credential and (each.name in lower_cased or each.type is not Type.STRING)
         ]
         schemas = function.filled_schema["properties"].values()
         is_plain_text = all(

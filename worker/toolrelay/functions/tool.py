@@ -10,7 +10,7 @@ from toolrelay.json_schema.keywords import Schema, walk
 
 @dataclass(frozen=True, eq=False)
 class Tool:
-    """A name, a description and parameters. A `Function` adds the request that a call makes."""
+    """A name, a description and parameters. A `Function` adds how its calls are run."""
 
     spec: ToolSpec
     schema: Schema

@@ -61,11 +61,11 @@ class ImportSummary:
 
     def _origins(self) -> set[str]:
         """A document picks both the secrets' names and where they are sent, so the person should see both."""
-        parts = ((each.endpoint, each.spec.auth, each.variables) for each in self.functions)
+        parts = ((each.target.endpoint, each.target.spec.auth, each.variables) for each in self.functions)
         return {
             "/".join(url.split("/")[:3])
             for endpoint, auth, variables in parts
-            for url in (endpoint.origin.filled_with("…"), auth.token_url if auth else "")
+            for url in (endpoint.origin.filled_with("…"), getattr(auth, "token_url", ""))
             if url and None not in variables.values()
         }
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from multidict import CIMultiDict, MultiMapping
 
+MAX_RESPONSE_BYTES = 16 * 2**20
+
 
 @dataclass(slots=True)
 class Response:

@@ -1,63 +1,47 @@
 """What the log says of a call, at each level."""
 
-from collections.abc import Callable
 from typing import Any
 
-from toolrelay.backends.http.render.request import Request
+from structlog.typing import FilteringBoundLogger
+
 from toolrelay.core import logs
-from toolrelay.core.outcomes import Outcome
+from toolrelay.core.outcomes import Result
 from toolrelay.core.settings import LogLevel
 from toolrelay.core.text import shorten
-from toolrelay.credentials.call_redactor import CallRedactor
-from toolrelay.execution.jobs import Job
-from toolrelay.results.pipeline import preview
-from toolrelay.results.response import Response, header_text
+from toolrelay.telemetry.hooks import CallHook, RunningCall
 
 _MAX_NAME = 256
-_MAX_BODY = 8192
 
 
-class CallLog:
+class CallLog(CallHook):
+    """The hook that writes `call.finished`."""
+
     def __init__(self, level: LogLevel) -> None:
         self._worker_level = LogLevel.DEBUG if level is LogLevel.DEFAULT else level
         self._log = logs.logger()
         self._is_heard = logs.is_heard()
 
-    def finished(self, job: Job, outcome: Outcome, seconds: float) -> None:
-        if not self._is_heard or self._level(job) is LogLevel.RELEASE:
+    def call_finished(self, running: RunningCall, result: Result, seconds: float) -> None:
+        if not self._is_heard or self._level(running) is LogLevel.RELEASE:
             return
-        send_state = job.send_state
+        send_state = running.send_state
         self._log.info(
             "call.finished",
-            **_identity(job),
-            revision=job.function and job.function.revision,
-            outcome=str(outcome),
+            **_identity(running),
+            revision=running.function and running.function.revision,
+            outcome=str(result.outcome),
             http_status=send_state.status,
             attempts=send_state.attempts,
             duration_ms=_milliseconds(seconds),
             upstream_ms=_milliseconds(send_state.upstream_seconds),
         )
 
-    def observer(self, job: Job, redactor: CallRedactor) -> Callable[[Request | Response], None] | None:
-        if self._level(job) is not LogLevel.DETAILED:
-            return None
+    def detailed_logger(self, running: RunningCall) -> FilteringBoundLogger | None:
+        """For the back end's own lines, if this call is logged at `Detailed`."""
+        return self._log.bind(**_identity(running)) if self._level(running) is LogLevel.DETAILED else None
 
-        def observe(message: Request | Response) -> None:
-            if isinstance(message, Request):
-                event, fields = "http.request", message.redacted(redactor)
-            else:
-                headers = redactor.in_headers(
-                    ((header_text(name), header_text(text)) for name, text in message.headers.items()), own=False
-                )
-                event = "http.response"
-                fields = {"status": message.status, "headers": headers, "body": preview(message, redactor)}
-            fields["body"] = fields["body"] and shorten(fields["body"], _MAX_BODY)
-            self._log.info(event, **_identity(job), **fields)
-
-        return observe
-
-    def _level(self, job: Job) -> LogLevel:
-        own = job.function.spec.log_level if job.function else LogLevel.DEFAULT
+    def _level(self, running: RunningCall) -> LogLevel:
+        own = running.function.spec.log_level if running.function else LogLevel.DEFAULT
         return self._worker_level if own is LogLevel.DEFAULT else own
 
 
@@ -65,12 +49,12 @@ def _milliseconds(seconds: float) -> float:
     return round(seconds * 10_000) / 10
 
 
-def _identity(job: Job) -> dict[str, Any]:
-    call, envelope = job.call, job.envelope
+def _identity(running: RunningCall) -> dict[str, Any]:
+    call, envelope = running.call, running.envelope
     fields = {
         "tool_call_id": None if call.id is None else shorten(str(call.id), _MAX_NAME),
         "message_id": envelope.message_id,
-        "function": job.function.name if job.function else shorten(call.name, _MAX_NAME),
+        "function": running.function.name if running.function else shorten(call.name, _MAX_NAME),
     }
     if envelope.traceparent:
         fields["traceparent"] = envelope.traceparent

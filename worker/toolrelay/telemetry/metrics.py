@@ -1,64 +1,41 @@
-"""A worker's Prometheus metrics."""
+"""The Prometheus metrics of calls."""
 
-from collections import Counter as Tally
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from toolrelay.core.outcomes import Outcome
-from toolrelay.execution.executor import Executor
-from toolrelay.execution.jobs import Job
+from toolrelay.core.outcomes import Result
+from toolrelay.telemetry.hooks import CallHook, RunningCall
 
 _UNKNOWN = "(unknown)"
-_SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
+_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 
 
-class Metrics(Collector):
-    def __init__(self, executor: Executor, is_consuming: Callable[[], bool]) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._executor = executor
-        self._is_consuming = is_consuming
-        self.registry = registry = CollectorRegistry()
+class CallMetrics(CallHook):
+    """The hook that counts calls, retries and durations."""
+
+    def __init__(self, registry: CollectorRegistry, is_in_catalog: Callable[[str], bool]) -> None:
+        self._is_in_catalog = is_in_catalog
         calls = Counter("toolrelay_calls", "Calls that ended.", ("function", "outcome"), registry=registry)
-        retries = Counter("toolrelay_retries", "Exchanges after a request's first.", ("function",), registry=registry)
+        retries = Counter("toolrelay_retries", "Attempts after a request's first.", ("function",), registry=registry)
         durations = Histogram(
             "toolrelay_call_duration_seconds",
             "From a call's start to its end.",
             ("function",),
             registry=registry,
-            buckets=_SECONDS,
+            buckets=_BUCKETS,
         )
         # Looking a series up by its labels costs more than counting.
-        self._calls, self._retries, self._durations = (
-            cache(calls.labels),
-            cache(retries.labels),
-            cache(durations.labels),
-        )
-        ProcessCollector(registry=registry)
-        registry.register(self)
-        executor.on_finished.append(self._count)
+        self._calls = cache(calls.labels)
+        self._retries = cache(retries.labels)
+        self._durations = cache(durations.labels)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        executor = self._executor
-        inactive = len(executor.catalog.current.entries) - len(executor.offered())
-        yield GaugeMetricFamily("toolrelay_calls_in_flight", "Calls that are running.", executor.calls_in_flight)
-        yield GaugeMetricFamily("toolrelay_consuming", "1 while the worker takes calls.", self._is_consuming())
-        yield GaugeMetricFamily(
-            "toolrelay_inactive_functions", "Functions that are off, faulty or lack a secret.", inactive
-        )
-        breakers = GaugeMetricFamily("toolrelay_open_breakers", "Hosts whose breaker is open.", labels=("function",))
-        for function, count in Tally(name for name, _ in executor.caller.breakers.open_circuits()).items():
-            breakers.add_metric((function,), count)
-        yield breakers
-
-    def _count(self, job: Job, outcome: Outcome, seconds: float) -> None:
-        name = job.function.name if job.function else job.call.name
-        if name not in self._executor.catalog.current.by_name:
+    def call_finished(self, running: RunningCall, result: Result, seconds: float) -> None:
+        name = running.function.name if running.function else running.call.name
+        if not self._is_in_catalog(name):
             name = _UNKNOWN  # A name that a model made up must not become a series.
-        self._calls(name, outcome).inc()
+        self._calls(name, result.outcome).inc()
         self._durations(name).observe(seconds)
-        if job.send_state.retries:
-            self._retries(name).inc(job.send_state.retries)
+        if running.send_state.retries:
+            self._retries(name).inc(running.send_state.retries)

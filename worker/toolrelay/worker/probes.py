@@ -10,12 +10,12 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.execution.executor import Executor
-from toolrelay.telemetry.metrics import Metrics
+from toolrelay.worker.gauges import create_registry
 
 
 @asynccontextmanager
 async def serve_monitoring(executor: Executor, is_consuming: Callable[[], bool]) -> AsyncIterator[None]:
-    metrics = Metrics(executor, is_consuming)
+    registry = create_registry(executor, is_consuming)
 
     async def health(_request: web.Request) -> web.Response:
         """Stays good without a broker: a restart would not bring that back, and would cut calls off."""
@@ -25,7 +25,7 @@ async def serve_monitoring(executor: Executor, is_consuming: Callable[[], bool])
         return web.Response(text="consuming\n") if is_consuming() else web.Response(status=503, text="not consuming\n")
 
     async def scrape(_request: web.Request) -> web.Response:
-        text = await asyncio.to_thread(generate_latest, metrics.registry)
+        text = await asyncio.to_thread(generate_latest, registry)
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     app = web.Application()

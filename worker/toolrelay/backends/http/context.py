@@ -1,26 +1,35 @@
 """What all the requests of one call share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from structlog.typing import FilteringBoundLogger
 
 from toolrelay.backends.http.render.endpoint import Endpoint
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core.send_state import SendState
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.function import Function
-from toolrelay.results.response import Response
 
-Observer = Callable[[Request | Response], None]
+if TYPE_CHECKING:
+    from toolrelay.backends.http.auth.tokens import Tokens
+
+HttpFunction = Function["HttpTarget"]
 
 
 @dataclass(slots=True)
 class RequestContext:
-    function: Function
+    """The call that a request belongs to."""
+
+    function: HttpFunction
     endpoint: Endpoint
     """The function's own, or its token endpoint."""
     redactor: CallRedactor
     send_state: SendState
-    observe: Observer | None = None
+    tokens: "Tokens"
+    credentials: Any = None
+    """What the function's auth flow rendered. With None, requests are not signed."""
+    log: FilteringBoundLogger | None = None
 
     def host_of(self, request: Request) -> str:
         """For a message. A host is lower-cased on its way, so redaction would miss a credential in it."""

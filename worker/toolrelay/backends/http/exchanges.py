@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from toolrelay.backends.http import egress, errors, redirects
+from toolrelay.backends.http import detailed_log, egress, errors, redirects
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.pools import Pools
 from toolrelay.backends.http.render.request import Request
@@ -15,6 +15,8 @@ from toolrelay.telemetry import tracing
 
 
 class Exchanges:
+    """Sends a request where the egress rules allow, and follows its redirects."""
+
     def __init__(self, settings: Settings) -> None:
         self._pools = Pools(settings.ca_file)
         self._transport = HttpTransport(settings.proxy)
@@ -28,7 +30,7 @@ class Exchanges:
         """Gives the last response, whatever its status, or raises `CallFailed`."""
         try:
             must_be_public = egress.endpoint_must_be_public(
-                context.endpoint, context.function.spec.allow_hosts, request.origin
+                context.endpoint, context.function.target.spec.allow_hosts, request.origin
             )
         except egress.Forbidden as why:
             raise CallFailed(Outcome.BLOCKED, f"The host {context.host_of(request)} {why}. Nothing was sent.") from None
@@ -40,7 +42,8 @@ class Exchanges:
     async def _follow_redirects(
         self, request: Request, response: Response, context: RequestContext, home_is_checked: bool
     ) -> Response:
-        home, allowed = request.origin, context.function.spec.allow_hosts
+        home, allowed = request.origin, context.function.target.spec.allow_hosts
+        auth = None if context.credentials is None else context.function.target.auth
         for _ in range(redirects.MAX_REDIRECTS):
             if not redirects.is_followed(request, response):
                 break
@@ -55,7 +58,11 @@ class Exchanges:
                 raise _not_followed(response, context, why) from None
             # From here on, a failure is of the page that shows the result, and says nothing of the call itself.
             context.send_state.in_doubt |= redirects.has_acted(response)
+            if request.origin != home:
+                auth = None  # Also for a redirect back home, whose address another host chose.
             try:
+                if auth:
+                    await auth.sign(request, context)
                 response = await self._exchange(request, context, is_checked)
             except CallFailed as failure:
                 raise _after_a_redirect(failure) from None
@@ -79,8 +86,8 @@ class Exchanges:
             raise CallFailed(Outcome.BLOCKED, message)
         send_state = context.send_state
         pool = self._pools.get(must_be_public=must_be_public, for_writes=context.function.is_write)
-        if context.observe:
-            context.observe(request)
+        if context.log:
+            detailed_log.log_request(context.log, request, context.redactor)
         sent_before, started = send_state.requests_sent, time.monotonic()
         try:
             async with asyncio.timeout(send_state.deadline - started):
@@ -91,8 +98,8 @@ class Exchanges:
             raise errors.before_sending(error, context.host_of(request)) from None
         finally:
             send_state.upstream_seconds += time.monotonic() - started
-        if context.observe:
-            context.observe(response)
+        if context.log:
+            detailed_log.log_response(context.log, response, context.redactor)
         return response
 
 
@@ -103,6 +110,6 @@ def _not_followed(response: Response, context: RequestContext, why: egress.Forbi
 
 
 def _after_a_redirect(failure: CallFailed) -> CallFailed:
-    outcome = Outcome.INTERRUPTED if failure.outcome is Outcome.UNREACHABLE else failure.outcome
+    outcome = Outcome.INTERRUPTED if failure.outcome in (Outcome.UNREACHABLE, Outcome.AUTH_FAILED) else failure.outcome
     message = f"The API got the request and answered with a redirect. {failure.message}"
     return CallFailed(outcome, message, **failure.details)

@@ -44,7 +44,7 @@ def follow(link: str, current: Request, prepared: Prepared) -> Request:
     parameters = prepared.function.parameters
     supplied = {
         unquote_plus(key.filled_with(""))
-        for key, value in prepared.function.endpoint.query
+        for key, value in prepared.function.target.endpoint.query
         if value and any(not parameters[each.name].is_from_model for each in value.placeholders)
     }
     own = [pair for pair in _pairs(prepared.request.target) if _key(pair) in supplied]
@@ -65,7 +65,7 @@ def resume(link: str, prepared: Prepared, parameter: str) -> Request:
     path = path if is_below else own_path
     fixed = {
         unquote_plus(key.filled_with("")): unquote_plus(value.filled_with(""))
-        for key, value in prepared.function.endpoint.query
+        for key, value in prepared.function.target.endpoint.query
         if value and not (key.placeholders or value.placeholders)
     }
     given = [(_key(pair), unquote_plus(pair.partition("=")[2])) for pair in _pairs(target)]

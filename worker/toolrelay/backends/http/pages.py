@@ -9,15 +9,14 @@ from multidict import CIMultiDict
 
 from toolrelay.backends.http import links
 from toolrelay.backends.http.render.request import Request
-from toolrelay.backends.http.transport import MAX_RESPONSE_BYTES
+from toolrelay.backends.http.spec import Pagination, Paging
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outcome, Result
-from toolrelay.functions.options import Pagination, Paging
-from toolrelay.functions.preparation import Plan, Prepared
+from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.values import RenderErrors
 from toolrelay.results.options import PageQueries
 from toolrelay.results.reader import read_page, read_result
-from toolrelay.results.response import Response
+from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
 from toolrelay.results.selection import Page
 
 Send = Callable[[Request], Awaitable[Response]]
@@ -72,7 +71,7 @@ class Pages:
     def _first_position(self) -> _Position:
         paging, prepared = self._paging, self._prepared
         marker = prepared.values.get(paging.parameter or "")
-        is_rendered = any(each.name == paging.parameter for each in prepared.function.placeholders)
+        is_rendered = any(each.name == paging.parameter for each in prepared.function.target.placeholders)
         if paging.follows_links and paging.parameter and marker and (not is_rendered or "://" in str(marker)):
             return _Position(links.resume(str(marker), prepared, paging.parameter), marker)
         return _Position(prepared.request, marker)
@@ -99,7 +98,7 @@ class Pages:
 
     def _linked(self, request: Request) -> _Position:
         """Where the query has a key for the parameter, that key's value is all that a model needs."""
-        for key, value in self._prepared.function.endpoint.query:
+        for key, value in self._prepared.function.target.endpoint.query:
             is_the_parameter = value and value.sole and value.sole.name == self._paging.parameter
             if is_the_parameter and (marker := links.value_in(request, unquote_plus(key.filled_with("")))):
                 return _Position(request, marker)
@@ -108,7 +107,7 @@ class Pages:
     def _rendered(self, marker: Any, response: Response) -> _Position:
         prepared = self._prepared
         errors: RenderErrors = {}
-        request = prepared.function.compiled(Plan).render(
+        request = prepared.function.target.renderer.render(
             prepared.values | {str(self._paging.parameter): marker}, errors
         )
         if errors or request.origin != prepared.request.origin:

@@ -5,8 +5,8 @@ import time
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
+from toolrelay.backends.http.context import HttpFunction
 from toolrelay.core.outcomes import CallFailed, Outcome
-from toolrelay.functions.function import Function
 
 _TRANSIENT = (408, 429, 502, 503, 504)
 _KEY_IN_USE = 409
@@ -17,7 +17,7 @@ _MAX_PAUSE = 5.0
 _MAX_RETRY_AFTER = 365 * 86400
 
 
-def leaves_doubt(function: Function, failure: CallFailed) -> bool:
+def leaves_doubt(function: HttpFunction, failure: CallFailed) -> bool:
     """For an attempt that was sent."""
     status = failure.details.get("status")
     if failure.outcome is Outcome.BLOCKED:
@@ -26,29 +26,29 @@ def leaves_doubt(function: Function, failure: CallFailed) -> bool:
         return True
     if status is None:
         return failure.outcome is Outcome.BAD_RESPONSE
-    if failure.outcome is Outcome.HTTP_ERROR and status in function.spec.retry_on:
+    if failure.outcome is Outcome.HTTP_ERROR and status in function.target.spec.retry_on:
         return False
     if status >= 500:
         return status not in _NOT_IMPLEMENTED and not (status == 503 and "retryAfter" in failure.details)
     return status in (302, 303) or _is_key_in_use(function, status)
 
 
-def may_retry(function: Function, failure: CallFailed, *, in_doubt: bool) -> bool:
+def may_retry(function: HttpFunction, failure: CallFailed, *, in_doubt: bool) -> bool:
     if in_doubt and not function.is_safe_to_repeat:
         return False
     if failure.outcome is not Outcome.HTTP_ERROR:
         return failure.outcome in (Outcome.UNREACHABLE, Outcome.INTERRUPTED)
     status = failure.details["status"]
     return (
-        status in function.spec.retry_on
+        status in function.target.spec.retry_on
         or (function.is_safe_to_repeat and status in _TRANSIENT)
         or _is_key_in_use(function, status)
     )
 
 
-def _is_key_in_use(function: Function, status: int) -> bool:
+def _is_key_in_use(function: HttpFunction, status: int) -> bool:
     """Another request with the same idempotency key is still running."""
-    return status == _KEY_IN_USE and function.spec.idempotency_header is not None
+    return status == _KEY_IN_USE and function.target.is_keyed
 
 
 def backoff(attempt: int) -> float:

@@ -17,9 +17,7 @@ from toolrelay.backends.http.compression import ACCEPTED_ENCODINGS, BrokenCompre
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.core.send_state import SendState
-from toolrelay.results.response import Response
-
-MAX_RESPONSE_BYTES = 16 * 2**20
+from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
 
 _MAX_HEADER = 65536
 _NO_TIMEOUT = ClientTimeout(total=None)

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.execution.scheduling.windows import Windows
-from toolrelay.functions.options import RateLimit
+from toolrelay.functions.function import Function
 
 
 class Throttle:
@@ -24,8 +24,10 @@ class Throttle:
         self._places: dict[tuple[str, int], asyncio.Semaphore] = {}
         self.windows = Windows(settings)
 
-    async def wait_for_rate(self, function: str, limit: RateLimit, deadline: float) -> None:
-        key = f"group/{limit.group}" if limit.group else f"function/{self._queue}/{function}"
+    async def wait_for_rate(self, function: Function, deadline: float) -> None:
+        if not (limit := function.spec.rate_limit):
+            return
+        key = f"group/{limit.group}" if limit.group else f"function/{self._queue}/{function.name}"
         if not self._waiting[key] and not await self.windows.take(key, limit):
             return
         refusal = _refusal(f"{limit.requests} requests in {limit.per:g} s")
@@ -48,14 +50,14 @@ class Throttle:
         finally:
             places.release()
 
-    async def wait_as_asked(self, function: str, seconds: float) -> bool:
-        if self._waiting[function] >= self._most_waiting:
+    async def wait_as_asked(self, function: Function, seconds: float) -> bool:
+        if self._waiting[function.name] >= self._most_waiting:
             return False
-        self._waiting[function] += 1
+        self._waiting[function.name] += 1
         try:
             await asyncio.sleep(seconds)
         finally:
-            self._waiting[function] -= 1
+            self._waiting[function.name] -= 1
         return True
 
     @asynccontextmanager

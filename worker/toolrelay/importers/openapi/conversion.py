@@ -3,8 +3,8 @@
 import re
 from urllib.parse import urlsplit
 
-from toolrelay.functions.spec import Method
-from toolrelay.importers.builder import MAX_DESCRIPTION, FunctionBuilder, FunctionSkipped, literal
+from toolrelay.backends.http.render.request import Method
+from toolrelay.importers.builder import MAX_DESCRIPTION, Draft, Skipped, literal
 from toolrelay.importers.credentials import prefix_for_host
 from toolrelay.importers.names import constant_name
 from toolrelay.importers.openapi import swagger

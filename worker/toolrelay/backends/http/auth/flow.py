@@ -1,38 +1,66 @@
-"""A function's `auth`, parsed once."""
+"""The interface of a sign-in scheme."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, Generic
 
-from toolrelay.backends.http.render.endpoint import Endpoint, parse_endpoint
-from toolrelay.functions.options import Auth, AuthType, ClientAuth
+from typing_extensions import TypeVar
+
+from toolrelay.backends.http.context import HttpFunction, RequestContext
+from toolrelay.backends.http.render.request import Request
+from toolrelay.credentials.call_redactor import CallRedactor
+from toolrelay.functions.fields import SpecModel
+from toolrelay.functions.spec import Parameter
+from toolrelay.functions.target import Variables
 from toolrelay.functions.templates import Template
+from toolrelay.functions.values import RenderErrors, TextRenderer, Values, as_text, compile_text
 
 
-@dataclass(frozen=True, slots=True)
-class SignIn:
-    basic: tuple[Template, Template] | None
-    """The user name and password: for the token endpoint if there is one, else for the API."""
-    token_endpoint: Endpoint | None
-    token_form: dict[str, Template]
+class AuthSpec(SpecModel):
+    """The keys under `auth`. A scheme's subclass narrows `type` to a `Literal` of its name."""
 
-    @property
-    def templates(self) -> list[Template]:
-        in_url = self.token_endpoint.templates if self.token_endpoint else ()
-        return [*(self.basic or ()), *in_url, *self.token_form.values()]
+    type: str
 
 
-def parse_auth(auth: Auth, variables: Mapping[str, str | None]) -> SignIn:
-    """Raises `ValueError` with cause and cure."""
-    if auth.type is AuthType.BASIC:
-        return SignIn((Template.parse(auth.username), Template.parse(auth.password)), None, {})
-    try:
-        endpoint = parse_endpoint(Template.parse(auth.token_url.strip()), variables)
-    except ValueError as error:
-        raise ValueError(f"has a 'tokenUrl' that {error}") from None
-    form = {"grant_type": auth.grant, "scope": " ".join(auth.scopes), **auth.params}
-    basic = None
-    if auth.client_auth is ClientAuth.BASIC and auth.client_secret:
-        basic = Template.parse(auth.client_id), Template.parse(auth.client_secret)
-    else:
-        form |= {"client_id": auth.client_id, "client_secret": auth.client_secret}
-    return SignIn(basic, endpoint, {name: Template.parse(value) for name, value in form.items() if value})
+AuthSpecT = TypeVar("AuthSpecT", bound=AuthSpec, default=Any)
+
+
+class AuthFlow(ABC, Generic[AuthSpecT]):
+    """One function's `auth`. It renders credentials once for each call, and signs each attempt and page with them."""
+
+    spec_type: ClassVar[type[AuthSpec]]
+    headers: ClassVar[tuple[str, ...]] = ("Authorization",)
+    """The headers that it fills, which the function's file may then not set."""
+    is_shown_in_dry_runs: ClassVar[bool] = True
+
+    def __init__(self, spec: AuthSpecT, parameters: dict[str, Parameter], variables: Variables) -> None:
+        """Raises `ValueError` with cause and cure."""
+        self.spec = spec
+        self.parameters = parameters
+        self.templates: list[Template] = []
+
+    def compile(self, text: str) -> TextRenderer:
+        """For `__init__`: parses a value of the spec, and counts its placeholders as used."""
+        self.templates.append(template := Template.parse(text))
+        return compile_text(template, self.parameters, lambda value, _parameter, _placeholder: as_text(value))
+
+    @abstractmethod
+    def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> Any:
+        """The call's credentials, without I/O. Adds what it derives from a secret to `redactor.passing`."""
+
+    @abstractmethod
+    async def sign(self, request: Request, context: RequestContext) -> None:
+        """Changes the request, from `context.credentials`. Raises `CallFailed`."""
+
+    def renew(self, status: int, request: Request, context: RequestContext) -> bool:
+        """True if the status refuses a credential that the next `sign` will replace. That happens once a request."""
+        return False
+
+    def errors(self, function: HttpFunction) -> Iterable[str]:
+        return ()
+
+    def used_parameters(self) -> set[str]:
+        return {placeholder.name for template in self.templates for placeholder in template.placeholders}
+
+    def credential_parameters(self) -> set[str]:
+        return self.used_parameters()

@@ -7,12 +7,12 @@ import time
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
 from toolrelay.backends.http import retries
 from toolrelay.backends.http.context import RequestContext
-from toolrelay.backends.http.exchanges import Exchanges
+from toolrelay.backends.http.render.endpoint import Endpoint
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outcome
@@ -20,6 +20,9 @@ from toolrelay.core.send_state import SendState
 from toolrelay.credentials.redaction import Redactor
 from toolrelay.results.decoding import decode_text
 from toolrelay.results.response import Response
+
+if TYPE_CHECKING:
+    from toolrelay.backends.http.exchanges import Exchanges
 
 _MAX_TOKENS = 10_000
 _MAX_SHARED = 64
@@ -35,8 +38,10 @@ class _Token:
 
 
 class Tokens:
-    def __init__(self, attempts: Exchanges) -> None:
-        self._attempts = attempts
+    """The cache of access tokens, by the request that fetches them."""
+
+    def __init__(self, exchanges: "Exchanges") -> None:
+        self._exchanges = exchanges
         self._fetches: dict[Hashable, asyncio.Task[_Token | CallFailed]] = {}
         self._newest: deque[str] = deque(maxlen=_MAX_SHARED)
         self.redactor: Redactor | None = None
@@ -46,13 +51,20 @@ class Tokens:
         for fetch in self._fetches.values():
             fetch.cancel()
 
-    async def get(self, request: Request, context: RequestContext, refused: str | None = None) -> str:
-        """A token other than the one that the API has just `refused`. Raises `CallFailed`."""
-        key = request.origin, request.target, request.body, request.headers.get("Authorization")
-        fetch = self._fetches.get(key)
-        if fetch is None or (fetch.done() and not _is_usable(fetch, refused)):
+    def discard(self, request: Request, token: str) -> None:
+        """Forgets a token that the API has refused, unless another call has replaced it already."""
+        fetch = self._fetches.get(_cache_key(request))
+        if fetch and fetch.done() and _valid_token(fetch) == token:
+            del self._fetches[_cache_key(request)]
+
+    async def get(self, request: Request, endpoint: Endpoint, context: RequestContext) -> str:
+        """Raises `CallFailed`."""
+        fetch = self._fetches.get(key := _cache_key(request))
+        if fetch is None or (fetch.done() and not _valid_token(fetch)):
             # A task of its own, so that the call which happens to be first does not lend the others its deadline.
-            fetch = self._fetches[key] = asyncio.create_task(self._fetch(request, context), name="fetch a token")
+            fetch = self._fetches[key] = asyncio.create_task(
+                self._fetch(request, endpoint, context), name="fetch a token"
+            )
             if len(self._fetches) > _MAX_TOKENS:
                 del self._fetches[next(iter(self._fetches))]
         if not fetch.done():
@@ -60,17 +72,17 @@ class Tokens:
         token = fetch.result() if fetch.done() else _failure("The token endpoint did not answer in time.")
         if isinstance(token, CallFailed):
             raise CallFailed(token.outcome, token.message, **token.details)
-        context.redactor.passing += (token.text,)
+        if token.text not in context.redactor.passing:
+            context.redactor.passing += (token.text,)
         return token.text
 
-    async def _fetch(self, request: Request, context: RequestContext) -> _Token | CallFailed:
-        sign_in, asked_at = context.function.sign_in, time.monotonic()
-        assert sign_in and sign_in.token_endpoint
+    async def _fetch(self, request: Request, endpoint: Endpoint, context: RequestContext) -> _Token | CallFailed:
+        asked_at = time.monotonic()
         send_state = SendState(lambda: True, deadline=asked_at + _SECONDS_TO_FETCH)
         try:
-            # Never observed: the response holds a token that nothing can redact yet.
+            # Never logged: the response holds a token that nothing can redact yet.
             response = await self._ask(
-                request, replace(context, endpoint=sign_in.token_endpoint, send_state=send_state, observe=None)
+                request, replace(context, endpoint=endpoint, send_state=send_state, credentials=None, log=None)
             )
         except CallFailed as error:
             return _failure(error.message.replace("The API", "The token endpoint").replace("the API", "it"))
@@ -81,14 +93,16 @@ class Tokens:
             self.redactor = Redactor(self._newest)
             return _Token(text, asked_at + _useful_life(fields.get("expires_in")))
         told = ": ".join(str(fields[key]) for key in ("error", "error_description") if key in fields) or "no token"
-        return _failure(f"The token endpoint answered {response.status} ({context.redactor.in_api_text(told)[:300]}).")
+        cause = f"The token endpoint answered {response.status} ({context.redactor.in_api_text(told)[:300]})."
+        retry_after = retries.parse_retry_after(response.headers.get("Retry-After"))
+        return _failure(cause, retryAfter=retry_after and math.ceil(retry_after))
 
     async def _ask(self, request: Request, context: RequestContext) -> Response:
         """Every waiting call fails with this request, so it is retried whatever their functions allow."""
         for attempt in range(1, _MAX_ATTEMPTS):
             pause = retries.backoff(attempt)
             try:
-                response = await self._attempts.make(request, context)
+                response = await self._exchanges.make(request, context)
             except CallFailed as failure:
                 if failure.outcome not in (Outcome.UNREACHABLE, Outcome.INTERRUPTED):
                     raise
@@ -98,7 +112,7 @@ class Tokens:
                 if not is_transient or time.monotonic() + pause >= context.send_state.deadline:
                     return response
             await asyncio.sleep(pause)
-        return await self._attempts.make(request, context)
+        return await self._exchanges.make(request, context)
 
 
 def _fields_of(response: Response) -> dict[str, Any]:
@@ -108,9 +122,13 @@ def _fields_of(response: Response) -> dict[str, Any]:
     return answer if isinstance(answer, dict) else dict(parse_qsl(text.strip()))
 
 
-def _is_usable(fetch: asyncio.Task[_Token | CallFailed], refused: str | None) -> bool:
+def _cache_key(request: Request) -> Hashable:
+    return request.origin, request.target, request.body, request.headers.get("Authorization")
+
+
+def _valid_token(fetch: asyncio.Task[_Token | CallFailed]) -> str | None:
     token = None if fetch.cancelled() or fetch.exception() else fetch.result()
-    return isinstance(token, _Token) and token.text != refused and time.monotonic() < token.good_until
+    return token.text if isinstance(token, _Token) and time.monotonic() < token.good_until else None
 
 
 def _useful_life(expires_in: object) -> float:
@@ -121,5 +139,5 @@ def _useful_life(expires_in: object) -> float:
     return seconds - min(seconds / 10, _MAX_MARGIN)
 
 
-def _failure(cause: str) -> CallFailed:
-    return CallFailed(Outcome.AUTH_FAILED, f"This call was not sent: there is no access token. {cause}")
+def _failure(cause: str, **details: Any) -> CallFailed:
+    return CallFailed(Outcome.AUTH_FAILED, f"This call was not sent: there is no access token. {cause}", **details)

@@ -8,9 +8,10 @@ from typing import Any
 from toolrelay.backends.http.render.content import Body, Encoding
 from toolrelay.backends.http.render.forms import Form
 from toolrelay.backends.http.render.parts import BYTES, Labels
+from toolrelay.backends.http.render.request import Method
 from toolrelay.backends.http.render.trees import ABSENT, TreeRenderer, compile_tree
 from toolrelay.core import exactjson
-from toolrelay.functions.spec import Method, Parameter
+from toolrelay.functions.spec import Parameter
 from toolrelay.functions.templates import Placeholder, Template
 from toolrelay.functions.values import RenderError, RenderErrors, Values, as_text, compile_text, quoted_text
 

@@ -5,17 +5,33 @@ from typing import Any
 
 from yarl import URL
 
+from toolrelay.core.settings import CaseInsensitiveEnum
 from toolrelay.credentials.call_redactor import CallRedactor
+
+
+class Method(CaseInsensitiveEnum):
+    """An HTTP method."""
+
+    GET = "GET"
+    POST = "POST"
+    PUT = "PUT"
+    PATCH = "PATCH"
+    DELETE = "DELETE"
+    HEAD = "HEAD"
 
 
 @dataclass(slots=True)
 class Request:
+    """One HTTP request."""
+
     method: str
     origin: URL
     target: str
     """The path and query, exactly as they are sent."""
     headers: dict[str, str]
     body: bytes | None
+    credentials: Any = None
+    """What the function's auth flow signs it with."""
 
     def redacted(self, redactor: CallRedactor) -> dict[str, Any]:
         return {

@@ -10,10 +10,11 @@ from toolrelay.backends.http.render.query import compile_query
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.values import RenderErrors, Values
 
+UrlRenderer = Callable[[Values, RenderErrors], tuple[URL, str]]
+"""Gives the origin, and the path and query."""
 
-def compile_url(
-    endpoint: Endpoint, parameters: dict[str, Parameter]
-) -> Callable[[Values, RenderErrors], tuple[URL, str]]:
+
+def compile_url(endpoint: Endpoint, parameters: dict[str, Parameter]) -> UrlRenderer:
     render_origin = compile_origin(endpoint, parameters)
     render_path = compile_path(endpoint.segments, parameters)
     render_query = compile_query(endpoint.query, parameters)

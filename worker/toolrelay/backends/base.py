@@ -1,0 +1,57 @@
+"""The interface between the executor and whatever runs a function."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from structlog.typing import FilteringBoundLogger
+
+from toolrelay.core.outcomes import Result
+from toolrelay.core.send_state import SendState
+from toolrelay.core.settings import Settings
+from toolrelay.functions.function import Function
+from toolrelay.functions.preparation import Prepared
+from toolrelay.functions.target import Target
+
+
+class Pacer(Protocol):
+    """The limits that a call's requests have to keep to."""
+
+    async def wait_for_rate(self, function: Function, deadline: float) -> None: ...
+
+    async def wait_as_asked(self, function: Function, seconds: float) -> bool: ...
+
+
+@dataclass(slots=True)
+class Invocation:
+    """One call, as a back end gets it."""
+
+    prepared: Prepared
+    send_state: SendState
+    pacer: Pacer
+    key: str | None
+    """The same for every delivery of this call. Only for a target that `is_keyed`."""
+    traceparent: str | None
+    log: FilteringBoundLogger | None
+    """For redacted requests and responses. Only at the log level `Detailed`."""
+
+
+class Backend(ABC):
+    """A way to run functions. One instance serves all the calls of an executor."""
+
+    target_type: ClassVar[type[Target]]
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def send(self, invocation: Invocation) -> Awaitable[Result]:
+        """Gives an `ok` result, or raises `CallFailed`, by `send_state.deadline`. Both are redacted.
+
+        The promise rests on two duties. Call `send_state.before_first_byte()` right before anything can take effect,
+        with no `await` in between. Set `send_state.in_doubt` when it then cannot be known whether it did.
+        """
+
+    async def close(self) -> None:  # noqa: B027 (most back ends hold nothing)
+        """Runs once no call is under way."""

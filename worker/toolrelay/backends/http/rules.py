@@ -1,0 +1,145 @@
+"""The errors and warnings that span the keys of an HTTP function, each with cause and cure."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from toolrelay.backends.http.context import HttpFunction
+from toolrelay.backends.http.render.content import CONTROL_CHARACTER, MEDIA_TYPE, Encoding
+from toolrelay.backends.http.render.hosts import is_wildcard
+from toolrelay.backends.http.spec import Paging
+from toolrelay.core.text import suggestion
+from toolrelay.credentials.detection import is_credential_name
+from toolrelay.functions.spec import Type
+from toolrelay.functions.templates import Template
+
+
+def errors(function: HttpFunction) -> Iterator[str]:
+    for rule in (_open_hosts, _headers_of_the_worker, _files, _labels, _pagination):
+        yield from rule(function)
+    if auth := function.target.auth:
+        yield from auth.errors(function)
+
+
+def warnings(function: HttpFunction) -> Iterator[str]:
+    for rule in (_unused_parameters, _credentials_from_the_model, _unescaped_quotes):
+        yield from rule(function)
+
+
+def _open_hosts(function: HttpFunction) -> Iterator[str]:
+    allowed = function.target.spec.allow_hosts
+    if function.target.endpoint.needs_allow_hosts and not allowed:
+        yield (
+            "'endpoint' has a placeholder that can lead to any host. List the hosts in 'allowHosts', "
+            "or make it an 'env' parameter if it is a base URL."
+        )
+    choices = function.schema["properties"]
+    free = [
+        each.name
+        for each in function.target.endpoint.origin.placeholders
+        if "enum" not in choices.get(each.name, ["enum"])
+    ]
+    has_credentials = (
+        function.target.auth
+        or any(each.is_credential for each in function.spec.parameters)
+        or any(map(is_credential_name, function.target.headers))
+    )
+    if free and has_credentials and (not allowed or any(map(is_wildcard, allowed))):
+        yield (
+            f"credentials would go to a host that the model picks with '{free[0]}'. "
+            "Name the hosts in an 'enum' or in 'allowHosts' without wildcards, or fill it from 'context'."
+        )
+
+
+def _headers_of_the_worker(function: HttpFunction) -> Iterator[str]:
+    auth = function.target.auth
+    filled = {function.target.spec.idempotency_header: "idempotencyHeader"}
+    filled |= dict.fromkeys(auth.headers if auth else (), "auth")
+    for header, key in filled.items():
+        if header and header.lower() in map(str.lower, function.target.headers):
+            yield f"'headers' sets '{header}', which the worker fills for '{key}'. Remove it from 'headers'."
+
+
+def _files(function: HttpFunction) -> Iterator[str]:
+    body = function.target.body
+    is_form = body and body.encoding in (Encoding.FORM, Encoding.MULTIPART)
+    if not (is_form or any(each.file for each in function.spec.parameters)):
+        return
+    whole = body.tree.sole if body and isinstance(body.tree, Template) else None
+    fields = body.fields.values() if body and body.encoding is Encoding.MULTIPART else ()
+    uses, as_field = (Counter(each.name for each in places) for places in (function.target.placeholders, fields))
+    for parameter in function.spec.parameters:
+        name, is_whole = parameter.name, whole is not None and whole.name == parameter.name
+        types = (Type.STRING,) if is_whole else (Type.STRING, Type.ARRAY)
+        if parameter.file and (uses[name] > as_field[name] + is_whole or parameter.type not in types):
+            yield f"parameter '{name}' is a file: a string that is the whole body or a multipart field."
+        if is_whole and is_form and not parameter.file and parameter.type is not Type.OBJECT:
+            yield f"parameter '{name}' is the whole form, so its type should be object."
+
+
+def _labels(function: HttpFunction) -> Iterator[str]:
+    body = function.target.body
+    for parameter in (each for each in function.spec.parameters if each.labels):
+        name, media_type = parameter.name, Template.parse(parameter.content_type or "")
+        is_field = body and body.encoding is Encoding.MULTIPART and name in {each.name for each in body.fields.values()}
+        is_whole_file = body and parameter.file and not (body.has_content_type or parameter.file_name)
+        if not (is_field or is_whole_file):
+            yield (
+                f"parameter '{name}' has a 'fileName' or 'contentType' but is no multipart field. "
+                "Remove it, or say it in 'headers'."
+            )
+        if any(CONTROL_CHARACTER.search(label.filled_with("")) for label in parameter.labels):
+            yield f"parameter '{name}' has a control character in its 'fileName' or 'contentType'. Remove it."
+        elif media_type.parts and not media_type.placeholders and not MEDIA_TYPE.fullmatch(media_type.filled_with("")):
+            yield f"parameter '{name}' has a 'contentType' that is no media type. Write one, such as text/csv."
+
+
+def _pagination(function: HttpFunction) -> Iterator[str]:
+    if not (paging := function.target.spec.pagination):
+        return
+    if function.is_write:
+        yield "'pagination' repeats the request, which is not safe for a write. Set 'readOnly' if it changes nothing."
+    if name := paging.parameter:
+        known = function.schema["properties"]
+        if name not in known:
+            yield f"'pagination' names '{name}', which is no argument.{suggestion(name, known, 'Declare it.')}"
+        elif not paging.follows_links and all(each.name != name for each in function.target.placeholders):
+            yield f"'pagination' names '{name}', which is never sent. Put {{{{{name}}}}} in the request."
+        elif paging.type in (Paging.PAGE, Paging.OFFSET) and function.parameters[name].type not in (
+            Type.INTEGER,
+            Type.NUMBER,
+        ):
+            yield f"'pagination' counts with '{name}', so its type should be integer."
+
+
+def _unused_parameters(function: HttpFunction) -> Iterator[str]:
+    target = function.target
+    in_secret_names = (Template.parse(each.secret or "").placeholders for each in function.spec.parameters)
+    used = target.used_parameters() | {each.name for placeholders in in_secret_names for each in placeholders}
+    for name in function.parameters:
+        if name not in used:
+            sends_none = target.spec.body and not target.body
+            cure = f"A {target.spec.method} sends no body" if sends_none else f"Put {{{{{name}}}}} in the request"
+            yield f"parameter '{name}' is never used. {cure}; or remove it."
+
+
+def _credentials_from_the_model(function: HttpFunction) -> Iterator[str]:
+    target = function.target
+    signing = (value for header, value in target.headers.items() if is_credential_name(header))
+    in_headers = {each.name for value in signing for each in value.placeholders}
+    # In a path, a "token" is the id of a thing.
+    in_path = {each.name for segment in target.endpoint.segments for each in segment.placeholders}
+    for name in function.schema["properties"]:
+        parameter = function.parameters[name]
+        is_free_text = parameter.type in (Type.STRING, None) and not parameter.enum and not parameter.file
+        if name in in_headers or (name not in in_path and is_free_text and is_credential_name(name)):
+            yield f"parameter '{name}' looks like a credential that the model supplies. Give it 'secret' or 'context'."
+
+
+def _unescaped_quotes(function: HttpFunction) -> Iterator[str]:
+    for name in dict.fromkeys(each.name for each in function.target.placeholders if each.quote):
+        parameter = function.parameters.get(name)
+        if parameter and not parameter.escape and parameter.type not in (Type.NUMBER, Type.INTEGER, Type.BOOLEAN):
+            yield (
+                f"parameter '{name}' stands between quotes, so a value with that quote or a backslash is refused. "
+                "Set 'escape' to backslash, double or none."
+            )

@@ -1,0 +1,14 @@
+"""The list of back ends."""
+
+from collections.abc import Container
+
+from toolrelay.backends.base import Backend
+from toolrelay.backends.http.backend import HttpBackend
+from toolrelay.functions.target import Target
+
+BACKENDS: tuple[type[Backend], ...] = (HttpBackend,)
+
+
+def target_type_for(keys: Container[str]) -> type[Target]:
+    """The kind that a function's keys pick. With none of their keys it is HTTP, whose errors say what is missing."""
+    return next((each for each in BACKENDS if each.target_type.key in keys), HttpBackend).target_type

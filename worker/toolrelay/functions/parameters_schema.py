@@ -1,0 +1,46 @@
+"""The JSON Schema of a function's parameters."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+
+from toolrelay.functions.spec import Parameter
+from toolrelay.json_schema.keywords import DEFINITIONS, Schema, map_subschemas, or_null
+
+
+def arguments_schema(parameters: Iterable[Parameter], required: Iterable[str], shared: Schema) -> Schema:
+    """Raises `ValueError` if two parameters give one definition different meanings."""
+    schema: Schema = _plain(shared) | {"type": "object", "properties": {}}
+    for parameter in parameters:
+        own = schema["properties"][parameter.name] = _parameter_schema(parameter)
+        # A "#/$defs/…" reference starts at the root, so that is where definitions go.
+        for keyword in DEFINITIONS:
+            if isinstance(definitions := own.pop(keyword, None), dict):
+                known = schema.get(keyword, {})
+                if clash := [name for name in definitions if known.get(name, definitions[name]) != definitions[name]]:
+                    raise ValueError(f"give '{clash[0]}' under {keyword} two meanings. Rename one")
+                schema[keyword] = known | definitions
+    return schema | {"required": list(required), "additionalProperties": False}
+
+
+def _parameter_schema(parameter: Parameter) -> Schema:
+    stated = {
+        "type": parameter.type and parameter.type.value,
+        "description": parameter.description or None,
+        "enum": parameter.enum,
+        "minimum": _number(parameter.minimum),
+        "maximum": _number(parameter.maximum),
+        "nullable": parameter.nullable or None,
+    }
+    schema = (parameter.more_schema or {}) | {key: value for key, value in stated.items() if value is not None}
+    return _plain(schema | {"default": parameter.default} if parameter.has_default else schema)
+
+
+def _plain(schema: Schema) -> Schema:
+    """Turns OpenAPI's `nullable` into JSON Schema, at any depth."""
+    plain = map_subschemas(schema, lambda inner: _plain(inner) if isinstance(inner, dict) else inner)
+    plain.pop("$schema", None)
+    return or_null(plain) if plain.pop("nullable", False) is True else plain
+
+
+def _number(limit: Decimal | None) -> int | Decimal | None:
+    return int(limit) if limit is not None and limit.as_tuple().exponent == 0 else limit

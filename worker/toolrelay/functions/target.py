@@ -1,0 +1,85 @@
+"""The part of a function that belongs to its back end: where a call goes, and how it is put into a request."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
+
+from typing_extensions import TypeVar
+
+from toolrelay.core import exactjson
+from toolrelay.credentials.call_redactor import CallRedactor
+from toolrelay.functions.spec import FunctionSpec
+from toolrelay.functions.values import RenderErrors, Values
+
+if TYPE_CHECKING:
+    from toolrelay.functions.function import Function
+
+SpecT = TypeVar("SpecT", bound=FunctionSpec, default=Any)
+RequestT = TypeVar("RequestT", default=Any)
+
+Variables = Mapping[str, str | None]
+"""The values of a function's `env` parameters, None where not set."""
+
+
+class Target(Generic[SpecT, RequestT]):
+    """One function's details for its back end. It does no I/O.
+
+    The defaults fit a back end that takes a call's values as they are, and treats every call as a write.
+    """
+
+    key: ClassVar[str]
+    """The key of a function file that picks this kind of target."""
+    spec_type: ClassVar[type[FunctionSpec]]
+    template_keys: ClassVar[tuple[str, ...]] = ()
+    """Its keys that take placeholders."""
+
+    is_read_only = False
+    is_idempotent = False
+    """Like `is_read_only`, this holds where the file does not say."""
+    is_keyed = False
+    """The receiver drops a second request with the same key."""
+
+    def __init__(self, spec: SpecT) -> None:
+        self.spec = spec
+        self.parameters = {parameter.name: parameter for parameter in spec.parameters}
+
+    @classmethod
+    def parse(cls, spec: SpecT, variables: Variables, errors: list[str]) -> Self | None:
+        """Adds to `errors`, and gives None if they leave nothing to check further."""
+        return cls(spec)
+
+    def errors(self, function: "Function[Self]") -> Iterable[str]:
+        return ()
+
+    def warnings(self, function: "Function[Self]") -> Iterable[str]:
+        return ()
+
+    def used_parameters(self) -> set[str]:
+        return set(self.parameters)
+
+    def required_parameters(self) -> set[str]:
+        """Those that no request can do without."""
+        return set()
+
+    def credential_parameters(self) -> set[str]:
+        """Those whose place in the request shows them to be credentials."""
+        return set()
+
+    def lower_cased_parameters(self) -> set[str]:
+        """Those that are sent in lower case, and so have to be redacted in it too."""
+        return set()
+
+    def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> RequestT:
+        """Notes in `errors` each value that does not fit, and gives `redactor` any credential that it derives."""
+        return values  # type: ignore[return-value]
+
+    def destination(self, request: RequestT) -> Hashable:
+        """What fails or slows down as one, such as a host."""
+        return self.key
+
+    def describe(self, request: RequestT, redactor: CallRedactor) -> dict[str, Any]:
+        """The request as a dry run shows it."""
+        return {self.key: exactjson.value_or_text(redactor.in_own_text(exactjson.text(request)))}
+
+    def fingerprint(self, values: Values) -> Any:
+        """JSON that changes with what the call would do. An approval covers it. `values` holds no credential."""
+        return [self.spec.model_dump(mode="json", by_alias=True)[self.key], values]

@@ -44,7 +44,7 @@ VALUES = [
 SLIPS = r'"(parameters|properties)": (false|0)\}|\{"required": (false|0|\{\})\}|"per": true'
 OPTIONS = {
     "approval": ("Approval", {}),
-    "response": ("Reading", {}),
+    "response": ("ResponseOptions", {}),
     "auth": ("Auth", {"type": "oauth2", "tokenUrl": "https://x.example"}),
     "pagination": ("Pagination", {"type": "link"}),
     "rateLimit": ("RateLimit", {"requests": 1}),

@@ -3,6 +3,8 @@
 import pytest
 
 from tests.support import function, parameter
+from tests.support.catalog import write_functions
+from toolrelay import Client
 
 
 @pytest.fixture
@@ -160,3 +162,27 @@ async def test_a_digest_covers_an_account_that_only_the_sign_in_names(digest, au
         keys["parameters"].remove(parameter("token", context="token"))
     first, refreshed, other = [await digest(keys, context=each) for each in ({}, {"token": "new"}, {"account": "a2"})]
     assert first == refreshed != other
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"isActive": False}, {"name": "renamed"}, {"typo": 1}, {"parameters": [parameter("card", context="card")]}],
+    ids=["switched off", "removed", "invalid", "other parameters"],
+)
+async def test_a_decline_holds_back_its_turn_whatever_became_of_its_function(api, in_process, change):
+    charge = function("charge", api.url + "/charge", parameter("amount", "integer"), method="POST", approval=True)
+    receipt = function("receipt", api.url + "/receipt", method="POST")
+    turn = ("charge", {"amount": 1}), ("receipt", {})
+    [asked, _] = await (await in_process(charge, receipt)).turn(*turn)
+    answers = await (await in_process(charge | change, receipt)).turn(*turn, declined=(asked.error["approval"],))
+    assert ([answer.outcome for answer in answers], api.requests) == (["declined"] * 2, [])
+
+
+async def test_equal_calls_with_no_ids_are_approved_one_by_one(api, tmp_path):
+    folder = write_functions(tmp_path / "functions", [function("charge", api.url, method="POST", approval=True)])
+    turn = {"role": "model", "parts": [{"functionCall": {"name": "charge", "args": {}}}] * 2}
+    async with Client.embedded(folder) as relay:
+        first, second = (await relay.answer(turn)).approvals
+        assert (await relay.answer(turn, approved=first)).approvals == [second]
+        reply = await relay.answer(turn, approved=first, declined=second)
+    assert ([result.outcome for result in reply.results], len(api.requests)) == (["ok", "declined"], 1)

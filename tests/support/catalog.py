@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from toolrelay.backends.http.auth.basic import BasicAuth
 from toolrelay.catalog.validation import check_function
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call, Envelope
@@ -27,7 +28,10 @@ def renderer(keys):
 
     def render(arguments=None, **context):
         text = arguments if isinstance(arguments, str) else exactjson.text(arguments)
-        return plan.prepare(text, secrets, context).request
+        request = plan.prepare(text, secrets, context).request
+        if isinstance(entry.function.target.auth, BasicAuth):  # It signs without a network.
+            request.headers["Authorization"] = request.credentials
+        return request
 
     return render
 

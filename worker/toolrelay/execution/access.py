@@ -1,24 +1,19 @@
 """Who may call what: the `only` filter and approvals."""
 
-from enum import Enum, auto
+from collections import Counter
 from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
 
 from toolrelay.core import exactjson, queries
 from toolrelay.core.calls import Call, Envelope
+from toolrelay.core.outcomes import CallFailed
+from toolrelay.functions.arguments import read_arguments
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared, Preparer
 
 _HALF = 32
 """Characters in each half of a digest. The first half stands for the model's call, and the second for its request."""
-
-
-class Consent(Enum):
-    """What a person has said about a call."""
-
-    NOT_NEEDED = auto()
-    AWAITED = auto()
-    APPROVED = auto()
-    DECLINED = auto()
 
 
 def is_offered(name: str, function: Function | None, only: tuple[str, ...] | None) -> bool:
@@ -36,18 +31,49 @@ def is_offered(name: str, function: Function | None, only: tuple[str, ...] | Non
     return any(map(matches, listed)) if listed else bool(only)
 
 
-def find_consent(call: Call, prepared: Prepared, envelope: Envelope) -> tuple[Consent, str | None]:
-    """The answer to this call in the envelope, and the call's digest unless it has no bearing."""
-    is_needed = _needs_approval(prepared)
-    if not (is_needed or envelope.declined):
-        return Consent.NOT_NEEDED, None
-    digest = _digest(call, prepared, envelope)
-    # A no is about the call. It still holds if the file has changed since, and may no longer ask at all.
-    if any(declined.startswith(digest[:_HALF]) for declined in envelope.declined):
-        return Consent.DECLINED, digest
-    if digest in envelope.approved:
-        return Consent.APPROVED, digest
-    return Consent.AWAITED if is_needed else Consent.NOT_NEEDED, digest
+class Answers:
+    """What an envelope says about the calls of its turn, which go by position."""
+
+    def __init__(self, calls: list[Call], envelope: Envelope) -> None:
+        self._calls, self._envelope = calls, envelope
+
+    def is_declined(self, position: int) -> bool:
+        """A no is about the model's call, and holds whatever has become of its function since."""
+        declined = self._envelope.declined
+        return bool(declined) and any(each.startswith(self._first_halves[position]) for each in declined)
+
+    def missing_approval(self, position: int, prepared: Prepared) -> str | None:
+        """The digest that a person still has to approve."""
+        digest = self._digest(position, prepared) if _needs_approval(prepared) else None
+        return None if digest in self._envelope.approved else digest
+
+    def is_approved(self, position: int, prepared: Prepared) -> bool:
+        return self._digest(position, prepared) in self._envelope.approved
+
+    def _digest(self, position: int, prepared: Prepared) -> str:
+        first_half = self._first_halves[position]
+        return first_half + exactjson.digest([first_half, _what_is_sent(prepared, self._envelope)])[:_HALF]
+
+    @cached_property
+    def _first_halves(self) -> list[str]:
+        """Some providers give calls no id, so equal calls are numbered: one yes must not run them all."""
+        seen: Counter[str] = Counter()
+        halves = []
+        for asked in map(_call_digest, self._calls):
+            seen[asked] += 1
+            halves.append(exactjson.digest([asked, seen[asked]])[:_HALF])
+        return halves
+
+
+def bare_name(name: str) -> str:
+    return name.removeprefix("functions.").removeprefix("default_api.")
+
+
+def _call_digest(call: Call) -> str:
+    try:
+        return exactjson.digest([call.id, bare_name(call.name), read_arguments(call.arguments)])
+    except (CallFailed, ValueError, RecursionError):  # Nobody is ever asked about such a call.
+        return ""
 
 
 def _needs_approval(prepared: Prepared) -> bool:
@@ -62,10 +88,9 @@ def _needs_approval(prepared: Prepared) -> bool:
         return True
 
 
-def _digest(call: Call, prepared: Prepared, envelope: Envelope) -> str:
-    """A model reads it, so nothing goes in from which a credential could be guessed."""
+def _what_is_sent(prepared: Prepared, envelope: Envelope) -> list[Any]:
+    """A model reads the digest, so nothing goes in from which a credential could be guessed."""
     function = prepared.function
-    asked = [call.id, function.name, prepared.arguments]
     values = function.compiled(Preparer).without_credentials(prepared.values)
     # An id may name the account in `auth` or an auth header alone, and those are left out of the fingerprint.
     context = {each.name: values[each.name] for each in function.spec.parameters if each.context}
@@ -74,5 +99,4 @@ def _digest(call: Call, prepared: Prepared, envelope: Envelope) -> str:
         parameter: [part if isinstance(part, str) else envelope.context[part.name] for part in name.parts]
         for parameter, name in function.secret_names.items()
     }
-    sent = [asked, function.target.fingerprint(values), context, secret_names]
-    return exactjson.digest(asked)[:_HALF] + exactjson.digest(sent)[:_HALF]
+    return [function.target.fingerprint(values), context, secret_names]

@@ -10,7 +10,7 @@ from toolrelay.core.send_state import SendState
 from toolrelay.core.text import shorten, suggestion
 from toolrelay.credentials.secrets import Secrets
 from toolrelay.execution import access
-from toolrelay.execution.access import Consent
+from toolrelay.execution.access import Answers, bare_name
 from toolrelay.execution.jobs import Job
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared, Preparer
@@ -21,10 +21,11 @@ _HELD_BACK = "This call was not sent: another call of the same turn needs the us
 
 
 def admit(calls: list[Call], envelope: Envelope, catalog: Catalog, secrets: Secrets) -> list[Job]:
-    admitted = [_admit(call, position, envelope, catalog, secrets) for position, call in enumerate(calls)]
-    if len(admitted) > 1:
-        _hold_back_writes(admitted)
-    return [job for job, _ in admitted]
+    answers = Answers(calls, envelope)
+    jobs = [_admit(call, position, envelope, answers, catalog, secrets) for position, call in enumerate(calls)]
+    if len(jobs) > 1:
+        _hold_back_writes(jobs, answers)
+    return jobs
 
 
 def extend_deadline(calls: list[Call], envelope: Envelope, catalog: Catalog, default_timeout: float) -> float | None:
@@ -32,50 +33,46 @@ def extend_deadline(calls: list[Call], envelope: Envelope, catalog: Catalog, def
     if not envelope.is_extendable:
         return None
     now = time.monotonic()
-    functions = (catalog.active.get(_bare_name(call.name)) for call in calls)
-    needed = max(default_timeout, sum(function.spec.timeout or 0 for function in functions if function))
+    functions = (catalog.active.get(bare_name(call.name)) for call in calls)
+    timeouts = [function.spec.timeout for function in functions if function]
+    # The calls before a slow one may use up their own time, which must not come out of its.
+    needed = sum(each or default_timeout for each in timeouts) if any(timeouts) else default_timeout
     if not 0 < envelope.deadline - now < needed:
         return None
     envelope.deadline = min(envelope.deadline + needed, now + MAX_TURN_SECONDS)
     return envelope.deadline - now
 
 
-def _admit(call: Call, position: int, envelope: Envelope, catalog: Catalog, secrets: Secrets) -> tuple[Job, Consent]:
-    function, consent = None, Consent.NOT_NEEDED
+def _admit(call: Call, position: int, envelope: Envelope, answers: Answers, catalog: Catalog, secrets: Secrets) -> Job:
+    function = None
     state: Prepared | CallFailed
     try:
         function = _find_function(call.name, catalog, envelope.only)
         state = _prepare(call, function, envelope, secrets)
-        consent, digest = access.find_consent(call, state, envelope)
-        if consent is Consent.AWAITED:
+        if digest := answers.missing_approval(position, state):
             state = CallFailed(Outcome.APPROVAL_REQUIRED, _NEEDS_APPROVAL, approval=digest)
-        elif consent is Consent.DECLINED:
-            state = DECLINED
     except CallFailed as refusal:
         state = refusal
     except Exception as bug:
         state = report_bug(bug)
     send_state = SendState(envelope.owns_delivery, in_doubt=envelope.redelivered)
-    return Job(call, position, envelope, send_state, state, function), consent
+    return Job(call, position, envelope, send_state, DECLINED if answers.is_declined(position) else state, function)
 
 
-def _hold_back_writes(admitted: list[tuple[Job, Consent]]) -> None:
-    consents = [consent for _, consent in admitted]
-    is_awaited, has_decline = Consent.AWAITED in consents, Consent.DECLINED in consents
-    for job, consent in admitted:
-        if is_awaited and job.runs_alone:
+def _hold_back_writes(jobs: list[Job], answers: Answers) -> None:
+    refusals = {job.state.outcome for job in jobs if isinstance(job.state, CallFailed)}
+    for job in jobs:
+        if not (isinstance(job.state, Prepared) and job.runs_alone):
+            continue
+        if Outcome.APPROVAL_REQUIRED in refusals:
             # The whole turn will come again, and nothing in it may then run a second time.
             job.state = CallFailed(Outcome.APPROVAL_REQUIRED, _HELD_BACK)
-        elif has_decline and job.runs_alone and consent is not Consent.APPROVED:
+        elif Outcome.DECLINED in refusals and not answers.is_approved(job.position, job.state):
             job.state = AFTER_A_DECLINE
 
 
-def _bare_name(name: str) -> str:
-    return name.removeprefix("functions.").removeprefix("default_api.")
-
-
 def _find_function(name: str, catalog: Catalog, only: tuple[str, ...] | None) -> Function:
-    name = _bare_name(name)
+    name = bare_name(name)
     entry = catalog.by_name.get(name)
     if entry is None or not access.is_offered(name, entry.function, only):
         offered = (each for each, function in catalog.active.items() if access.is_offered(each, function, only))

@@ -32,8 +32,9 @@ async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
     async with AsyncExitStack() as stack:
         backends = {backend.target_type: backend(settings) for backend in BACKENDS}
         limits = Limits(settings)
-        for part in (*backends.values(), limits):
-            stack.push_async_callback(part.close)
+        stack.push_async_callback(limits.close)
+        for backend in backends.values():
+            stack.push_async_callback(backend.close)
         if ledger := ValkeyConnection(settings.ledger_url, settings.ca_file) if settings.ledger_url else None:
             stack.push_async_callback(ledger.close)
         yield Executor(settings, catalog, secrets, backends, limits, Claims(ledger) if ledger else None)

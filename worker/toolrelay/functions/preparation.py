@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
 
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.credentials.call_redactor import CallRedactor
@@ -10,11 +10,12 @@ from toolrelay.credentials.secrets import Secrets
 from toolrelay.functions.arguments import ArgumentChecker, read_arguments
 from toolrelay.functions.function import Function
 from toolrelay.functions.supplied import Supplier, refusal
+from toolrelay.functions.target import RequestT
 from toolrelay.functions.values import RenderErrors, Values
 
 
 @dataclass(slots=True)
-class Prepared:
+class Prepared(Generic[RequestT]):
     """A call that is checked and rendered."""
 
     function: Function
@@ -22,7 +23,7 @@ class Prepared:
     """The model's, checked, without defaults."""
     values: Values
     """With defaults and supplied values."""
-    request: Any
+    request: RequestT
     """What the function's target rendered."""
     redactor: CallRedactor
 

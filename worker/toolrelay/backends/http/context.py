@@ -1,7 +1,7 @@
 """What all the requests of one call share."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from structlog.typing import FilteringBoundLogger
 
@@ -13,8 +13,9 @@ from toolrelay.functions.function import Function
 
 if TYPE_CHECKING:
     from toolrelay.backends.http.auth.tokens import Tokens
+    from toolrelay.backends.http.target import HttpTarget
 
-HttpFunction = Function["HttpTarget"]
+HttpFunction: TypeAlias = "Function[HttpTarget]"
 
 
 @dataclass(slots=True)

@@ -35,7 +35,7 @@ def absolute(link: str, response: Response) -> str:
         return link  # No URL at all, which `follow` refuses.
 
 
-def follow(link: str, current: Request, prepared: Prepared) -> Request:
+def follow(link: str, current: Request, prepared: Prepared[Request]) -> Request:
     """A link may leave out the query's credentials, or have come back redacted, so they are put in again."""
     parts = destination(current, link)
     if not parts or parts[0] != current.origin:
@@ -54,7 +54,7 @@ def follow(link: str, current: Request, prepared: Prepared) -> Request:
     return replace(prepared.request, target=f"{path}?{'&'.join(pairs)}" if pairs else path)
 
 
-def resume(link: str, prepared: Prepared, parameter: str) -> Request:
+def resume(link: str, prepared: Prepared[Request], parameter: str) -> Request:
     """The link is now the model's word. It may pick a page, but not another resource, nor undo a fixed filter."""
     target = follow(link, prepared.request, prepared).target
     path, own_path = target.partition("?")[0], prepared.request.target.partition("?")[0]

@@ -32,7 +32,7 @@ class _Position:
 
 
 class Pages:
-    def __init__(self, prepared: Prepared, paging: Pagination, send: Send) -> None:
+    def __init__(self, prepared: Prepared[Request], paging: Pagination, send: Send) -> None:
         self._prepared = prepared
         self._paging = paging
         self._send = send

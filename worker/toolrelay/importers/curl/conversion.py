@@ -4,7 +4,7 @@ import re
 
 from toolrelay.backends.http.render.request import Method
 from toolrelay.core.errors import ToolrelayError
-from toolrelay.importers.builder import Draft
+from toolrelay.importers.builder import FunctionBuilder
 from toolrelay.importers.credentials import prefix_for_host
 from toolrelay.importers.curl.bodies import add_body
 from toolrelay.importers.curl.command import CurlCommand, read_command

@@ -29,9 +29,9 @@ def extract_secrets(function: Function, masked: set[str]) -> RawSpec:
     """The function's keys. `masked` are the credentials that the model was not shown."""
     keys = {key: _parsed(value) if key in _REQUEST_KEYS else value for key, value in function.source.items()}
     listed, _ = exports.read_parameters(keys.pop("parameters", None))
-    draft = Draft(function.name, "", parameters={each["name"]: dict(each) for each in listed or ()})
+    builder = FunctionBuilder(function.name, "", parameters={each["name"]: dict(each) for each in listed or ()})
     host = function.target.endpoint.origin.filled_with("").partition("://")[2].partition(":")[0]
-    vault = Vault(draft, prefix_for_host(host))
+    secrets = SecretCollector(builder, prefix_for_host(host))
 
     detected = {value for value in find_credentials("\n".join(_request_texts(keys))) if "{{" not in value}
     labels = dict.fromkeys(masked | detected, "key")

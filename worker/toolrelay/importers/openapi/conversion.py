@@ -4,7 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from toolrelay.backends.http.render.request import Method
-from toolrelay.importers.builder import MAX_DESCRIPTION, Draft, Skipped, literal
+from toolrelay.importers.builder import MAX_DESCRIPTION, FunctionBuilder, FunctionSkipped, literal
 from toolrelay.importers.credentials import prefix_for_host
 from toolrelay.importers.names import constant_name
 from toolrelay.importers.openapi import swagger

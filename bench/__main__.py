@@ -11,14 +11,14 @@ from typing import Annotated
 import typer
 import uvloop
 
-from bench.rig import Rig
-from bench.scenarios import ONLY_WHEN_NAMED, SCENARIOS
+from bench.harness import Harness
+from bench.scenarios import OPT_IN_SCENARIOS, SCENARIOS
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import private_folder
 from toolrelay.local.rabbitmq import RabbitMQ
 
 OPEN_FILES = 10_000
-CHOICES = f"Any of {', '.join(SCENARIOS)}. Default: all but {', '.join(ONLY_WHEN_NAMED)}."
+CHOICES = f"Any of {', '.join(SCENARIOS)}. Default: all but {', '.join(OPT_IN_SCENARIOS)}."
 
 
 def main(
@@ -26,31 +26,31 @@ def main(
     calls: Annotated[
         int, typer.Option(min=1000, help="Timed calls in the backlog. Other runs scale with it.")
     ] = 10_000,
-    rounds: Annotated[int, typer.Option(min=1, help="Runs of each worker. Figures are their medians.")] = 3,
+    rounds: Annotated[int, typer.Option(min=1, help="Runs of each worker. Measurement are their medians.")] = 3,
     chart: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw the backlog's result in this SVG.")] = None,
 ) -> None:
     """Measure toolrelay's worker, alone and beside its peers. Exits 1 on a wrong reply, not on a missed goal."""
-    names = scenarios or [name for name in SCENARIOS if name not in ONLY_WHEN_NAMED]
+    names = scenarios or [name for name in SCENARIOS if name not in OPT_IN_SCENARIOS]
     if unknown := set(names) - SCENARIOS.keys():
         raise typer.BadParameter(f"There is no scenario {min(unknown)!r}. Choose from {', '.join(SCENARIOS)}.")
     if chart and not ("backlog" in names and chart.parent.is_dir()):
         raise typer.BadParameter("--chart needs the scenario backlog, and a folder that exists.")
-    allow_many_sockets()
+    raise_open_file_limit()
     try:
         with RabbitMQ() as broker, private_folder("bench") as folder:
             print(describe_machine(broker))
-            failed = [name for name in names if not run_scenario(name, Rig(broker, folder, chart), calls, rounds)]
+            failed = [name for name in names if not run_scenario(name, Harness(broker, folder, chart), calls, rounds)]
     except ToolrelayError as error:
         sys.exit(str(error))
     if failed:
         sys.exit(f"These scenarios failed: {', '.join(failed)}.")
 
 
-def run_scenario(name: str, rig: Rig, calls: int, rounds: int) -> bool:
+def run_scenario(name: str, harness: Harness, calls: int, rounds: int) -> bool:
     print(f"\n## {name}", flush=True)
     started = time.monotonic()
     try:
-        uvloop.run(SCENARIOS[name](rig, calls, rounds))
+        uvloop.run(SCENARIOS[name](harness, calls, rounds))
     except ToolrelayError as error:
         print(error, file=sys.stderr)
         return False
@@ -58,7 +58,7 @@ def run_scenario(name: str, rig: Rig, calls: int, rounds: int) -> bool:
     return True
 
 
-def allow_many_sockets() -> None:
+def raise_open_file_limit() -> None:
     """The API and the peers inherit the limit, which is often too low for 2,000 calls in flight."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)

@@ -20,14 +20,16 @@ CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 RESPONSE = b"HTTP/1.1 %b\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
 
 
-class Store:
+class StoreApi:
+    """The API's logic: it checks the key, answers requests after its delay, and counts them."""
+
     def __init__(self, key: str, delay: float) -> None:
         self.authorization = f": Bearer {key}\r\n".encode()
         self.delay = delay
         self.served = 0
-        self.watchers: dict[int, Connection] = {}
+        self.watchers: dict[int, HttpConnection] = {}
 
-    def handle(self, connection: "Connection", head: bytes, body: bytes) -> None:
+    def handle(self, connection: "HttpConnection", head: bytes, body: bytes) -> None:
         method, target, _ = head.split(b" ", 2)
         if target.startswith(b"/served/"):
             self.watch(connection, int(target.removeprefix(b"/served/")))
@@ -38,7 +40,7 @@ class Store:
         else:
             self.serve(connection, method, target, body)
 
-    def serve(self, connection: "Connection", method: bytes, target: bytes, body: bytes) -> None:
+    def serve(self, connection: "HttpConnection", method: bytes, target: bytes, body: bytes) -> None:
         if method == b"GET":
             products = listing(int(target.rpartition(b"limit=")[2]))
             connection.respond(b"200 OK", b'{"target":"%b","products":%b}' % (target, products))
@@ -48,15 +50,17 @@ class Store:
         if watcher := self.watchers.pop(self.served, None):
             watcher.respond(b"200 OK")
 
-    def watch(self, connection: "Connection", count: int) -> None:
+    def watch(self, connection: "HttpConnection", count: int) -> None:
         if self.served >= count:
             connection.respond(b"200 OK")
         else:
             self.watchers[count] = connection
 
 
-class Connection(asyncio.Protocol):
-    def __init__(self, store: Store) -> None:
+class HttpConnection(asyncio.Protocol):
+    """One client's connection, from which requests are parsed."""
+
+    def __init__(self, store: StoreApi) -> None:
         self.store = store
         self.received = b""
 
@@ -81,12 +85,12 @@ class Connection(asyncio.Protocol):
 
 
 async def serve(port: str, key: str, delay: str = "0", certificate: str | None = None) -> None:
-    store, tls = Store(key, float(delay)), None
+    store, tls = StoreApi(key, float(delay)), None
     if certificate:
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         tls.load_cert_chain(certificate)
     loop = asyncio.get_running_loop()
-    server = await loop.create_server(lambda: Connection(store), "127.0.0.1", int(port), backlog=4096, ssl=tls)
+    server = await loop.create_server(lambda: HttpConnection(store), "127.0.0.1", int(port), backlog=4096, ssl=tls)
     await server.serve_forever()
 
 

@@ -18,6 +18,8 @@ def _taskiq_envelope(call: Call, reply_to: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Contender:
+    """A worker that is measured: the module that runs it, and the message that it takes."""
+
     name: str
     module: str
     takes_functions: bool = False

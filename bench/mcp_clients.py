@@ -17,19 +17,21 @@ Send = Callable[[Message], Awaitable[Message]]
 
 WITH_SESSIONS, STATELESS = "2025-11-25", "2026-07-28"
 
-_HELLO = {"protocolVersion": WITH_SESSIONS, "clientInfo": {"name": "bench", "version": "1"}}
+_INITIALIZE = {"protocolVersion": WITH_SESSIONS, "clientInfo": {"name": "bench", "version": "1"}}
 _ENVELOPE = {"io.modelcontextprotocol/protocolVersion": STATELESS, "io.modelcontextprotocol/clientCapabilities": {}}
 
 
 class McpClient:
+    """A minimal MCP client, on either transport."""
+
     def __init__(self, send: Send, revision: str) -> None:
         self._send = send
         self._revision = revision
         self._ids = itertools.count(1)
 
-    async def greet(self, elicits: bool) -> None:
+    async def initialize(self, elicits: bool) -> None:
         if self._revision == WITH_SESSIONS:
-            await self._request("initialize", _HELLO | {"capabilities": {"elicitation": {}} if elicits else {}})
+            await self._request("initialize", _INITIALIZE | {"capabilities": {"elicitation": {}} if elicits else {}})
             await self._send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         await self._request("tools/list", {})
 
@@ -66,20 +68,20 @@ async def over_pipes(server: asyncio.subprocess.Process) -> AsyncIterator[Send]:
 
 @asynccontextmanager
 async def over_http(url: str, revision: str) -> AsyncIterator[Send]:
-    usual = {
+    common_headers = {
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",
         "MCP-Protocol-Version": revision,
     }
 
     async def send(message: Message) -> Message:
-        headers = usual | {"Mcp-Method": message["method"]}
+        headers = common_headers | {"Mcp-Method": message["method"]}
         if name := message.get("params", {}).get("name"):
             headers["Mcp-Name"] = name
         async with session.post(url, data=orjson.dumps(message), headers=headers) as response:
             body = await response.read()
         if session_id := response.headers.get("Mcp-Session-Id"):
-            usual["Mcp-Session-Id"] = session_id
+            common_headers["Mcp-Session-Id"] = session_id
         is_stream = response.content_type == "text/event-stream"
         return orjson.loads(body.partition(b"data:")[2] if is_stream else body or b"{}")
 

@@ -18,7 +18,9 @@ Row = TypeVar("Row", bound="DataclassInstance")
 
 
 @dataclass(frozen=True)
-class Figures:
+class Measurement:
+    """The throughput, CPU and memory of one run."""
+
     calls_per_second: float
     cpu_us_per_call: float
     broker_cpu_us_per_call: float
@@ -31,7 +33,7 @@ def medians(runs: Sequence[Row]) -> Row:
     return type(runs[0])(*map(statistics.median, zip(*map(astuple, runs), strict=True)))
 
 
-async def take_turns(measures: Mapping[str, Callable[[], Awaitable[Row]]], rounds: int) -> dict[str, Row]:
+async def interleave(measures: Mapping[str, Callable[[], Awaitable[Row]]], rounds: int) -> dict[str, Row]:
     """Each measure's medians. They take turns, so that a slow minute of the machine's is shared."""
     runs: dict[str, list[Row]] = {label: [] for label in measures}
     for number in range(1, rounds + 1):
@@ -42,12 +44,12 @@ async def take_turns(measures: Mapping[str, Callable[[], Awaitable[Row]]], round
 
 
 @dataclass(frozen=True)
-class Waits:
-    """How long calls waited for their replies."""
+class Latency:
+    """The percentiles of how long calls waited for their replies."""
 
     p50_ms: float
     p99_ms: float
-    longest_ms: float
+    max_ms: float
 
     @classmethod
     def of(cls, seconds: Sequence[float]) -> Self:
@@ -56,15 +58,15 @@ class Waits:
 
 
 class Meter:
-    """Counts from the moment that it is made."""
+    """A meter of time and of the worker's and broker's CPU, which starts when it is made."""
 
     def __init__(self, worker_pid: int, broker_pid: int) -> None:
         self._worker, self._broker = psutil.Process(worker_pid), psutil.Process(broker_pid)
         self._start = self._clocks()
 
-    def read(self, calls: int) -> Figures:
+    def read(self, calls: int) -> Measurement:
         wall, worker, broker = ((now - start) / calls for now, start in zip(self._clocks(), self._start, strict=True))
-        return Figures(1 / wall, worker * 1e6, broker * 1e6, _peak_rss(self._worker) / 1e6)
+        return Measurement(1 / wall, worker * 1e6, broker * 1e6, _peak_rss(self._worker) / 1e6)
 
     def _clocks(self) -> tuple[float, float, float]:
         return time.perf_counter(), _cpu_seconds(self._worker), _cpu_seconds(self._broker)

@@ -20,12 +20,14 @@ CALLS = "bench"
 OWN_QUEUES = topology.Queues(CALLS)
 REPLIES = "bench.replies"
 """A durable classic queue."""
-STALL_SECONDS = 60
+STALL_TIMEOUT = 60
 _BATCH = 250
 _END = "end"
 
 
-class Queues:
+class RunQueues:
+    """The queues of one run, through which calls are sent and replies are checked."""
+
     def __init__(self, channel: AbstractChannel, replies: AbstractQueue) -> None:
         self.verifier = Verifier()
         self._channel, self._replies = channel, replies
@@ -84,11 +86,11 @@ class Queues:
             self._is_listening = True
             await self._replies.consume(self._receive, no_ack=True)
         try:
-            async with asyncio.timeout(STALL_SECONDS):
+            async with asyncio.timeout(STALL_TIMEOUT):
                 yield reply
                 await reply
         except TimeoutError:
-            raise ToolrelayError(f"{correlation_id} got no reply in {STALL_SECONDS} s") from None
+            raise ToolrelayError(f"{correlation_id} got no reply in {STALL_TIMEOUT} s") from None
 
     async def _receive(self, message: AbstractIncomingMessage) -> None:
         if (reply := self._awaited.pop(message.correlation_id, None)) and not reply.cancelled():
@@ -101,7 +103,7 @@ class Queues:
 
 
 @asynccontextmanager
-async def fresh_queues(url: str, replies: str = REPLIES) -> AsyncIterator[Queues]:
+async def fresh_queues(url: str, replies: str = REPLIES) -> AsyncIterator[RunQueues]:
     """toolrelay's own three, as it declares them, and `REPLIES`."""
     async with await aio_pika.connect(url) as connection:
         channel = await connection.channel()
@@ -109,9 +111,9 @@ async def fresh_queues(url: str, replies: str = REPLIES) -> AsyncIterator[Queues
         for name, arguments in OWN_QUEUES.arguments().items():
             queues[name] = await channel.declare_queue(name, durable=True, arguments=arguments)
         try:
-            yield Queues(channel, queues[replies])
+            yield RunQueues(channel, queues[replies])
         finally:
             await channel.close()  # Or its consumer would be cancelled, with a warning.
-            async with connection.channel() as tidying:
+            async with connection.channel() as cleanup:
                 for name in reversed(queues):
-                    await tidying.queue_delete(name)
+                    await cleanup.queue_delete(name)

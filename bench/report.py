@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from bench.meter import Figures, Waits
+from bench.meter import Latency, Measurement
 
 
 def print_rows(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -17,8 +17,8 @@ def print_rows(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]
     Console(width=120).print(table)
 
 
-def print_table(title: str, heading: str, rows: Mapping[str, Figures]) -> None:
-    def cells(row: Figures) -> list[str]:
+def print_table(title: str, heading: str, rows: Mapping[str, Measurement]) -> None:
+    def cells(row: Measurement) -> list[str]:
         values = (row.calls_per_second, row.cpu_us_per_call, row.broker_cpu_us_per_call, row.peak_rss_mb)
         return [f"{value:,.0f}" for value in values]
 
@@ -26,8 +26,8 @@ def print_table(title: str, heading: str, rows: Mapping[str, Figures]) -> None:
     print_rows(title, columns, ((label, *cells(row)) for label, row in rows.items()))
 
 
-def print_waits(title: str, heading: str, rows: Mapping[str, Waits]) -> None:
-    cells = ((label, f"{row.p50_ms:.1f}", f"{row.p99_ms:.1f}", f"{row.longest_ms:.1f}") for label, row in rows.items())
+def print_latencies(title: str, heading: str, rows: Mapping[str, Latency]) -> None:
+    cells = ((label, f"{row.p50_ms:.1f}", f"{row.p99_ms:.1f}", f"{row.max_ms:.1f}") for label, row in rows.items())
     print_rows(title, (heading, "p50, ms", "p99, ms", "longest, ms"), cells)
 
 

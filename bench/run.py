@@ -8,7 +8,7 @@ from pathlib import Path
 
 import aiohttp
 
-from bench.queues import STALL_SECONDS, Queues
+from bench.queues import STALL_TIMEOUT, RunQueues
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.tls import verifying_context
 from toolrelay.local.process import Process
@@ -16,9 +16,9 @@ from toolrelay.local.process import Process
 
 @dataclass
 class Run:
-    """Waits on its workers at next to no cost in CPU, and gives up when they have ended or stalled."""
+    """One run's workers. It waits on them at next to no cost in CPU, and raises if they end or stall."""
 
-    queues: Queues
+    queues: RunQueues
     api_url: str
     ca_file: Path | None
     launch: Callable[[], Process]
@@ -28,16 +28,17 @@ class Run:
 
     def start_worker(self) -> Process:
         self._last_progress = time.monotonic()
-        self.workers.append(worker := self.launch())
+        worker = self.launch()
+        self.workers.append(worker)
         return worker
 
     async def until_logged(self, event: str, times: int = 1) -> None:
         """By every worker."""
-        deadline = time.monotonic() + STALL_SECONDS
+        deadline = time.monotonic() + STALL_TIMEOUT
         while any(_count(event, worker) < times for worker in self.workers):
             self._require_workers()
             if time.monotonic() > deadline:
-                raise ToolrelayError(f"it did not log {event} in {STALL_SECONDS} s")
+                raise ToolrelayError(f"it did not log {event} in {STALL_TIMEOUT} s")
             await asyncio.sleep(0.02)
 
     async def until_served(self, requests: int) -> None:
@@ -61,14 +62,15 @@ class Run:
         for worker in self.workers:
             worker.stop()
         await self.queues.verify()
-        if (lines := sum(_count("call.finished", worker) for worker in self.workers)) != self.queues.verifier.calls:
+        lines = sum(_count("call.finished", worker) for worker in self.workers)
+        if lines != self.queues.verifier.calls:
             raise ToolrelayError(f"{self.queues.verifier.calls} calls got {lines} log lines")
 
     async def _count_replies(self) -> int:
         self._require_workers()
         if (replies := await self.queues.reply_count()) > self._replies:
             self._replies, self._last_progress = replies, time.monotonic()
-        elif time.monotonic() - self._last_progress > STALL_SECONDS:
+        elif time.monotonic() - self._last_progress > STALL_TIMEOUT:
             raise ToolrelayError(f"it stalled after {replies} replies, or answered without calling the API")
         return replies
 

@@ -5,14 +5,14 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 
-from bench.queues import Queues
+from bench.queues import RunQueues
 from bench.workload import Call
 
 STEADY_RATE = 200
 """Calls a second: few enough that none waits for another."""
 
 
-async def feed(queues: Queues, calls: Iterator[Call], unanswered: int) -> None:
+async def feed(queues: RunQueues, calls: Iterator[Call], unanswered: int) -> None:
     """Sends the next call whenever one is answered, until there are no more."""
 
     async def one_by_one() -> None:
@@ -25,12 +25,12 @@ async def feed(queues: Queues, calls: Iterator[Call], unanswered: int) -> None:
 
 
 @asynccontextmanager
-async def steady_stream(queues: Queues, calls: Iterator[Call]) -> AsyncIterator[list[float]]:
+async def steady_stream(queues: RunQueues, calls: Iterator[Call]) -> AsyncIterator[list[float]]:
     """Gives the seconds that each call of the block took. They leave by the clock, even during a stall."""
-    waits: list[float] = []
+    latencies: list[float] = []
 
     async def ask(call: Call) -> None:
-        waits.append(await queues.ask(call))
+        latencies.append(await queues.ask(call))
 
     async def send() -> None:
         started = time.perf_counter()
@@ -40,5 +40,5 @@ async def steady_stream(queues: Queues, calls: Iterator[Call]) -> AsyncIterator[
 
     async with asyncio.TaskGroup() as tasks:
         sending = tasks.create_task(send())
-        yield waits
+        yield latencies
         sending.cancel()

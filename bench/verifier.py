@@ -12,6 +12,8 @@ from toolrelay.core.errors import ToolrelayError
 
 
 class Verifier:
+    """A record of the calls that were sent, against which each reply is checked."""
+
     def __init__(self) -> None:
         self.calls = 0
         self.as_tool_message: Callable[[Any], dict[str, Any]] = dict

@@ -60,14 +60,14 @@ def catalog(api_url: str, size: int = 1) -> list[dict[str, Any]]:
 @cache
 def listing(limit: int) -> bytes:
     """The products that the API lists, of about 100 bytes each."""
-    dice = random.Random(limit)
+    rng = random.Random(limit)
     return orjson.dumps(
         [
             {
                 "id": number,
-                "name": " ".join(dice.choices(WORDS, k=5)),
-                "price": dice.randint(1, 99_999) / 100,
-                "tags": dice.choices(WORDS, k=2),
+                "name": " ".join(rng.choices(WORDS, k=5)),
+                "price": rng.randint(1, 99_999) / 100,
+                "tags": rng.choices(WORDS, k=2),
             }
             for number in range(limit)
         ]
@@ -76,6 +76,8 @@ def listing(limit: int) -> bytes:
 
 @dataclass(frozen=True)
 class Call:
+    """A call that writes, and the result that it must get."""
+
     id: str
     arguments: dict[str, Any]
     name: str = "createProduct"
@@ -104,6 +106,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Read(Call):
+    """A call that reads, and the result that it must get."""
+
     name: str = "listProducts"
 
     @classmethod
@@ -127,13 +131,13 @@ class Workload:
     scale: int = 1
     turn: int = 1
     """Calls in a message."""
-    least_warm_up: int = 300
+    min_warm_up: int = 300
     """More than are in flight at once."""
 
     @property
     def warm_up(self) -> int:
         """Calls before the clock starts, while the worker opens its connections."""
-        return max(self.timed // 20, self.least_warm_up)
+        return max(self.timed // 20, self.min_warm_up)
 
     def __len__(self) -> int:
         return self.warm_up + self.timed
@@ -147,18 +151,18 @@ class Workload:
             yield message
 
     def call(self, number: int) -> Call:
-        dice = random.Random(number)
+        rng = random.Random(number)
         # The keys take half of the smallest call, so the words have to grow twice as fast as the whole.
         growth = 2 * self.scale - 1
         arguments: dict[str, Any] = {
-            "shelf": dice.choice(("books", "toys")),
-            "productName": " ".join(dice.choices(WORDS, k=dice.randint(3, 9) * growth)),
-            "price": dice.randint(1, 99_999) / 100,
+            "shelf": rng.choice(("books", "toys")),
+            "productName": " ".join(rng.choices(WORDS, k=rng.randint(3, 9) * growth)),
+            "price": rng.randint(1, 99_999) / 100,
         }
-        if dice.random() < 0.7:
-            arguments["notify"] = dice.random() < 0.5
-        if dice.random() < 0.8:
-            arguments["tags"] = dice.choices(WORDS, k=dice.randint(1, 7) * growth)
+        if rng.random() < 0.7:
+            arguments["notify"] = rng.random() < 0.5
+        if rng.random() < 0.8:
+            arguments["tags"] = rng.choices(WORDS, k=rng.randint(1, 7) * growth)
         return Call(f"call_{number:024d}", arguments)
 
     def as_tool_message(self, reply: dict[str, Any]) -> dict[str, Any]:

@@ -7,13 +7,13 @@ import aio_pika
 import uvloop
 from aio_pika.abc import AbstractIncomingMessage
 
-from bench.peers.job import AMQP_URL, IN_FLIGHT, QUEUE, Store, ToolCall
+from bench.peers.job import AMQP_URL, IN_FLIGHT, QUEUE, StoreClient, ToolCall
 
 
 async def main() -> None:
     stopping = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
-    store = Store()
+    store = StoreClient()
     await store.open()
     running: set[asyncio.Task[None]] = set()
 

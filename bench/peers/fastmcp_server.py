@@ -14,9 +14,9 @@ import uvloop
 from fastmcp import FastMCP
 from pydantic import Field
 
-from bench.peers.job import Product, Store, log
+from bench.peers.job import Product, StoreClient, log
 
-server, store = FastMCP("store"), Store()
+server, store = FastMCP("store"), StoreClient()
 
 
 @server.tool(name="createProduct", output_schema=None)

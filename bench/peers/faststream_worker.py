@@ -4,9 +4,9 @@ import uvloop
 from faststream import AckPolicy, FastStream
 from faststream.rabbit import Channel, RabbitBroker, RabbitMessage, RabbitQueue, RabbitResponse
 
-from bench.peers.job import AMQP_URL, IN_FLIGHT, QUEUE, Store, ToolCall
+from bench.peers.job import AMQP_URL, IN_FLIGHT, QUEUE, StoreClient, ToolCall
 
-store = Store()
+store = StoreClient()
 # With its logger, FastStream would write two more lines a call than the others.
 # Without `apply_types` it skips its dependency injection, and `decode` validates the call in one pass.
 channel = Channel(prefetch_count=IN_FLIGHT, publisher_confirms=True)

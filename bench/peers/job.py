@@ -30,16 +30,22 @@ log = structlog.get_logger()
 
 
 class Function(BaseModel):
+    """The function of an OpenAI tool call."""
+
     name: Literal["createProduct"]
     arguments: str
 
 
 class ToolCall(BaseModel):
+    """An OpenAI tool call."""
+
     id: str
     function: Function
 
 
 class Product(BaseModel):
+    """The arguments of `createProduct`."""
+
     model_config = ConfigDict(extra="forbid")
 
     shelf: Literal["books", "toys"]
@@ -57,8 +63,8 @@ class Product(BaseModel):
         return orjson.dumps({"name": self.name, "price": self.price, **metadata})
 
 
-class Store:
-    """The API, behind one shared session."""
+class StoreClient:
+    """A client of the API, with one shared session."""
 
     async def open(self) -> None:
         self._session = aiohttp.ClientSession(

@@ -8,9 +8,9 @@ from taskiq.cli.worker.run import start_listen
 from taskiq.serializers import ORJSONSerializer
 from taskiq_aio_pika import AioPikaBroker, Queue
 
-from bench.peers.job import AMQP_URL, IN_FLIGHT, QUEUE, Store, ToolCall
+from bench.peers.job import AMQP_URL, IN_FLIGHT, QUEUE, StoreClient, ToolCall
 
-store = Store()
+store = StoreClient()
 broker = AioPikaBroker(AMQP_URL, qos=IN_FLIGHT, task_queues=[Queue(name=QUEUE, declare=False)])
 broker = broker.with_serializer(ORJSONSerializer())  # Its docs offer this one as the faster.
 

@@ -1,20 +1,20 @@
-"""One module a scenario. To add one, write its `run(rig, calls, rounds)` and name it here."""
+"""One module a scenario. To add one, write its `run(harness, calls, rounds)` and name it here."""
 
 from collections.abc import Callable, Coroutine
 
-from bench.rig import Rig
+from bench.harness import Harness
 from bench.scenarios import (
     backlog,
     client,
     formats,
     https,
     hung_api,
-    importing,
     in_flight,
     large_catalog,
     large_response,
     mcp,
     metrics,
+    openapi_import,
     results,
     scaling,
     sizes,
@@ -23,7 +23,7 @@ from bench.scenarios import (
     turns,
 )
 
-SCENARIOS: dict[str, Callable[[Rig, int, int], Coroutine[None, None, None]]] = {
+SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]] = {
     "backlog": backlog.run,
     "results": results.run,
     "turns": turns.run,
@@ -38,8 +38,8 @@ SCENARIOS: dict[str, Callable[[Rig, int, int], Coroutine[None, None, None]]] = {
     "large-catalog": large_catalog.run,
     "formats": formats.run,
     "client": client.run,
-    "importing": importing.run,
+    "importing": openapi_import.run,
     "mcp": mcp.run,
     "soak": soak.run,
 }
-ONLY_WHEN_NAMED = ("soak",)
+OPT_IN_SCENARIOS = ("soak",)

@@ -2,22 +2,24 @@
 
 from bench.chart import bar_chart
 from bench.contenders import BARE_LOOP, FASTSTREAM, TASKIQ, TOOLRELAY
+from bench.harness import DEFAULT_SETUP, Harness, Setup
 from bench.report import goal_at_least, print_table
-from bench.rig import USUAL, Rig, Setup
 from bench.workload import Workload
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
-    speeds = await compare(rig, calls, rounds, USUAL, "a classic queue")
-    if rig.chart:
+async def run(harness: Harness, calls: int, rounds: int) -> None:
+    speeds = await compare(harness, calls, rounds, DEFAULT_SETUP, "a classic queue")
+    if harness.chart:
         title = "Calls a second, as one worker drains a backlog"
-        rig.chart.write_text(bar_chart(title, speeds, highlighted=TOOLRELAY.name), encoding="utf-8")
+        harness.chart.write_text(bar_chart(title, speeds, highlighted=TOOLRELAY.name), encoding="utf-8")
 
 
-async def compare(rig: Rig, calls: int, rounds: int, setup: Setup, replies: str) -> dict[str, float]:
+async def compare(harness: Harness, calls: int, rounds: int, setup: Setup, replies: str) -> dict[str, float]:
     """Prints the figures, and gives each worker's calls a second."""
     contenders = (TOOLRELAY, FASTSTREAM, TASKIQ, BARE_LOOP)
-    figures = await rig.in_turns({each.name: (each, Workload(calls), setup) for each in contenders}, rounds)
+    figures = await harness.drain_interleaved(
+        {each.name: (each, Workload(calls), setup) for each in contenders}, rounds
+    )
     title = f"A backlog of {calls:,} calls, 256 in flight, replies to {replies}, medians of {rounds}"
     print_table(title, "worker", figures)
 

@@ -18,63 +18,63 @@ from aio_pika.abc import AbstractIncomingMessage
 from faststream.rabbit import RabbitBroker
 
 from bench.contenders import BARE_LOOP, FASTSTREAM, TOOLRELAY
-from bench.meter import Waits
-from bench.queues import STALL_SECONDS
-from bench.report import goal_at_most, print_rows, print_waits
-from bench.rig import Rig
+from bench.harness import Harness
+from bench.meter import Latency
+from bench.queues import STALL_TIMEOUT
+from bench.report import goal_at_most, print_latencies, print_rows
 from bench.workload import Call, Workload, catalog
 from toolrelay import Client, ToolrelayError
 
 IN_FLIGHT = 64
 DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"
 
-Ask = Callable[[Call], Awaitable[dict[str, Any]]]
+SendCall = Callable[[Call], Awaitable[dict[str, Any]]]
 """Gives the call's tool message."""
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
-    with rig.api() as api_url:
-        rig.write_catalog(catalog(api_url))
-        await _compare_round_trips(rig, api_url, Workload(calls // 10 * rounds))
-        await _compare_cpu(rig, api_url, Workload(calls), rounds)
+async def run(harness: Harness, calls: int, rounds: int) -> None:
+    with harness.api() as api_url:
+        harness.write_catalog(catalog(api_url))
+        await _compare_round_trips(harness, api_url, Workload(calls // 10 * rounds))
+        await _compare_cpu(harness, api_url, Workload(calls), rounds)
 
 
-async def _compare_round_trips(rig: Rig, api_url: str, workload: Workload) -> None:
+async def _compare_round_trips(harness: Harness, api_url: str, workload: Workload) -> None:
     """The clients take turns call by call, since a round trip follows every change in the machine's load."""
-    askers = {
+    clients = {
         TOOLRELAY.name: (TOOLRELAY, _client),
         BARE_LOOP.name: (BARE_LOOP, partial(_bare_loop, is_durable=True)),
         f"{BARE_LOOP.name}, direct reply-to": (BARE_LOOP, partial(_bare_loop, is_durable=False)),
         f"{FASTSTREAM.name}, direct reply-to": (FASTSTREAM, _faststream),
     }
-    seconds: dict[str, list[float]] = {name: [] for name in askers}
+    seconds: dict[str, list[float]] = {name: [] for name in clients}
     async with AsyncExitStack() as stack:
         asks = {}
-        for number, (name, (contender, asker)) in enumerate(askers.items()):
+        for number, (name, (contender, open_client)) in enumerate(clients.items()):
             queue = f"round-trip-{number}"
-            await (await Client(rig.broker.url, queue=queue).open()).close()  # Declares it, the same for all.
-            stack.enter_context(rig.worker(contender, api_url, number, QUEUE=queue))
-            asks[name] = await stack.enter_async_context(asker(rig.broker.url, queue))
-        dice = random.Random(0)
+            await (await Client(harness.broker.url, queue=queue).open()).close()  # Declares it, the same for all.
+            stack.enter_context(harness.worker(contender, api_url, number, QUEUE=queue))
+            asks[name] = await stack.enter_async_context(open_client(harness.broker.url, queue))
+        rng = random.Random(0)
         for call in workload:
-            for name in dice.sample(list(asks), len(asks)):
+            for name in rng.sample(list(asks), len(asks)):
                 seconds[name].append(await _time(asks[name], call))
-    waits = {name: Waits.of(each[workload.warm_up :]) for name, each in seconds.items()}
+    latencies = {name: Latency.of(each[workload.warm_up :]) for name, each in seconds.items()}
     title = f"One call at a time, each client with its own worker, {workload.timed:,} calls"
-    print_waits(title, "client", waits)
+    print_latencies(title, "client", latencies)
     print("Every call is persistent, on a quorum queue. Direct reply-to stores no reply; the others' is durable.")
-    ours, bare, _, faststream = waits.values()
+    ours, bare, _, faststream = latencies.values()
     goal_at_most(1, ours.p50_ms / faststream.p50_ms, "times FastStream's p50")
     goal_at_most(1, ours.p50_ms / bare.p50_ms, "times the bare loop's p50")
     goal_at_most(1, ours.p99_ms / bare.p99_ms, "times the bare loop's p99")
 
 
-async def _compare_cpu(rig: Rig, api_url: str, workload: Workload, rounds: int) -> None:
-    askers = {"Client.embedded": _embedded, "plain aiohttp": _plain_aiohttp}
-    runs: dict[str, list[float]] = {name: [] for name in askers}
+async def _compare_cpu(harness: Harness, api_url: str, workload: Workload, rounds: int) -> None:
+    clients = {"Client.embedded": _embedded, "plain aiohttp": _plain_aiohttp}
+    runs: dict[str, list[float]] = {name: [] for name in clients}
     for _ in range(rounds):
-        for name, asker in askers.items():
-            async with asker(rig, api_url) as ask:
+        for name, open_client in clients.items():
+            async with open_client(harness, api_url) as ask:
                 runs[name].append(await _cpu_per_call(ask, workload))
     cpu = {name: statistics.median(each) for name, each in runs.items()}
     title = f"No broker, {workload.timed:,} calls, {IN_FLIGHT} in flight, medians of {rounds}"
@@ -83,8 +83,8 @@ async def _compare_cpu(rig: Rig, api_url: str, workload: Workload, rounds: int) 
     goal_at_most(2, ours / plain, "times the CPU a call of plain aiohttp")
 
 
-async def _time(ask: Ask, call: Call) -> float:
-    async with asyncio.timeout(STALL_SECONDS):
+async def _time(ask: SendCall, call: Call) -> float:
+    async with asyncio.timeout(STALL_TIMEOUT):
         started = time.perf_counter()
         reply = await ask(call)
         seconds = time.perf_counter() - started
@@ -92,7 +92,7 @@ async def _time(ask: Ask, call: Call) -> float:
     return seconds
 
 
-async def _cpu_per_call(ask: Ask, workload: Workload) -> float:
+async def _cpu_per_call(ask: SendCall, workload: Workload) -> float:
     async def work(calls: Iterator[Call]) -> None:
         for call in calls:
             replies[call.id] = await ask(call)
@@ -114,13 +114,13 @@ def _verify(call: Call, reply: dict[str, Any]) -> None:
 
 
 @asynccontextmanager
-async def _client(url: str, queue: str) -> AsyncIterator[Ask]:
+async def _client(url: str, queue: str) -> AsyncIterator[SendCall]:
     async with Client(url, queue=queue) as relay:
         yield lambda call: relay.run(call.as_openai())
 
 
 @asynccontextmanager
-async def _faststream(url: str, queue: str) -> AsyncIterator[Ask]:
+async def _faststream(url: str, queue: str) -> AsyncIterator[SendCall]:
     async def ask(call: Call) -> Any:
         return orjson.loads((await broker.request(call.as_openai(), queue, persist=True)).body)
 
@@ -129,7 +129,7 @@ async def _faststream(url: str, queue: str) -> AsyncIterator[Ask]:
 
 
 @asynccontextmanager
-async def _bare_loop(url: str, queue: str, *, is_durable: bool) -> AsyncIterator[Ask]:
+async def _bare_loop(url: str, queue: str, *, is_durable: bool) -> AsyncIterator[SendCall]:
     async def ask(call: Call) -> Any:
         body, persistent = orjson.dumps(call.as_openai()), aio_pika.DeliveryMode.PERSISTENT
         message = aio_pika.Message(body, delivery_mode=persistent, correlation_id=call.id, reply_to=inbox.name)
@@ -148,17 +148,17 @@ async def _bare_loop(url: str, queue: str, *, is_durable: bool) -> AsyncIterator
 
 
 @asynccontextmanager
-async def _embedded(rig: Rig, api_url: str) -> AsyncIterator[Ask]:
+async def _embedded(harness: Harness, api_url: str) -> AsyncIterator[SendCall]:
     async def ask(call: Call) -> dict[str, Any]:
         return {"role": "tool", "content": (await relay.call("createProduct", call.arguments)).content}
 
-    with patch.dict(os.environ, TOOLRELAY_SECRET_STORE_KEY=rig.api_key):
-        async with Client.embedded(rig.functions) as relay:
+    with patch.dict(os.environ, TOOLRELAY_SECRET_STORE_KEY=harness.api_key):
+        async with Client.embedded(harness.functions) as relay:
             yield ask
 
 
 @asynccontextmanager
-async def _plain_aiohttp(rig: Rig, api_url: str) -> AsyncIterator[Ask]:
+async def _plain_aiohttp(harness: Harness, api_url: str) -> AsyncIterator[SendCall]:
     """The request alone: nothing is checked, escaped, redacted or retried."""
 
     async def ask(call: Call) -> dict[str, Any]:
@@ -170,5 +170,5 @@ async def _plain_aiohttp(rig: Rig, api_url: str) -> AsyncIterator[Ask]:
         async with session.post(f"{api_url}/v1/{given['shelf']}/products{query}", json=body) as response:
             return {"role": "tool", "content": await response.text()}
 
-    async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {rig.api_key}"}) as session:
+    async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {harness.api_key}"}) as session:
         yield ask

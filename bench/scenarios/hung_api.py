@@ -6,8 +6,8 @@ from typing import Any
 
 import orjson
 
+from bench.harness import Harness, Setup
 from bench.report import goal_at_most, print_rows
-from bench.rig import Rig, Setup
 from bench.workload import Call, Read, Workload, function, read_function
 
 CALLS = 10_000
@@ -16,21 +16,25 @@ TIMEOUT = 2
 
 @dataclass(frozen=True)
 class HungRead(Read):
+    """A read that must time out, or be stopped by the circuit breaker."""
+
     def accepts(self, result: Any) -> bool:
         return result["error"]["code"] in ("timeout", "circuit_open")
 
 
 class HungReads(Workload):
+    """A workload of reads to the hung API."""
+
     warm_up = 0
 
     def call(self, number: int) -> Call:
         return HungRead.numbered(number)
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
-    with rig.api(delay=3600) as hung_api:
+async def run(harness: Harness, calls: int, rounds: int) -> None:
+    with harness.api(delay=3600) as hung_api:
         hanging = read_function(hung_api) | {"timeout": TIMEOUT}
-        async with rig.run(Setup(lambda api_url: [function(api_url), hanging])) as run:
+        async with harness.run(Setup(lambda api_url: [function(api_url), hanging])) as run:
             await run.queues.fill(HungReads(CALLS))
             # Only now, so that all of them are ahead of the healthy call. The worker's start counts against it.
             worker = run.start_worker()

@@ -9,9 +9,9 @@ from itertools import count
 import orjson
 
 from bench.contenders import TOOLRELAY
-from bench.meter import take_turns
+from bench.harness import Entry, Harness, Setup
+from bench.meter import interleave
 from bench.report import goal_at_most, print_table
-from bench.rig import Entry, Rig, Setup
 from bench.traffic import steady_stream
 from bench.workload import Workload, catalog, function
 
@@ -23,33 +23,35 @@ STALL_MS = 100
 
 @dataclass(frozen=True)
 class Timings:
+    """The times of one start and one reload."""
+
     seconds_to_ready: float
     seconds_to_reload: float
-    longest_ms_at_rest: float
-    longest_ms_in_reload: float
+    max_ms_at_rest: float
+    max_ms_in_reload: float
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
+async def run(harness: Harness, calls: int, rounds: int) -> None:
     workload = Workload(max(calls // 2, 1000))
     entries: dict[str, Entry] = {
         "one function": (TOOLRELAY, workload),
         f"one of {FUNCTIONS:,}": (TOOLRELAY, workload, LARGE),
     }
-    figures = await rig.in_turns(entries, rounds)
-    (timings,) = (await take_turns({"start and reload": partial(_start_and_reload, rig)}, rounds)).values()
+    figures = await harness.drain_interleaved(entries, rounds)
+    (timings,) = (await interleave({"start and reload": partial(_start_and_reload, harness)}, rounds)).values()
 
     print_table(f"A backlog of {workload.timed:,} calls, medians of {rounds}", "calls go to", figures)
     small, large = figures.values()
     goal_at_most(1.1, large.cpu_us_per_call / small.cpu_us_per_call, "times the CPU a call of one function")
     goal_at_most(3, timings.seconds_to_ready, "s from launch to worker.ready")
     goal_at_most(2, timings.seconds_to_reload, "s to reload one changed file")
-    what = f"ms for the slowest call meanwhile, and {timings.longest_ms_at_rest:.0f} ms with no change"
-    goal_at_most(STALL_MS, timings.longest_ms_in_reload, what)
+    what = f"ms for the slowest call meanwhile, and {timings.max_ms_at_rest:.0f} ms with no change"
+    goal_at_most(STALL_MS, timings.max_ms_in_reload, what)
 
 
-async def _start_and_reload(rig: Rig) -> Timings:
+async def _start_and_reload(harness: Harness) -> Timings:
     calls = map(Workload(1).call, count())
-    async with rig.run(LARGE) as run:
+    async with harness.run(LARGE) as run:
         launched = time.perf_counter()
         run.start_worker()
         await run.until_logged("worker.ready")
@@ -61,7 +63,7 @@ async def _start_and_reload(rig: Rig) -> Timings:
         async with steady_stream(run.queues, calls) as in_reload:
             changed = time.perf_counter()
             renamed = function(run.api_url) | {"name": "renamed"}
-            (rig.functions / "createProduct1.json").write_bytes(orjson.dumps(renamed))
+            (harness.functions / "createProduct1.json").write_bytes(orjson.dumps(renamed))
             await run.until_logged("catalog.loaded", times=2)
             to_reload = time.perf_counter() - changed
             await run.queues.ask(replace(next(calls), name="renamed"))

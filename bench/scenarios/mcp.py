@@ -10,71 +10,73 @@ from typing import NamedTuple
 
 import orjson
 
+from bench.harness import CHECKOUT, Harness
 from bench.mcp_clients import STATELESS, WITH_SESSIONS, McpClient, over_http, over_pipes
-from bench.meter import Figures, Meter, take_turns
+from bench.meter import Measurement, Meter, interleave
 from bench.report import goal_at_least, print_table
-from bench.rig import CHECKOUT, Rig
 from bench.workload import Call, Workload, catalog
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import LOOPBACK, free_port, is_listening
 
 IN_FLIGHT = 32
-SECONDS_FOR_A_RUN = 300
+RUN_TIMEOUT = 300
 SERVERS = {
     "toolrelay": ["toolrelay", "mcp", "--log-level", "Debug"],
     "FastMCP": ["bench.peers.fastmcp_server"],
 }
 
 
-class Way(NamedTuple):
+class Mode(NamedTuple):
+    """A transport and protocol revision to measure."""
+
     is_http: bool = True
     revision: str = WITH_SESSIONS
     elicits: bool = False
     """The client can ask its user. In a session, both servers then have to answer with event streams."""
 
 
-WAYS = {
-    "stdio": Way(is_http=False),
-    "HTTP, stateless": Way(revision=STATELESS),
-    "HTTP, session": Way(),
-    "HTTP, session with elicitation": Way(elicits=True),
+MODES = {
+    "stdio": Mode(is_http=False),
+    "HTTP, stateless": Mode(revision=STATELESS),
+    "HTTP, session": Mode(),
+    "HTTP, session with elicitation": Mode(elicits=True),
 }
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
+async def run(harness: Harness, calls: int, rounds: int) -> None:
     # A call costs several times what a queue's message does.
     workload = Workload(calls // 5)
     measures = {
-        f"{way}: {server}": partial(_run_once, rig, way, server, workload) for way in WAYS for server in SERVERS
+        f"{mode}: {server}": partial(_run_once, harness, mode, server, workload) for mode in MODES for server in SERVERS
     }
-    rows = await take_turns(measures, rounds)
+    rows = await interleave(measures, rounds)
     print_table(f"{workload.timed:,} MCP calls, {IN_FLIGHT} in flight, medians of {rounds}", "server", rows)
 
-    for way in WAYS:
-        ours, theirs = (rows[f"{way}: {server}"] for server in SERVERS)
+    for mode in MODES:
+        ours, theirs = (rows[f"{mode}: {server}"] for server in SERVERS)
         cpu = ours.cpu_us_per_call / theirs.cpu_us_per_call
-        what = f"times the calls a second of FastMCP ({way}), at {cpu:.2f} times its CPU a call"
+        what = f"times the calls a second of FastMCP ({mode}), at {cpu:.2f} times its CPU a call"
         goal_at_least(1, ours.calls_per_second / theirs.calls_per_second, what)
 
 
-async def _run_once(rig: Rig, way: str, server: str, workload: Workload) -> Figures:
-    calls, log = list(workload), rig.folder / "mcp.log"
+async def _run_once(harness: Harness, mode: str, server: str, workload: Workload) -> Measurement:
+    calls, log = list(workload), harness.folder / "mcp.log"
     try:
-        async with asyncio.timeout(SECONDS_FOR_A_RUN), _connected(rig, WAYS[way], server, log) as (client, pid):
-            await client.greet(WAYS[way].elicits)
-            await _make(calls[: workload.warm_up], client)
-            meter = Meter(pid, rig.broker.pid)
-            await _make(calls[workload.warm_up :], client)
+        async with asyncio.timeout(RUN_TIMEOUT), _connected(harness, MODES[mode], server, log) as (client, pid):
+            await client.initialize(MODES[mode].elicits)
+            await _call_all(calls[: workload.warm_up], client)
+            meter = Meter(pid, harness.broker.pid)
+            await _call_all(calls[workload.warm_up :], client)
             figures = meter.read(workload.timed)
         if (lines := log.read_text().count('"call.finished"')) != len(calls):
             raise ToolrelayError(f"{len(calls)} calls got {lines} log lines")
-    except* (ToolrelayError, OSError) as faults:
-        cause = f"{faults.exceptions[0]!r}. Its log ends:\n{log.read_text()[-2000:]}"
-        raise ToolrelayError(f"{server} failed the job ({way}): {cause}") from None
+    except* (ToolrelayError, OSError) as group:
+        cause = f"{group.exceptions[0]!r}. Its log ends:\n{log.read_text()[-2000:]}"
+        raise ToolrelayError(f"{server} failed the job ({mode}): {cause}") from None
     return figures
 
 
-async def _make(calls: Iterable[Call], client: McpClient) -> None:
+async def _call_all(calls: Iterable[Call], client: McpClient) -> None:
     waiting = iter(calls)
 
     async def one_after_another() -> None:
@@ -87,13 +89,13 @@ async def _make(calls: Iterable[Call], client: McpClient) -> None:
 
 
 @asynccontextmanager
-async def _connected(rig: Rig, way: Way, server: str, log: Path) -> AsyncIterator[tuple[McpClient, int]]:
-    (is_http, revision, _), port, pipe = way, free_port(), asyncio.subprocess.PIPE
+async def _connected(harness: Harness, mode: Mode, server: str, log: Path) -> AsyncIterator[tuple[McpClient, int]]:
+    (is_http, revision, _), port, pipe = mode, free_port(), asyncio.subprocess.PIPE
     command = [sys.executable, "-m", *SERVERS[server], *(("--http", str(port)) if is_http else ())]
-    with rig.api() as api_url, log.open("wb") as errors:
-        rig.write_catalog(catalog(api_url))
-        for_the_peer = {"BENCH_API_URL": api_url, "BENCH_ELICITS": "1" if way.elicits else ""}
-        environment = rig.environment(FUNCTIONS=rig.functions) | for_the_peer
+    with harness.api() as api_url, log.open("wb") as errors:
+        harness.write_catalog(catalog(api_url))
+        peer_variables = {"BENCH_API_URL": api_url, "BENCH_ELICITS": "1" if mode.elicits else ""}
+        environment = harness.environment(FUNCTIONS=harness.functions) | peer_variables
         process = await asyncio.create_subprocess_exec(
             *command, stdin=pipe, stdout=pipe, stderr=errors, env=environment, cwd=CHECKOUT
         )

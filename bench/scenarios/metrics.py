@@ -8,21 +8,21 @@ from functools import partial
 import aiohttp
 
 from bench.contenders import TOOLRELAY
-from bench.meter import Figures, take_turns
+from bench.harness import Harness, Setup
+from bench.meter import Measurement, interleave
 from bench.report import goal_at_most, print_table
-from bench.rig import Rig, Setup
 from bench.workload import Workload
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import LOOPBACK, free_port
 
-SECONDS_BETWEEN_SCRAPES = 0.5
+SCRAPE_INTERVAL = 0.5
 COUNTED = re.compile(r'^toolrelay_calls_total\{.*outcome="ok"\} [1-9]', re.MULTILINE)
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
+async def run(harness: Harness, calls: int, rounds: int) -> None:
     workload = Workload(max(calls, 5000))
-    measures = {"off": partial(rig.drain, TOOLRELAY, workload), "on": partial(_drain_scraped, rig, workload)}
-    figures = await take_turns(measures, rounds)
+    measures = {"off": partial(harness.drain, TOOLRELAY, workload), "on": partial(_drain_scraped, harness, workload)}
+    figures = await interleave(measures, rounds)
     print_table(
         f"A backlog of {workload.timed:,} calls, scraped twice a second, medians of {rounds}", "metrics", figures
     )
@@ -30,11 +30,11 @@ async def run(rig: Rig, calls: int, rounds: int) -> None:
     goal_at_most(5, 100 * (on.cpu_us_per_call / off.cpu_us_per_call - 1), "percent more CPU a call")
 
 
-async def _drain_scraped(rig: Rig, workload: Workload) -> Figures:
+async def _drain_scraped(harness: Harness, workload: Workload) -> Measurement:
     port, pages = free_port(), list[str]()
     scraping = asyncio.create_task(_scrape(port, pages))
     try:
-        figures = await rig.drain(TOOLRELAY, workload, Setup(settings={"HTTP_PORT": port}))
+        figures = await harness.drain(TOOLRELAY, workload, Setup(settings={"HTTP_PORT": port}))
     finally:
         scraping.cancel()
         await asyncio.wait([scraping])
@@ -49,4 +49,4 @@ async def _scrape(port: int, pages: list[str]) -> None:
             with suppress(aiohttp.ClientConnectionError):  # The worker has not started yet, or has stopped.
                 async with session.get(f"http://{LOOPBACK}:{port}/metrics") as response:
                     pages.append(await response.text())
-            await asyncio.sleep(SECONDS_BETWEEN_SCRAPES)
+            await asyncio.sleep(SCRAPE_INTERVAL)

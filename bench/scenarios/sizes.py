@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from bench.contenders import TOOLRELAY
-from bench.meter import Figures
+from bench.harness import DEFAULT_SETUP, READ_SETUP, Harness, Setup
+from bench.meter import Measurement
 from bench.report import goal_at_most, print_rows
-from bench.rig import READING, USUAL, Rig, Setup
 from bench.workload import Reads, Workload, catalog
 
 Case = tuple[Workload, Setup]
@@ -17,21 +17,21 @@ def cases(calls: int, times: int) -> dict[str, Case]:
     """Each thing at so many times its usual size."""
     keys = {f"SECRET_KEY_{number}": secrets.token_urlsafe(30) for number in range(100 * times)}
     # Turns of 80 would otherwise open 20,000 connections.
-    few_messages = replace(READING, settings={"CONCURRENCY": 16})
+    few_messages = replace(READ_SETUP, settings={"CONCURRENCY": 16})
     return {
-        f"arguments of {1.3 * times:g} kB, echoed": (Workload(calls, scale=10 * times), USUAL),
-        f"a response of {5 * times} kB": (Reads(calls, scale=50 * times), READING),
-        f"a turn of {8 * times} reads": (Reads(2 * calls, turn=8 * times, least_warm_up=256 * times), few_messages),
+        f"arguments of {1.3 * times:g} kB, echoed": (Workload(calls, scale=10 * times), DEFAULT_SETUP),
+        f"a response of {5 * times} kB": (Reads(calls, scale=50 * times), READ_SETUP),
+        f"a turn of {8 * times} reads": (Reads(2 * calls, turn=8 * times, min_warm_up=256 * times), few_messages),
         f"a catalog of {100 * times:,} functions": (Workload(calls), Setup(partial(catalog, size=100 * times))),
         f"{100 * times:,} secrets": (Workload(calls), Setup(settings=keys)),
     }
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
+async def run(harness: Harness, calls: int, rounds: int) -> None:
     usual, larger = (cases(max(calls // 10, 1000), times) for times in (1, 10))
     pairs = list(zip(usual, larger, strict=True))
     ordered = {label: (usual | larger)[label] for pair in pairs for label in pair}
-    figures = await rig.in_turns({label: (TOOLRELAY, *case) for label, case in ordered.items()}, rounds)
+    figures = await harness.drain_interleaved({label: (TOOLRELAY, *case) for label, case in ordered.items()}, rounds)
     costs = {label: _costs(figures[label], workload) for label, (workload, _) in ordered.items()}
 
     columns = ("size", "CPU µs a message", "ms to start", "peak RSS, MB")
@@ -43,5 +43,5 @@ async def run(rig: Rig, calls: int, rounds: int) -> None:
         goal_at_most(10, max(cpu, start, memory), what)
 
 
-def _costs(figures: Figures, workload: Workload) -> tuple[float, float, float]:
+def _costs(figures: Measurement, workload: Workload) -> tuple[float, float, float]:
     return figures.cpu_us_per_call * workload.turn, figures.seconds_to_first_request * 1000, figures.peak_rss_mb

@@ -10,36 +10,38 @@ from dataclasses import dataclass
 
 import psutil  # type: ignore[import-untyped, unused-ignore]
 
+from bench.harness import Harness, Setup
 from bench.report import goal_at_most, print_rows
-from bench.rig import Rig, Setup
 from bench.traffic import feed
 from bench.workload import Call, Workload
 from toolrelay.local.process import free_port
 
 SAMPLES = 100
-STRETCHES = 10
+WINDOWS = 10
 
 
 @dataclass(frozen=True)
 class Sample:
+    """The worker's memory and open files at one moment."""
+
     rss_mb: float
     open_files: int
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
+async def run(harness: Harness, calls: int, rounds: int) -> None:
     workload, samples = Workload(100 * calls), list[Sample]()
-    async with rig.run(Setup(settings={"HTTP_PORT": free_port()})) as run:
+    async with harness.run(Setup(settings={"HTTP_PORT": free_port()})) as run:
         worker = psutil.Process(run.start_worker().pid)
         await run.until_logged("worker.ready")
         started = time.monotonic()
         await feed(run.queues, _sampling(workload, worker, samples), unanswered=1000)
         seconds = time.monotonic() - started
 
-    # Connections come and go, so stretches are compared by their peaks.
-    size = SAMPLES // STRETCHES
+    # Connections come and go, so windows are compared by their peaks.
+    size = SAMPLES // WINDOWS
     peaks = [_peak(samples[start : start + size]) for start in range(0, SAMPLES, size)]
     rows = (
-        (f"{workload.timed * number // STRETCHES:,}", f"{peak.rss_mb:.1f}", str(peak.open_files))
+        (f"{workload.timed * number // WINDOWS:,}", f"{peak.rss_mb:.1f}", str(peak.open_files))
         for number, peak in enumerate(peaks, 1)
     )
     title = f"{workload.timed:,} calls in {seconds:.0f} s, with metrics on"
@@ -54,7 +56,7 @@ def _sampling(workload: Workload, worker: psutil.Process, samples: list[Sample])
         yield workload.call(number)
         if number * SAMPLES // workload.timed > len(samples):
             samples.append(Sample(worker.memory_info().rss / 1e6, worker.num_fds()))
-            if len(samples) % (SAMPLES // STRETCHES) == 0:
+            if len(samples) % (SAMPLES // WINDOWS) == 0:
                 print(f"{number:,} calls", file=sys.stderr)
 
 

@@ -9,8 +9,8 @@ from statistics import median
 
 import orjson
 
+from bench.harness import Harness
 from bench.report import goal_at_most, print_rows
-from bench.rig import Rig
 from bench.workload import Workload, catalog
 from toolrelay.core.errors import ToolrelayError
 
@@ -28,7 +28,7 @@ class Command:
     is_right: Callable[[str], bool]
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
+async def run(harness: Harness, calls: int, rounds: int) -> None:
     call, repeats = Workload(1).call(0), 2 * rounds + 1
     commands = (
         Command(("--help",), FOR_HELP, lambda output: "Usage: toolrelay" in output),
@@ -39,9 +39,9 @@ async def run(rig: Rig, calls: int, rounds: int) -> None:
             lambda output: call.accepts(orjson.loads(output)),
         ),
     )
-    with rig.api() as api_url:
-        rig.write_catalog(catalog(api_url, FUNCTIONS))
-        times = {command.arguments[0]: _measure(rig, command, repeats) for command in commands}
+    with harness.api() as api_url:
+        harness.write_catalog(catalog(api_url, FUNCTIONS))
+        times = {command.arguments[0]: _measure(harness, command, repeats) for command in commands}
 
     rows = ((name, f"{own * 1000:.0f}", f"{imports * 1000:.0f}") for name, (own, imports) in times.items())
     title = f"From launch to exit, on {FUNCTIONS} functions, medians of {repeats}"
@@ -50,16 +50,16 @@ async def run(rig: Rig, calls: int, rounds: int) -> None:
         goal_at_most(2, own / imports, f"times the imports for {name}")
 
 
-def _measure(rig: Rig, command: Command, repeats: int) -> tuple[float, float]:
+def _measure(harness: Harness, command: Command, repeats: int) -> tuple[float, float]:
     own, imports = [], []
     for _ in range(repeats):
-        own.append(_seconds(rig, ("-m", "toolrelay", *command.arguments), command.is_right))
-        imports.append(_seconds(rig, ("-c", f"import {command.libraries}"), lambda output: not output))
+        own.append(_seconds(harness, ("-m", "toolrelay", *command.arguments), command.is_right))
+        imports.append(_seconds(harness, ("-c", f"import {command.libraries}"), lambda output: not output))
     return median(own), median(imports)
 
 
-def _seconds(rig: Rig, arguments: tuple[str, ...], is_right: Callable[[str], bool]) -> float:
-    environment = rig.environment(FUNCTIONS=rig.functions)
+def _seconds(harness: Harness, arguments: tuple[str, ...], is_right: Callable[[str], bool]) -> float:
+    environment = harness.environment(FUNCTIONS=harness.functions)
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     started = time.perf_counter()
     done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, timeout=60)

@@ -14,21 +14,21 @@ from typing import Any
 
 import orjson
 
+from bench.harness import Harness
 from bench.report import goal_at_most, print_rows
-from bench.rig import Rig
 from toolrelay.core.errors import ToolrelayError
 
 OPERATIONS = 420
 
 
-async def run(rig: Rig, calls: int, rounds: int) -> None:
-    documents = {"generated": rig.folder / "generated-api.json"}
+async def run(harness: Harness, calls: int, rounds: int) -> None:
+    documents = {"generated": harness.folder / "generated-api.json"}
     documents["generated"].write_bytes(orjson.dumps(_document(), option=orjson.OPT_INDENT_2))
     if corpus := os.environ.get("TOOLRELAY_TEST_CORPUS"):
         documents |= {path.parent.name: path for path in sorted(Path(corpus).glob("openapi/*/*.[jy]*"))}
     rows, slowest = [], 0.0
     for name, path in documents.items():
-        times, counts = zip(*(_import(path, rig.folder) for _ in range(rounds)), strict=True)
+        times, counts = zip(*(_import(path, harness.folder) for _ in range(rounds)), strict=True)
         rows.append((name, f"{path.stat().st_size / 1e6:.1f}", str(counts[0]), f"{median(times):.2f}"))
         slowest = max(slowest, median(times))
     print_rows(f"Importing an OpenAPI document, medians of {rounds}", ("document", "MB", "functions", "s"), rows)

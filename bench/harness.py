@@ -17,7 +17,7 @@ import orjson
 import trustme
 
 from bench.contenders import TOOLRELAY, Contender
-from bench.meter import Figures, Meter, take_turns
+from bench.meter import Measurement, Meter, interleave
 from bench.queues import CALLS, REPLIES, fresh_queues
 from bench.run import Run
 from bench.workload import Workload, catalog, read_function
@@ -30,7 +30,7 @@ CHECKOUT = Path(__file__).parent.parent
 
 @dataclass(frozen=True)
 class Setup:
-    """What a run has otherwise than usual."""
+    """The ways in which a run differs from the default."""
 
     functions: Callable[[str], list[dict[str, Any]]] = catalog
     """The catalog, given the API's URL."""
@@ -41,23 +41,25 @@ class Setup:
     replies: str = REPLIES
 
 
-USUAL = Setup()
-READING = Setup(functions=lambda api_url: [read_function(api_url)])
+DEFAULT_SETUP = Setup()
+READ_SETUP = Setup(functions=lambda api_url: [read_function(api_url)])
 Entry = tuple[Contender, Workload] | tuple[Contender, Workload, Setup]
 
 
 @dataclass
-class Rig:
+class Harness:
+    """The broker and folder that all scenarios share, and the means to start APIs and workers on them."""
+
     broker: RabbitMQ
     folder: Path
     chart: Path | None = None
     """Where the backlog's chart is to go."""
     api_key: str = field(default_factory=lambda: secrets.token_hex(16))
 
-    async def in_turns(self, entries: Mapping[str, Entry], rounds: int) -> dict[str, Figures]:
-        return await take_turns({label: partial(self.drain, *entry) for label, entry in entries.items()}, rounds)
+    async def drain_interleaved(self, entries: Mapping[str, Entry], rounds: int) -> dict[str, Measurement]:
+        return await interleave({label: partial(self.drain, *entry) for label, entry in entries.items()}, rounds)
 
-    async def drain(self, contender: Contender, workload: Workload, setup: Setup = USUAL) -> Figures:
+    async def drain(self, contender: Contender, workload: Workload, setup: Setup = DEFAULT_SETUP) -> Measurement:
         """One worker and a backlog, timed from the end of the warm-up to the last reply."""
         async with self.run(setup, contender) as run:
             await run.queues.fill(workload, contender)
@@ -72,7 +74,7 @@ class Rig:
             return replace(meter.read(workload.timed), seconds_to_first_request=start)
 
     @asynccontextmanager
-    async def run(self, setup: Setup = USUAL, contender: Contender = TOOLRELAY) -> AsyncIterator[Run]:
+    async def run(self, setup: Setup = DEFAULT_SETUP, contender: Contender = TOOLRELAY) -> AsyncIterator[Run]:
         """When the block ends, the workers that it started are stopped, and every reply is verified."""
         # A new name each time, since TLS contexts are cached by it.
         ca_file = self.folder / f"ca-{secrets.token_hex(4)}.pem" if setup.https else None
@@ -88,8 +90,8 @@ class Rig:
                 try:
                     yield run
                     await run.finish()
-                except* ToolrelayError as faults:
-                    cause = f"failed the job: {faults.exceptions[0]}"
+                except* ToolrelayError as group:
+                    cause = f"failed the job: {group.exceptions[0]}"
                     raise run.workers[0].failure(cause, "Its figures would mean nothing.") from None
 
     @contextmanager

@@ -18,7 +18,7 @@ test: .venv/.dev
 	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 test-fast: .venv/.dev
-	$(BIN)/pytest -q -n 2 --dist worksteal --no-broker -rfE $(ARGS)
+	TOOLRELAY_TEST_CORPUS= $(BIN)/pytest -q -n 3 --dist worksteal -rfE --no-broker --hypothesis-profile quick $(ARGS)
 
 test-latest: $(LATEST)/.dev
 	$(LATEST)/bin/pip install -q --upgrade --no-warn-conflicts $(INNER_LIBRARIES)
@@ -29,6 +29,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 
 bench: .venv/.bench

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import uuid
@@ -18,7 +19,11 @@ from toolrelay.local.rabbitmq import RabbitMQ
 from toolrelay.local.valkey import Valkey
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=25)
 settings.load_profile("seeded")
+
+# The SDKs and frameworks load millions of objects, which the collector would search again and again.
+gc.set_threshold(100_000)
 
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -39,6 +44,10 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if "broker" in item.fixturenames or item.get_closest_marker("starts_broker"):
                 item.add_marker(pytest.mark.skip(NEEDS_BROKER))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

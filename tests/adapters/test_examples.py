@@ -89,6 +89,7 @@ def find_node():
         return find_or_install("node", ">=20", package="nodejs")
 
 
+@pytest.mark.starts_broker
 async def test_the_shop_serves_the_examples_until_ctrl_c():
     shop = await asyncio.create_subprocess_exec(
         sys.executable, EXAMPLES / "shop.py", stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, process_group=0

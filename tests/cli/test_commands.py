@@ -133,6 +133,7 @@ async def test_a_missing_catalog_is_a_message(tmp_path):
         assert done.code == 1 and "functions" in done.err
 
 
+@pytest.mark.starts_broker
 async def test_dev_serves_on_a_private_broker_that_ends_with_it(api, tmp_path):
     worker = WorkerProcess(await launch("dev", write_functions(tmp_path, [function("f", api.url)])))
     try:
@@ -148,6 +149,7 @@ async def test_dev_serves_on_a_private_broker_that_ends_with_it(api, tmp_path):
     assert children and not psutil.wait_procs(children, timeout=15)[1]
 
 
+@pytest.mark.starts_broker
 async def test_the_demo_shows_a_turn_its_requests_and_its_results(tmp_path):
     done = await toolrelay("demo", cwd=tmp_path, QUEUE="not-this-one", AMQP_URL=f"amqp://127.0.0.1:{free_port()}")
     assert done.code == 0

@@ -46,6 +46,7 @@ def has_ended(process: psutil.Process) -> bool:
         return True
 
 
+@pytest.mark.starts_broker
 def test_a_node_is_private_outlives_a_ctrl_c_and_ends_with_its_owner(tmp_path):
     users_own = {"RABBITMQ_NODE_PORT": str(free_port()), "RABBITMQ_DEFAULT_PASS": "the user's own"}
     with subprocess.Popen(

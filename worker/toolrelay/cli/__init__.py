@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that the others start quickly."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -31,6 +33,9 @@ app.add_typer(dead.app, name="dead")
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them costs a short command a quarter of its time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: PTH123, SIM115 (None if it was closed)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # JSON is UTF-8 under any locale.

@@ -1,8 +1,8 @@
 """Where a history is kept: in a file, or in the caller's list."""
 
 import codecs
-import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -76,10 +76,18 @@ def _append(path: Path, rows: list[Row]) -> None:
 @contextmanager
 def _locked_and_synced(folder: Path) -> Iterator[None]:
     """Keeps two chats from dropping each other's rows, and makes a rename outlast a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    if sys.platform == "win32":  # It opens no folder as a file.
+        import filelock
+
+        with filelock.FileLock(folder / ".toolrelay-lock"):
+            yield
+    else:
+        import fcntl
+
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

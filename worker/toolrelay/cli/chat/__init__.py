@@ -1,6 +1,5 @@
 """The `chat` command."""
 
-import select
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolrelay.cli.call import goes_through_workers, make_client, read_context
+from toolrelay.cli.chat.standard_input import has_input
 from toolrelay.cli.options import BROKER, EXECUTOR, Context, Only, with_settings
 from toolrelay.core.errors import ToolrelayError
 
@@ -62,17 +62,13 @@ def chat(
         schema=schema,
         context=read_context(context),
     )
+    # A program that only wants the history answered may leave standard input open.
     if request is None and sys.stdin.isatty():
         console.converse()
-    elif request == "-" or (request is None and (not console.awaits_answer() or _has_input())):
+    elif request == "-" or (request is None and (not console.awaits_answer() or has_input())):
         console.answer(read_standard_input())
     else:
         console.answer(request)
-
-
-def _has_input() -> bool:
-    """Never waits: a program that only wants the history answered may leave standard input open."""
-    return bool(select.select([sys.stdin], [], [], 0)[0])
 
 
 def read_standard_input() -> str:

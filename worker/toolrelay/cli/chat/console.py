@@ -2,9 +2,7 @@
 
 import asyncio
 import os
-import select
 import sys
-import termios
 import warnings
 from contextlib import nullcontext, suppress
 from typing import Any
@@ -16,6 +14,7 @@ from toolrelay.agent.chat import Answer, chat
 from toolrelay.agent.chat.loop import awaits_answer
 from toolrelay.agent.history import History, HistorySource
 from toolrelay.agent.models import ModelSettings, find_model
+from toolrelay.cli.chat.standard_input import discard_typed, has_input
 from toolrelay.cli.terminal import counted, plain, print_data, print_json, run_async
 from toolrelay.client.approval_text import show_arguments, visible
 from toolrelay.core.errors import ToolrelayError
@@ -118,10 +117,10 @@ class ChatConsole:
         schema = schemas.get(result.name.rpartition(".")[2], {"properties": {}})  # Some models put `functions.` first.
         arguments = show_arguments(read_arguments(result.arguments), schema)
         self._note(f"{visible(result.name)} needs your approval: {arguments}", "yellow")
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
+        discard_typed()  # What was typed before the question is no answer to it.
         print("Send it? [y/N] ", end="", file=sys.stderr, flush=True)
         # A blocking read would stop the broker's heartbeats, and one in a thread would outlive Ctrl-C.
-        while not select.select([sys.stdin], [], [], 0)[0]:
+        while not has_input():
             await asyncio.sleep(_POLL_INTERVAL)
         return os.read(sys.stdin.fileno(), 4096).strip().lower() in (b"y", b"yes")
 

@@ -26,7 +26,7 @@ def main(
     calls: Annotated[
         int, typer.Option(min=1000, help="Timed calls in the backlog. Other runs scale with it.")
     ] = 10_000,
-    rounds: Annotated[int, typer.Option(min=1, help="Runs of each worker. Measurement are their medians.")] = 3,
+    rounds: Annotated[int, typer.Option(min=1, help="Runs of each worker. Figures are their medians.")] = 3,
     chart: Annotated[Path | None, typer.Option(dir_okay=False, help="Draw the backlog's result in this SVG.")] = None,
 ) -> None:
     """Measure toolrelay's worker, alone and beside its peers. Exits 1 on a wrong reply, not on a missed goal."""

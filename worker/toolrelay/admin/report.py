@@ -97,7 +97,7 @@ def _slowest_table(calls: list[dict[str, Any]]) -> list[str]:
         "duration_ms": "Total ms",
         "upstream_ms": "API ms",
         "waiting_ms": "Waiting ms",
-        "attempts": "Exchanges",
+        "attempts": "Attempts",
     }
     rows = [[call[key] for key in columns] for call in calls]
     return table(list(columns.values()), rows, numeric=range(3, 8)) if rows else []

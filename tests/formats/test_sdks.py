@@ -7,17 +7,17 @@ from botocore.exceptions import ParamValidationError
 
 from tests.support import judges
 from tests.support.samples import RESPONSES, STRICT_FORMATS, answer, define, one_call, read, taking, whole_turn
-from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
+from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.functions.arguments import read_arguments
 from toolrelay.results.truncation import error_result
 
 PICTURE = b"\xfb\xff\xfe picture"
 RESULTS = [
-    Result(Outcome.OK, '{"qty":3}'),
-    Result(Outcome.OK, ""),
+    CallResult(Outcome.OK, '{"qty":3}'),
+    CallResult(Outcome.OK, ""),
     error_result(CallFailed(Outcome.HTTP_ERROR, "No.", status=404, body='{"$ref": "x"}')),
     *(
-        Result(Outcome.OK, "described", media=Media(mime_type, PICTURE))
+        CallResult(Outcome.OK, "described", media=Media(mime_type, PICTURE))
         for mime_type in ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
     ),
 ]

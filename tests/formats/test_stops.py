@@ -9,7 +9,7 @@ import pytest
 from tests.support import function, judges
 from tests.support.samples import RESPONSES, TURNS, answer, one_call, read, whole_turn
 from toolrelay import Client
-from toolrelay.core.outcomes import Outcome, Result
+from toolrelay.core.outcomes import CallResult, Outcome
 from toolrelay.formats import InvalidMessage
 from toolrelay.formats.stop_reasons import StopKind
 
@@ -166,6 +166,6 @@ async def test_a_call_in_another_namespace_does_not_run_the_function_of_its_name
     ],
 )
 def test_a_result_names_where_its_call_came_from(format, keys):
-    reply = answer(one_call(format) | keys, Result(Outcome.OK, "7"))
-    assert reply == answer(one_call(format) | dict.fromkeys(keys), Result(Outcome.OK, "7")) | keys
+    reply = answer(one_call(format) | keys, CallResult(Outcome.OK, "7"))
+    assert reply == answer(one_call(format) | dict.fromkeys(keys), CallResult(Outcome.OK, "7")) | keys
     judges.judge_reply(format, reply, is_single=True)

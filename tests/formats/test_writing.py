@@ -5,13 +5,13 @@ import pytest
 
 from tests.support.samples import CALLS, answer, one_call, read, whole_turn
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
+from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.formats import reply_budget, write_reply
 from toolrelay.results.truncation import error_result
 
 LIMIT = 8 * 2**20
 TEXT = '{"café": 18446744073709551617}'
-OK = Result(Outcome.OK, TEXT)
+OK = CallResult(Outcome.OK, TEXT)
 FAILED = error_result(CallFailed(Outcome.HTTP_ERROR, "No.", status=404))
 ERROR = {"error": {"code": "http_error", "message": "No.", "status": 404}}
 WRITTEN = {
@@ -35,7 +35,7 @@ HOLDERS = {"anthropic": "content", "gemini": "parts", "bedrock": "content"}
 
 
 def with_media(mime_type, size=3):
-    return Result(Outcome.OK, "described", media=Media(mime_type, b"\xfb" * size))
+    return CallResult(Outcome.OK, "described", media=Media(mime_type, b"\xfb" * size))
 
 
 def items(format, reply):
@@ -52,7 +52,7 @@ def test_results_go_back_in_order_with_the_formats_error_flag(format):
 
 @pytest.mark.parametrize("format", CALLS)
 def test_an_ignored_failure_has_no_error_flag(format):
-    assert answer(one_call(format), Result(Outcome.TIMEOUT, "fallback")) == WRITTEN[format]("a", "fallback", False)
+    assert answer(one_call(format), CallResult(Outcome.TIMEOUT, "fallback")) == WRITTEN[format]("a", "fallback", False)
 
 
 def test_a_call_with_no_id_is_answered_by_its_name():
@@ -63,7 +63,7 @@ def test_a_call_with_no_id_is_answered_by_its_name():
 def test_gemini_never_gets_a_ref_key():
     body = '{"schema":{"$ref":"#/x"}}'
     failed = error_result(CallFailed(Outcome.HTTP_ERROR, "No.", body=body))
-    parts = answer(whole_turn("gemini", "a", "b"), Result(Outcome.OK, body), failed)["parts"]
+    parts = answer(whole_turn("gemini", "a", "b"), CallResult(Outcome.OK, body), failed)["parts"]
     assert [part["functionResponse"]["response"] for part in parts] == [
         {"output": body},
         {"error": {"code": "http_error", "message": "No.", "body": body}},
@@ -72,7 +72,7 @@ def test_gemini_never_gets_a_ref_key():
 
 @pytest.mark.parametrize(("blank", "sent"), [("", '""'), (" \n", '" \\n"')])
 def test_bedrock_never_gets_blank_text(blank, sent):
-    assert answer(one_call("bedrock"), Result(Outcome.OK, blank))["toolResult"]["content"] == [{"text": sent}]
+    assert answer(one_call("bedrock"), CallResult(Outcome.OK, blank))["toolResult"]["content"] == [{"text": sent}]
 
 
 def test_media_go_back_as_each_formats_own_blocks():
@@ -125,7 +125,7 @@ def rows(count):
 def test_128_large_results_share_one_reply_and_each_is_cut_about_once(format, monkeypatch):
     cuts, fit = [], reply_budget.fit
     monkeypatch.setattr(reply_budget, "fit", lambda *given: cuts.append(1) or fit(*given))
-    body = write_reply(read(whole_turn(format, *["a"] * 128)), [*[Result(Outcome.OK, rows(250))] * 127, OK])
+    body = write_reply(read(whole_turn(format, *["a"] * 128)), [*[CallResult(Outcome.OK, rows(250))] * 127, OK])
     assert 0.95 * LIMIT < len(body) <= LIMIT
     assert len(cuts) < 140
     assert items(format, json.loads(body))[-1] == WRITTEN[format]("a", TEXT, False)
@@ -133,7 +133,7 @@ def test_128_large_results_share_one_reply_and_each_is_cut_about_once(format, mo
 
 def test_a_result_that_was_cut_is_valid_json_with_whole_leading_items():
     text = rows(12_000)
-    for message in answer(whole_turn("openai", "a", "b", "c"), *[Result(Outcome.OK, text)] * 3):
+    for message in answer(whole_turn("openai", "a", "b", "c"), *[CallResult(Outcome.OK, text)] * 3):
         cut = json.loads(message["content"])
         kept = cut["data"]["rows"]
         assert (cut["truncated"], cut["totalBytes"], cut["data"]["next"]) == (True, len(text.encode()), "abc")
@@ -143,15 +143,15 @@ def test_a_result_that_was_cut_is_valid_json_with_whole_leading_items():
 
 def test_a_reply_of_exactly_the_limit_is_whole_and_one_byte_more_is_cut():
     turn = read(one_call("openai"))
-    room = LIMIT - len(write_reply(turn, [Result(Outcome.OK, "")]))
-    assert len(write_reply(turn, [Result(Outcome.OK, "x" * room)])) == LIMIT
-    assert b"truncated" in write_reply(turn, [Result(Outcome.OK, "x" * (room + 1))])[:200]
+    room = LIMIT - len(write_reply(turn, [CallResult(Outcome.OK, "")]))
+    assert len(write_reply(turn, [CallResult(Outcome.OK, "x" * room)])) == LIMIT
+    assert b"truncated" in write_reply(turn, [CallResult(Outcome.OK, "x" * (room + 1))])[:200]
 
 
 @pytest.mark.parametrize("character", ["\x01", '"', "😀"])
 def test_text_that_swells_in_json_still_fits_beside_long_ids(character):
     turn = read(whole_turn("plain", *["i" * 30_000] * 128))
-    assert LIMIT * 0.9 < len(write_reply(turn, [Result(Outcome.OK, character * 40_000)] * 128)) <= LIMIT
+    assert LIMIT * 0.9 < len(write_reply(turn, [CallResult(Outcome.OK, character * 40_000)] * 128)) <= LIMIT
 
 
 def test_a_failure_that_is_cut_is_still_an_error_object():

@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 
 from structlog.typing import FilteringBoundLogger
 
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.core.send_state import SendState
 from toolrelay.core.settings import Settings
 from toolrelay.functions.function import Function
@@ -46,7 +46,7 @@ class Backend(ABC):
         self.settings = settings
 
     @abstractmethod
-    def send(self, invocation: Invocation) -> Awaitable[Result]:
+    def send(self, invocation: Invocation) -> Awaitable[CallResult]:
         """Gives an `ok` result, or raises `CallFailed`, by `send_state.deadline`. Both are redacted.
 
         The promise rests on two duties. Call `send_state.before_first_byte()` right before anything can take effect,

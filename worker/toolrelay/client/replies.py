@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from toolrelay.client.results import Reply, Result, read_outcome
-from toolrelay.core import exactjson, outcomes
-from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome
+from toolrelay.core import exactjson
+from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, CallResult, Outcome
 from toolrelay.formats import Turn, fit_results
 from toolrelay.results.truncation import error_result
 
 
-def make_reply(turn: Turn, results: list[outcomes.Result]) -> Reply:
+def make_reply(turn: Turn, results: list[CallResult]) -> Reply:
     written = turn.format.write_results(turn, fit_results(turn, results))
     return _reply(turn, [result.outcome for result in results], written)
 

@@ -44,7 +44,7 @@ class Media(NamedTuple):
 
 
 @dataclass(slots=True)
-class Result:
+class CallResult:
     """The result of one call, before it is written in a provider's format."""
 
     outcome: Outcome

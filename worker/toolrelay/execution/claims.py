@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import CallFailed, Outcome, Result
+from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.execution.jobs import REDELIVERED, Job
 from toolrelay.functions.preparation import Prepared
 from toolrelay.stores.ledger import Claim, ClaimState, Note, Record
@@ -64,7 +64,7 @@ class Claims:
         for job in self._unfinished:
             self._note_if_unstarted(job)
 
-    async def send_once(self, job: Job, prepared: Prepared, send: Callable[[], Awaitable[Result]]) -> Result:
+    async def send_once(self, job: Job, prepared: Prepared, send: Callable[[], Awaitable[CallResult]]) -> CallResult:
         """The result of `send`, or the one that is stored. Raises `CallFailed`."""
         if self._connection.is_backlogged:
             del self._unfinished[job]
@@ -134,7 +134,7 @@ def _credentials_digest(job: Job, prepared: Prepared, salt: str) -> str | None:
     return exactjson.digest([salt, [job.envelope.context.get(key) for key in keys]]) if keys else None
 
 
-def _stored_result(record: Record, credentials: str | None) -> Result:
+def _stored_result(record: Record, credentials: str | None) -> CallResult:
     if record.credentials not in (None, credentials):
         raise CallFailed(Outcome.OUTCOME_UNKNOWN, _OTHER_CREDENTIALS, leaves_doubt=True)
     return record.result

@@ -8,7 +8,7 @@ from toolrelay.backends.base import Backend, Invocation
 from toolrelay.catalog.catalog import CatalogFolder
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call, Envelope
-from toolrelay.core.outcomes import CallFailed, Outcome, Result
+from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.settings import OnError, Settings
 from toolrelay.credentials.secrets import SecretStore
 from toolrelay.execution import access
@@ -61,7 +61,7 @@ class Executor:
     def admit(self, calls: list[Call], envelope: Envelope) -> list[Job]:
         return admit(calls, envelope, self.catalog.current, self.secrets.current)
 
-    async def run_turn(self, calls: list[Call], envelope: Envelope) -> list[Result]:
+    async def run_turn(self, calls: list[Call], envelope: Envelope) -> list[CallResult]:
         """One result for each call, in order. Never raises."""
         jobs = self.admit(calls, envelope)
         if len(jobs) > 1:
@@ -76,7 +76,7 @@ class Executor:
         if self._claims:
             self._claims.note_unstarted()
 
-    async def _run_in_order(self, jobs: list[Job]) -> list[Result]:
+    async def _run_in_order(self, jobs: list[Job]) -> list[CallResult]:
         results = []
         for group in _groups(jobs):
             if len(group) == 1:
@@ -85,11 +85,11 @@ class Executor:
                 results += await asyncio.gather(*map(self._run_beside_others, group))
         return results
 
-    async def _run_beside_others(self, job: Job) -> Result:
+    async def _run_beside_others(self, job: Job) -> CallResult:
         async with self._side_by_side:
             return await self._run(job)
 
-    async def _run(self, job: Job) -> Result:
+    async def _run(self, job: Job) -> CallResult:
         started = time.monotonic()
         timeout = (job.function and job.function.spec.timeout) or self.settings.timeout
         job.send_state.deadline = min(started + timeout, job.envelope.deadline)
@@ -105,7 +105,7 @@ class Executor:
         self.hooks.call_finished(job, result, time.monotonic() - started)
         return self._unless_ignored(job, result)
 
-    async def _settle(self, job: Job) -> Result:
+    async def _settle(self, job: Job) -> CallResult:
         if isinstance(prepared := job.state, CallFailed):
             return job.failed_result(prepared)
         if self._claims and job in self._claims:
@@ -117,7 +117,7 @@ class Executor:
             return job.failed_result(CallFailed(Outcome.OUTCOME_UNKNOWN, REDELIVERED))
         return await self._send(job, prepared)
 
-    async def _send(self, job: Job, prepared: Prepared) -> Result:
+    async def _send(self, job: Job, prepared: Prepared) -> CallResult:
         try:
             if time.monotonic() >= job.envelope.deadline:
                 raise CallFailed(Outcome.EXPIRED, _EXPIRED)
@@ -132,7 +132,7 @@ class Executor:
             job.send_state.in_doubt |= job.send_state.requests_sent > 0
             return job.failed_result(report_bug(bug))
 
-    def _unless_ignored(self, job: Job, result: Result) -> Result:
+    def _unless_ignored(self, job: Job, result: CallResult) -> CallResult:
         if result.outcome in _NEVER_IGNORED:
             return result
         spec = job.function and job.function.spec
@@ -140,7 +140,7 @@ class Executor:
         if on_error is not OnError.IGNORE:
             return result
         fallback = spec.fallback if spec else {"ignored": True}
-        return Result(result.outcome, fallback if isinstance(fallback, str) else exactjson.text(fallback))
+        return CallResult(result.outcome, fallback if isinstance(fallback, str) else exactjson.text(fallback))
 
 
 def _groups(jobs: list[Job]) -> Iterator[list[Job]]:

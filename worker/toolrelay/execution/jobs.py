@@ -6,7 +6,7 @@ from typing import Any
 
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call, Envelope
-from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome, Result
+from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, CallResult, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared
@@ -63,7 +63,7 @@ class Job:
         identity = envelope.message_id or secrets.token_hex()
         return exactjson.digest([envelope.queue, identity, self.position, function.name, prepared.arguments, context])
 
-    def failed_result(self, failure: CallFailed) -> Result:
+    def failed_result(self, failure: CallFailed) -> CallResult:
         """The one place where doubt about a change overrides whatever else went wrong."""
         if self._is_unknown(failure):
             again = "On its second delivery: " if self.envelope.redelivered and failure.message != REDELIVERED else ""
@@ -71,7 +71,7 @@ class Job:
             failure = CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} {again}{failure.message}", **details)
         return error_result(failure, self.function.spec.response.max_bytes if self.function else DEFAULT_MAX_BYTES)
 
-    def cancelled_result(self) -> Result:
+    def cancelled_result(self) -> CallResult:
         self.send_state.in_doubt |= self.send_state.requests_sent > 0
         return self.failed_result(CallFailed(Outcome.INTERRUPTED, "The caller cancelled it."))
 

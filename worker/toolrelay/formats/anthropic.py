@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, name_and_description
 from toolrelay.formats.media import PDF, base64_size, text_of, to_base64
@@ -96,7 +96,7 @@ class AnthropicFormat(Format):
         calls = _read_blocks(message.get("content"))
         return None if calls is None else Turn(self, STOP_REASONS.classify(message.get("stop_reason")).apply(calls))
 
-    def write_result(self, call: Call, result: Result, position: int) -> AnthropicResult:
+    def write_result(self, call: Call, result: CallResult, position: int) -> AnthropicResult:
         block: AnthropicResult = {"type": "tool_result", "tool_use_id": call.id, "content": result.content}
         if call.origin:
             block["toolset_name"] = call.origin["toolset_name"]

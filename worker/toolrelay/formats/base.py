@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import jiter
 
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import Media, Result
+from toolrelay.core.outcomes import CallResult, Media
 from toolrelay.functions.function import Function
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
@@ -69,7 +69,7 @@ class Format(ToolFormat):
         """None if the message is not in this format. Goes by values: SDKs add keys that are null."""
 
     @abstractmethod
-    def write_result(self, call: Call, result: Result, position: int) -> Mapping[str, Any]:
+    def write_result(self, call: Call, result: CallResult, position: int) -> Mapping[str, Any]:
         """One result, in `result_shape`."""
 
     @abstractmethod
@@ -84,10 +84,10 @@ class Format(ToolFormat):
         """A written result as the provider's SDK takes it. May change it in place."""
         return result
 
-    def write_results(self, turn: Turn, results: list[Result]) -> list[Any]:
+    def write_results(self, turn: Turn, results: list[CallResult]) -> list[Any]:
         return list(map(self.write_result, turn.calls, results, range(len(results))))
 
-    def write(self, turn: Turn, results: list[Result]) -> Any:
+    def write(self, turn: Turn, results: list[CallResult]) -> Any:
         """What the provider takes back."""
         return self.wrap(turn, self.write_results(turn, results))
 

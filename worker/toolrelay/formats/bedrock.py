@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, name_and_description
 from toolrelay.formats.media import PDF, text_of, to_base64
@@ -108,7 +108,7 @@ class BedrockFormat(Format):
         calls = _read_blocks(assistant.get("content"))
         return None if calls is None else Turn(self, STOP_REASONS.classify(message.get("stopReason")).apply(calls))
 
-    def write_result(self, call: Call, result: Result, position: int) -> BedrockResult:
+    def write_result(self, call: Call, result: CallResult, position: int) -> BedrockResult:
         answer: BedrockToolResult = {"toolUseId": call.id, "content": [_write_content(call, result, position)]}
         if result.is_error:
             answer["status"] = "error"
@@ -149,7 +149,7 @@ def _read_block(block: Block) -> Call | None:
     return make_call(use.get("toolUseId"), use.get("name"), arguments_under("input", use))
 
 
-def _write_content(call: Call, result: Result, position: int) -> Block:
+def _write_content(call: Call, result: CallResult, position: int) -> Block:
     media = result.media
     if media and media.mime_type == PDF and len(media.data) <= _MAX_DOCUMENT:
         # No two documents of a conversation may share a name.

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, name_and_description, sdk_values
 from toolrelay.formats.media import PDF, to_base64
@@ -148,7 +148,7 @@ class GeminiFormat(Format):
         stop = STOP_REASONS.classify(first_present(candidate, "finishReason", "finish_reason"))
         return None if calls is None else Turn(self, stop.apply(calls))
 
-    def write_result(self, call: Call, result: Result, position: int) -> GeminiResult:
+    def write_result(self, call: Call, result: CallResult, position: int) -> GeminiResult:
         response: GeminiOutput = {"error": _error_in(result.content)} if result.is_error else {"output": result.content}
         answer: GeminiFunctionResponse = {"id": call.id, "name": call.name, "response": response}
         if call.id is None:

@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, name_and_description
 from toolrelay.formats.gemini import MEDIA_TYPES
@@ -85,7 +85,7 @@ class InteractionsFormat(Format):
             return None
         return Turn(self, STOP_REASONS.classify(message.get("status")).apply(calls))
 
-    def write_result(self, call: Call, result: Result, position: int) -> InteractionsResult:
+    def write_result(self, call: Call, result: CallResult, position: int) -> InteractionsResult:
         step = InteractionsResult(type="function_result", call_id=call.id, name=call.name, result=result.content)
         if result.is_error:
             step["is_error"] = True

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from toolrelay.core import exactjson
 from toolrelay.core.format_names import MessageFormatName
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.formats.base import Format, InvalidMessage, Turn
 from toolrelay.formats.reply_budget import fit_to_budget, min_size
 from toolrelay.formats.shapes import MAX_CALLS
@@ -47,7 +47,7 @@ def read_turn(body: bytes) -> Turn:
     )
 
 
-def write_reply(turn: Turn, results: list[Result]) -> bytes:
+def write_reply(turn: Turn, results: list[CallResult]) -> bytes:
     """Past the size of a reply, media are described and the largest results cut."""
     if not turn.calls:
         return b"[]"
@@ -56,7 +56,7 @@ def write_reply(turn: Turn, results: list[Result]) -> bytes:
     return _write(turn, _fit_to_reply(turn, results))
 
 
-def fit_results(turn: Turn, results: list[Result]) -> list[Result]:
+def fit_results(turn: Turn, results: list[CallResult]) -> list[CallResult]:
     """The results as `write_reply` would give them, for a reply that is never written."""
     size = min_size(results)
     if size <= _ALWAYS_FITS_BYTES or (size <= MAX_REPLY_BYTES and len(_write(turn, results)) <= MAX_REPLY_BYTES):
@@ -64,15 +64,15 @@ def fit_results(turn: Turn, results: list[Result]) -> list[Result]:
     return _fit_to_reply(turn, results)
 
 
-def _fit_to_reply(turn: Turn, results: list[Result]) -> list[Result]:
-    frame = _write(turn, [Result(result.outcome, "") for result in results])
+def _fit_to_reply(turn: Turn, results: list[CallResult]) -> list[CallResult]:
+    frame = _write(turn, [CallResult(result.outcome, "") for result in results])
     return fit_to_budget(results, MAX_REPLY_BYTES - len(frame))
 
 
-def write_refusal(call_id: str | None, result: Result) -> bytes:
+def write_refusal(call_id: str | None, result: CallResult) -> bytes:
     """The reply to a message whose format and calls are unknown."""
     return exactjson.dumps({"role": "tool", "tool_call_id": call_id, "name": None, "content": result.content})
 
 
-def _write(turn: Turn, results: list[Result]) -> bytes:
+def _write(turn: Turn, results: list[CallResult]) -> bytes:
     return exactjson.dumps(turn.format.write(turn, results))

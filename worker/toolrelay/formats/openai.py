@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, name_and_description
 from toolrelay.formats.media import text_of
@@ -95,7 +95,7 @@ class OpenAIFormat(Format):
             return None
         return Turn(self, stop_of(message, choice).apply(calls))
 
-    def write_result(self, call: Call, result: Result, position: int) -> OpenAIResult:
+    def write_result(self, call: Call, result: CallResult, position: int) -> OpenAIResult:
         if call.id is None:
             return {"role": "tool", "tool_call_id": None, "tool_name": call.name, "content": result.content}
         return {"role": "tool", "tool_call_id": call.id, "content": result.content}

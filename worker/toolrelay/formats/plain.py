@@ -6,7 +6,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import Media, Result
+from toolrelay.core.outcomes import CallResult, Media
 from toolrelay.formats.base import Format, Turn, name_and_description
 from toolrelay.formats.media import text_of, to_base64
 from toolrelay.formats.parsing import first_present, make_call
@@ -69,7 +69,7 @@ class PlainFormat(Format):
             return Turn(self, [_read_call(item) for item in message])
         return None
 
-    def write_result(self, call: Call, result: Result, position: int) -> ToolMessage:
+    def write_result(self, call: Call, result: CallResult, position: int) -> ToolMessage:
         message: ToolMessage = {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result.content}
         if result.media and call.wants_media:
             message["media"] = {"mime_type": result.media.mime_type, "data": to_base64(result.media)}

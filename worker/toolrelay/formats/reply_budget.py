@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import CallFailed, Result
+from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.formats.media import base64_size
 from toolrelay.results.truncation import error_result, fit
 
@@ -11,12 +11,12 @@ _RESULT_OVERHEAD = 256
 """Bytes that a format may add for an error flag or a media block."""
 
 
-def min_size(results: list[Result]) -> int:
+def min_size(results: list[CallResult]) -> int:
     """Known without encoding anything."""
     return sum([len(result.content) + (base64_size(result.media) if result.media else 0) for result in results])
 
 
-def fit_to_budget(results: list[Result], room: int) -> list[Result]:
+def fit_to_budget(results: list[CallResult], room: int) -> list[CallResult]:
     """Smallest first, so that small results stay whole and the large ones split what is left."""
     room -= _RESULT_OVERHEAD * len(results)
     kept, sizes = list(results), list(map(_size, results))
@@ -27,11 +27,11 @@ def fit_to_budget(results: list[Result], room: int) -> list[Result]:
     return kept
 
 
-def _size(result: Result) -> int:
+def _size(result: CallResult) -> int:
     return len(exactjson.dumps(result.content)) + (base64_size(result.media) if result.media else 0)
 
 
-def _within(result: Result, share: int) -> Result:
+def _within(result: CallResult, share: int) -> CallResult:
     """Content grows where it is quoted into the reply, so it is cut by what it measures there."""
     cut = result
     while (size := _size(cut)) > share:
@@ -39,7 +39,7 @@ def _within(result: Result, share: int) -> Result:
     return cut
 
 
-def _cut(result: Result, max_bytes: int) -> Result:
+def _cut(result: CallResult, max_bytes: int) -> CallResult:
     """A failure stays an error object, and only loses some of the API's body."""
     failure = exactjson.value_or_text(result.content) if result.is_error else None
     if isinstance(failure, dict) and "body" in (error := failure["error"]):

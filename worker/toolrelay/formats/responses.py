@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import Media, Result
+from toolrelay.core.outcomes import CallResult, Media
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, name_and_description
 from toolrelay.formats.media import PDF, text_of, to_base64
@@ -81,7 +81,7 @@ class ResponsesFormat(Format):
             return None
         return Turn(self, stop_of(response).apply(unanswered(items, calls, "function_call_output")))
 
-    def write_result(self, call: Call, result: Result, position: int) -> ResponsesOutput:
+    def write_result(self, call: Call, result: CallResult, position: int) -> ResponsesOutput:
         output = [_write_media(result.media)] if result.media else result.content
         item: ResponsesOutput = {"type": "function_call_output", "call_id": call.id, "output": output}
         if call.origin:

@@ -6,7 +6,7 @@ These functions are pure, and what they take and give can be pickled, so they ru
 from http.client import responses
 
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
+from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.core.text import shorten
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.redaction import REDACTED
@@ -25,12 +25,12 @@ _PREVIEW_BYTES = 2**18
 _PREVIEW_MARGIN = 2**14
 
 
-def result(response: Response, options: ResultOptions, redactor: CallRedactor) -> Result:
+def result(response: Response, options: ResultOptions, redactor: CallRedactor) -> CallResult:
     """Of a 2xx response. Raises `CallFailed`."""
     if not response.body:
         location = _location(response, redactor)
         summary = {"status": response.status, "location": location} if location else {"status": response.status}
-        return Result(Outcome.OK, exactjson.text(summary))
+        return CallResult(Outcome.OK, exactjson.text(summary))
     content = decoding.decode(response)
     if not isinstance(content, str):
         if decoding.is_readable(content):
@@ -50,7 +50,7 @@ def result(response: Response, options: ResultOptions, redactor: CallRedactor) -
         text = redactor.in_api_text(exactjson.text({"status": _ACCEPTED, "location": location, "body": body}))
     cut = fit(text, options.max_bytes)
     # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
-    return Result(Outcome.OK, text if cut is text else redactor.in_api_text(cut))
+    return CallResult(Outcome.OK, text if cut is text else redactor.in_api_text(cut))
 
 
 def http_error(response: Response, options: ResultOptions, redactor: CallRedactor) -> CallFailed:
@@ -84,10 +84,10 @@ def _as_text(content: str | Media) -> str:
     return content if isinstance(content, str) else decoding.describe(content)
 
 
-def _file_result(file: Media, redactor: CallRedactor) -> Result:
+def _file_result(file: Media, redactor: CallRedactor) -> CallResult:
     """Redacting would break a file, so one that holds a credential is only described."""
     text = file.data.decode("latin-1")
-    return Result(Outcome.OK, decoding.describe(file), media=file if redactor.in_api_text(text) == text else None)
+    return CallResult(Outcome.OK, decoding.describe(file), media=file if redactor.in_api_text(text) == text else None)
 
 
 def _error_body(text: str, options: ResultOptions, redactor: CallRedactor) -> str:

@@ -1,6 +1,6 @@
 """The pipeline as the event loop calls it: a small body is read on the spot, and a large one in a helper process."""
 
-from toolrelay.core.outcomes import CallFailed, Result
+from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.results import pipeline
 from toolrelay.results.helper import run_in_helper
@@ -11,7 +11,7 @@ from toolrelay.results.selection import Page
 _LARGE_BODY = 2 * 2**20
 
 
-async def read_result(response: Response, options: ResultOptions, redactor: CallRedactor) -> Result:
+async def read_result(response: Response, options: ResultOptions, redactor: CallRedactor) -> CallResult:
     """Raises `CallFailed`."""
     if len(response.body) < _LARGE_BODY:
         return pipeline.result(response, options, redactor)

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import CallFailed, Result
+from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.results.options import DEFAULT_MAX_BYTES
 
 # Room for the least that a cut value can be: [], {}, "…" or null.
@@ -45,11 +45,11 @@ def cut_error_body(text: str, max_bytes: int) -> str:
     return body
 
 
-def error_result(failure: CallFailed, max_bytes: int = DEFAULT_MAX_BYTES) -> Result:
+def error_result(failure: CallFailed, max_bytes: int = DEFAULT_MAX_BYTES) -> CallResult:
     """The failure as a model reads it. Only the API's `body`, given as text, is ever cut."""
     error = {"code": failure.outcome.value, "message": failure.message, **failure.details}
     if (body := error.pop("body", None)) is None:
-        return Result(failure.outcome, exactjson.text({"error": error}), is_error=True)
+        return CallResult(failure.outcome, exactjson.text({"error": error}), is_error=True)
     if not isinstance(body, _PreparedBody):
         body = exactjson.text(exactjson.value_or_text(body))
     elif body.was_cut:
@@ -58,7 +58,7 @@ def error_result(failure: CallFailed, max_bytes: int = DEFAULT_MAX_BYTES) -> Res
         error["truncated"] = True
         body = exactjson.text(_shrink(exactjson.loads(body), _room_for_body(error, max_bytes)))
     start = exactjson.text({"error": error}).removesuffix("}}")
-    return Result(failure.outcome, f'{start},"body":{body}}}}}', is_error=True)
+    return CallResult(failure.outcome, f'{start},"body":{body}}}}}', is_error=True)
 
 
 def _room_for_body(error: dict[str, Any], max_bytes: int) -> int:

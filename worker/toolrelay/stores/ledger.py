@@ -10,7 +10,7 @@ from enum import Enum, StrEnum, auto
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import CallFailed, Media, Outcome, Result
+from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.stores.valkey import ValkeyConnection
 
 RECORD_TTL = 24 * 3600
@@ -65,7 +65,7 @@ class ClaimState(Enum):
 class Record:
     """The stored result of a write."""
 
-    result: Result
+    result: CallResult
     credentials: str | None
     """A digest of the caller's own credentials, if the write was sent with any."""
 
@@ -120,4 +120,4 @@ def _decode(data: bytes) -> Record:
     except ValueError:
         raise CallFailed(Outcome.OUTCOME_UNKNOWN, _NEWER_RECORD, leaves_doubt=True) from None
     media = stored["media"] and Media(stored["media"][0], base64.b64decode(stored["media"][1]))
-    return Record(Result(outcome, stored["content"], outcome is not Outcome.OK, media), stored.get("credentials"))
+    return Record(CallResult(outcome, stored["content"], outcome is not Outcome.OK, media), stored.get("credentials"))

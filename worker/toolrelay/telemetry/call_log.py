@@ -5,7 +5,7 @@ from typing import Any
 from structlog.typing import FilteringBoundLogger
 
 from toolrelay.core import logs
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.core.settings import LogLevel
 from toolrelay.core.text import shorten
 from toolrelay.telemetry.hooks import CallHook, RunningCall
@@ -21,7 +21,7 @@ class CallLog(CallHook):
         self._log = logs.logger()
         self._is_heard = logs.is_heard()
 
-    def call_finished(self, running: RunningCall, result: Result, seconds: float) -> None:
+    def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
         if not self._is_heard or self._level(running) is LogLevel.RELEASE:
             return
         send_state = running.send_state

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.telemetry import tracing
 from toolrelay.telemetry.hooks import CallHook, RunningCall
 
@@ -17,6 +17,6 @@ class CallSpans(CallHook):
         span = self._open[running] = ExitStack()
         span.enter_context(tracing.executing(running.call, running.function.name if running.function else None))
 
-    def call_finished(self, running: RunningCall, result: Result, seconds: float) -> None:
+    def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
         with self._open.pop(running):
             tracing.note("toolrelay.outcome", result.outcome, is_error=result.is_error)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from toolrelay.core import logs
 from toolrelay.core.calls import Call, Envelope
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.core.send_state import SendState
 from toolrelay.functions.function import Function
 
@@ -26,7 +26,7 @@ class CallHook:
     def call_started(self, running: RunningCall) -> None:
         """Also for a call that is refused."""
 
-    def call_finished(self, running: RunningCall, result: Result, seconds: float) -> None:
+    def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
         """Once for each start, with the true result: before `onError` can replace it."""
 
 
@@ -40,7 +40,7 @@ class Hooks(list[CallHook]):
             except Exception as bug:
                 _report(bug)
 
-    def call_finished(self, running: RunningCall, result: Result, seconds: float) -> None:
+    def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
         for hook in self:
             try:
                 hook.call_finished(running, result, seconds)

@@ -5,7 +5,7 @@ from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.telemetry.hooks import CallHook, RunningCall
 
 _UNKNOWN = "(unknown)"
@@ -31,7 +31,7 @@ class CallMetrics(CallHook):
         self._retries = cache(retries.labels)
         self._durations = cache(durations.labels)
 
-    def call_finished(self, running: RunningCall, result: Result, seconds: float) -> None:
+    def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
         name = running.function.name if running.function else running.call.name
         if not self._is_in_catalog(name):
             name = _UNKNOWN  # A name that a model made up must not become a series.

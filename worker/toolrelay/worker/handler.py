@@ -11,7 +11,7 @@ from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
 from toolrelay.core.calls import EXTENDED, MAX_ID_BYTES, Envelope
-from toolrelay.core.outcomes import CallFailed, Outcome, Result
+from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.execution.admission import extend_deadline
 from toolrelay.execution.executor import Executor
 from toolrelay.formats import LIST_TOOLS, InvalidMessage, Turn, read_turn, write_listing, write_refusal, write_reply
@@ -66,7 +66,7 @@ class MessageHandler:
         # A large catalog's first listing takes a while, so it runs beside the calls, in one thread at most.
         async with self._listing_lock:
             body, headers = await asyncio.to_thread(lambda: write_listing(delivery.body, self._executor.offered(only)))
-        await self._reply(delivery, None, [Result(Outcome.OK, "")], body, **headers)
+        await self._reply(delivery, None, [CallResult(Outcome.OK, "")], body, **headers)
 
     async def _reject(self, delivery: Delivery, turn: Turn | None, failure: CallFailed) -> None:
         await self._replies.dead_letter(delivery.properties, delivery.body, failure.outcome.value, failure.message)
@@ -80,7 +80,7 @@ class MessageHandler:
             )
 
     async def _reply(
-        self, delivery: Delivery, turn: Turn | None, results: list[Result], body: bytes, **headers: str
+        self, delivery: Delivery, turn: Turn | None, results: list[CallResult], body: bytes, **headers: str
     ) -> None:
         request = delivery.properties
         queue = request.reply_to

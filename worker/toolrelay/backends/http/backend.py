@@ -6,7 +6,7 @@ from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.pages import Pages
 from toolrelay.backends.http.sender import Sender
 from toolrelay.backends.http.target import HttpTarget
-from toolrelay.core.outcomes import Result
+from toolrelay.core.outcomes import CallResult
 from toolrelay.core.settings import Settings
 from toolrelay.results.reader import read_result
 
@@ -28,7 +28,7 @@ class HttpBackend(Backend):
         self._tokens.close()
         await self._exchanges.close()
 
-    async def send(self, invocation: Invocation) -> Result:
+    async def send(self, invocation: Invocation) -> CallResult:
         prepared = invocation.prepared
         function, request, redactor = prepared.function, prepared.request, prepared.redactor
         target: HttpTarget = function.target

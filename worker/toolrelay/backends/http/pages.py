@@ -11,7 +11,7 @@ from toolrelay.backends.http import links
 from toolrelay.backends.http.render.request import Request
 from toolrelay.backends.http.spec import Pagination, Paging
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import CallFailed, Outcome, Result
+from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.values import RenderErrors
 from toolrelay.results.options import PageQueries
@@ -39,7 +39,7 @@ class Pages:
         self._options = prepared.function.spec.response.options
         self._queries = PageQueries(paging.items, paging.next, paging.type in (Paging.PAGE, Paging.OFFSET))
 
-    async def collect(self) -> Result:
+    async def collect(self) -> CallResult:
         """The collected pages go through the pipeline as one body. Each was checked for errors already."""
         response = Response(200, CIMultiDict(), await self._collect())
         options = self._options._replace(doubt_when=None, error_when=None)

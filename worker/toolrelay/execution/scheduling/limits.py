@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 
 from toolrelay.backends.base import Backend, Invocation
-from toolrelay.core.outcomes import CallFailed, Result
+from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.core.settings import Settings
 from toolrelay.execution.scheduling.breakers import Breakers
 from toolrelay.execution.scheduling.throttle import Throttle
@@ -19,16 +19,16 @@ class Limits:
     async def close(self) -> None:
         await self.throttle.windows.close()
 
-    def run(self, backend: Backend, invocation: Invocation) -> Awaitable[Result]:
+    def run(self, backend: Backend, invocation: Invocation) -> Awaitable[CallResult]:
         if most := invocation.prepared.function.spec.max_concurrency:
             return self._in_a_slot(backend, invocation, most)
         return self._through_breaker(backend, invocation)
 
-    async def _in_a_slot(self, backend: Backend, invocation: Invocation, most: int) -> Result:
+    async def _in_a_slot(self, backend: Backend, invocation: Invocation, most: int) -> CallResult:
         async with self.throttle.place(invocation.prepared.function.name, most, invocation.send_state.deadline):
             return await self._through_breaker(backend, invocation)
 
-    async def _through_breaker(self, backend: Backend, invocation: Invocation) -> Result:
+    async def _through_breaker(self, backend: Backend, invocation: Invocation) -> CallResult:
         function = invocation.prepared.function
         if not (breaker := function.spec.circuit_breaker):
             return await backend.send(invocation)

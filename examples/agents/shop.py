@@ -15,7 +15,7 @@ async def main():
         try:
             await worker.wait()
         finally:
-            await worker.wait()  # It gets the Ctrl-C too, and answers the calls in hand first.
+            await worker.wait()  # It gets the Ctrl-C too, and answers the calls in progress first.
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ function askWorkers(body, type) {
       else reject(new Error(answer.content));
     });
     timer = setTimeout(reject, TIMEOUT_MS + 1000, new Error("No reply came. The calls may have taken effect."));
-    channel.sendToQueue(TOOLRELAY_QUEUE, Buffer.from(JSON.stringify(body)), properties, (fault) => fault && reject(fault));
+    channel.sendToQueue(TOOLRELAY_QUEUE, Buffer.from(JSON.stringify(body)), properties, (error) => error && reject(error));
   }).finally(() => {
     clearTimeout(timer);
     waiting.delete(id);

@@ -55,7 +55,7 @@ class Fleet:
         self._workers[at].signal(signal.SIGCONT)
 
     async def pause_worker_past_heartbeat(self, at):
-        """The broker gives its messages to others, and it wakes up with them still in hand."""
+        """The broker gives its messages to others, and it wakes up still holding them."""
         async with self._until_noticed(at):
             await self.pause_worker(at, seconds=32)
 

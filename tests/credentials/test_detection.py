@@ -11,12 +11,13 @@ CREDENTIALS = """
     Ocp-Apim-Subscription-Key X-Amz-Security-Token X-Hub-Signature-256 X-Session-Id APCA-API-KEY-ID X-CSRF-Token
     Cf-Access-Jwt-Assertion X-Page-Access-Token next-auth.session-token X-Sync-Api-Key X-Object-Storage-Secret
     refreshToken privateKey client_secret secret_id password passWord db_pass pin api_keys access_tokens key token sid
+    githubPat creds sas dsn accessCode
 """
 DATA = """
     primaryKey primary_key foreignKey issueKey sortKey publicKey Idempotency-Key pageToken pagetoken nextPageToken
     cookie_ttl_seconds token_type tokenUrl max_tokens maxOutputTokens session_timeout password_length api_key_name
     token_id keyId has_password author authority secretary keyword monkey tokenizer AccountSid pass_rate Accept
-    off_session
+    off_session authUserId auth0Id X-Auth-Tenant X-Auth-Email sessionUserId token_symbol
 """
 
 
@@ -44,6 +45,7 @@ def test_check_warns_of_the_names_that_an_import_makes_secrets(name):
         "sk_test_" + "a1" * 8,
         "eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.",
         "SSWS 00aBcDeF12345",
+        *(prefix + "a1" * 32 for prefix in ("npm_", "lin_api_", "dop_v1_", "sq0atp-", "shpca_", "EAA", "1//0")),
         "postgres://app:hunter2@db.example/shop",
         "https://x.example/?refreshToken=abc",
         "-----BEGIN EC PRIVATE KEY-----",
@@ -54,7 +56,15 @@ def test_a_value_in_the_form_of_a_credential(value):
 
 
 @pytest.mark.parametrize(
-    "value", ["10000001", "acme-corp", "3f2b8c1e-7a4d-4e9b-b1c2-5d6e7f8a9b0c", "Basic training", "pageToken=abc"]
+    "value",
+    [
+        "10000001",
+        "acme-corp",
+        "3f2b8c1e-7a4d-4e9b-b1c2-5d6e7f8a9b0c",
+        "Basic training",
+        "Basic Industries",
+        "pageToken=abc",
+    ],
 )
 def test_an_ordinary_value(value):
     assert not looks_like_credential(value)

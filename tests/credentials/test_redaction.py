@@ -87,6 +87,8 @@ SID = "AC5ef8732a3c49700934481addd5ce1659"
         (f"AccountName=acmeproduction;AccountKey={KEY};EndpointSuffix=core.windows.net", "acmeproduction"),
         (f"theme=midnight; session={KEY}", "session"),
         (f'{{"project": "acme-corp", "apiKey": "{KEY}"}}', "acme-corp"),
+        (f'{{"key": "{KEY}"}}', "key"),
+        (f'["{KEY}", "spare"]', "spare"),
         (f"postgres://reporting:{KEY}@db.example/customers", "reporting customers"),
         ("Basic " + base64.b64encode(f"{SID}:{KEY}".encode()).decode(), SID),
         ("ApiKey " + base64.b64encode(f"{KEY}:".encode()).decode(), "ApiKey"),
@@ -94,6 +96,10 @@ SID = "AC5ef8732a3c49700934481addd5ce1659"
 )
 def test_the_key_within_a_secret_is_redacted_alone_and_the_rest_is_not(secret, kept):
     assert redactor([secret])(f"{kept}: bad key {KEY}.") == f"{kept}: bad key [redacted]."
+
+
+def test_a_word_of_a_passphrase_is_no_key():
+    assert redactor(["our summer holidays"])("No holidays: our summer holidays") == "No holidays: [redacted]"
 
 
 @given(st.sampled_from(["SSWS ", "Token token=", "id:", "Key id:", "key=", "7|"]), secrets.map("k{}k".format))

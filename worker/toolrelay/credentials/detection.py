@@ -10,6 +10,7 @@ _CREDENTIAL_WORD = re.compile(
     r"""auth(?!or(?!i[sz]ation)) | token(?!i[sz]) | secret(?!ar) | passw | credential | cookie | session | signature
     | jwt | (?<!mon)(?<!don)(?<!tur)(?<!hoc)(?<!joc)(?<!whis)(?<!hot)key\d*(?:_|$) | (?:api|access|private)_?keys
     | (?:^|_) (?:passphrase|passcode|pwd|pw|t?otp|appid|csrf|xsrf|bearer|hmac) (?:_|$)
+    | (?:^|_) (?:pat|creds?|sas|dsn|access_code) $
     | (?:^|_) (?:pass|pin|sig) (?:_(?:code|phrase|word))? \d*$ | ^(?:x_|connect_)?sid$ | sessid""",
     re.VERBOSE,
 )
@@ -31,16 +32,19 @@ _ABOUT_A_CREDENTIAL = re.compile(
         |provider|status|enabled|required|policy|consent|domain|path|prefix|scopes?|count|length|size|limit|budget|usage
         |ttl|timeout|duration|lifetime|age|ms|secs|seconds|minutes|hours|days
         |at|date|time|expiry|expires|expires_in|expiration)$
+    | (?:auth0?|session)_(?:user|tenant|org|account|email)(?:_id)?$ | auth0_id$ | token_(?:symbol|address)$
     | (?<!api)(?<!access)(?<!auth)(?<!refresh)_tokens$
     | (?:(?<!api_)(?<!access_)(?<![a-z])key|token|credential|signature)_ids?$""",
     re.VERBOSE,
 )
 _KNOWN_FORM = re.compile(
     r"""(?<![A-Za-z0-9]) (?: (?<![_-])eyJ[\w-]{8,}+\.[\w-]{8}                  # a JSON Web Token
-        | (?:[sr]k|whsec|gh[opsur]|github_pat|glpat|xox[a-z]|xapp|shpat|hf|ntn|secret|key|pat) [_-]
+        | (?:[sr]k|whsec|gh[opsur]|github_pat|glpat|xox[a-z]|xapp|shp(?:at|ca|pa|ss)|hf|ntn|secret|key|pat
+            |npm|lin_(?:api|oauth)|do[por]_v1|sq0(?:atp|csp)|figd) [_-]
             (?=[\w-]{0,99}\d) [\w-]{12,}
-        | (?:Bearer|Basic|SSWS|Api-?Key)\ (?![a-z]+\b)[\w+/=.-]{8}
-        | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w.-]{20,} | SG\.[\w.-]{30,} )""",
+        | (?:Bearer|Basic|SSWS|Api-?Key)\ (?![A-Z]?[a-z]+\b)[\w+/=.-]{8}
+        | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w.-]{20,} | SG\.[\w.-]{30,}
+        | (?<![\w+/-]) (?: EAA[A-Za-z0-9]{60,} | 1//0[\w-]{40,} ) )""",
     re.VERBOSE,
 )
 _BY_SURROUNDINGS = (

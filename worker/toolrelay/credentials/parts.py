@@ -20,6 +20,7 @@ _MAX_FILLER = 2
 """The length of a password that only fills the place after a key, as in `k:X`."""
 
 _URL = re.compile(r"(?i)[a-z][a-z0-9+]*://(?:(?P<user>[^/?#]*)@)?[^/?#]*/?(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?")
+_WORDS = re.compile(r"[A-Z]?[a-z]+(?: [A-Z]?[a-z]+){2,}")
 _SEPARATOR = re.compile(r"\s*([:=|,;\s])\s*")
 _PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)["']?\s*[=:]\s*("[^"]*"|[^\s,;&]+)""")
 
@@ -27,7 +28,7 @@ _PAIR = re.compile(r"""(?<![\w.-])([\w.-]++)["']?\s*[=:]\s*("[^"]*"|[^\s,;&]+)""
 def sensitive_parts(value: str, depth: int = _MAX_DEPTH) -> Iterator[str]:
     """The value itself, and each part of it that may be the key."""
     yield value
-    if not depth or len(value) <= MIN_LENGTH:
+    if not depth or len(value) <= MIN_LENGTH or _is_passphrase(value):
         return
     if url := _URL.match(value):
         whole, divisible = _url_pieces(url), [unquote(url["user"] or ""), *_keys_in(_PAIR.findall(url["query"] or ""))]
@@ -38,7 +39,12 @@ def sensitive_parts(value: str, depth: int = _MAX_DEPTH) -> Iterator[str]:
         whole, divisible = [], _decoded_login(value) or _halves(value)
     yield from whole
     for part in divisible:
-        yield from sensitive_parts(part.strip("\"'"), depth - 1)
+        yield from sensitive_parts(part.strip("\"'{}[] "), depth - 1)
+
+
+def _is_passphrase(value: str) -> bool:
+    """Its last word is no key, and would be taken out of every sentence that has it."""
+    return bool(_WORDS.fullmatch(value)) and not any(map(is_credential_name, value.split()))
 
 
 def _url_pieces(url: re.Match[str]) -> list[str]:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.documents import INTEGER, STRING, fields, given, post
+from tests.support.documents import INTEGER, STRING, fields, get, given, post
 from toolrelay.importers.output_folder import OutputFolder
 
 BEARER = {"security": [{"main": []}], "components": {"securitySchemes": {"main": {"type": "http", "scheme": "bearer"}}}}
@@ -55,6 +55,47 @@ def test_what_was_taken_from_the_model_is_not_given_back(import_paths):
     assert (source["endpoint"], source["body"]["speed"]) == ("https://shop.example/things?notify=no", "slow")
     assert again.function.parameters["mine"].context == "SHOP_TOKEN"
     assert "Secrets to set" not in again.printed
+
+
+@pytest.mark.parametrize(
+    ("own", "path", "expected"),
+    [
+        ("{{me}}", "/v2/users/{id}/notes", "/v2/users/{{me}}/notes"),
+        ("{{me}}", "/v1/beta/users/{id}/notes", "/v1/beta/users/{{me}}/notes"),
+        ("{{me}}", "/v1/notes/users/{id}", "/v1/notes/users/{{me}}"),
+        ("self", "/v2/users/{id}/notes", "/v2/users/self/notes"),
+    ],
+)
+def test_a_segment_that_was_taken_from_the_model_is_not_given_back(import_paths, own, path, expected):
+    def notes(path):
+        return get(given("id", "path"), path=path, operationId="notes")
+
+    def narrow(keys, _):
+        keys["endpoint"] = keys["endpoint"].replace("{{id}}", own)
+        keys["parameters"] = [{"name": "me", "type": "string", "context": "user"}]
+
+    edit(import_paths(notes("/v1/users/{id}/notes")), narrow)
+    again = import_paths(notes(path), "--overwrite")
+    assert (again.function.source["endpoint"], again.arguments) == (f"https://shop.example{expected}", {})
+
+
+def test_context_stays_beside_the_models_values_and_so_do_narrower_choices(import_paths):
+    more = {"owner": fields(id=STRING), "unit": STRING | {"enum": ["EUR", "KWD"]}, "note": STRING | {"maxLength": 500}}
+
+    def narrow(keys, parameters):
+        keys["endpoint"] += "+owner:{{me}}"
+        keys["body"]["owner"] = {"id": "{{me}}", "shop": "{{shop}}"}
+        keys["parameters"].remove(parameters["owner"])
+        keys["parameters"].append({"name": "me", "type": "string", "context": "user"})
+        parameters["unit"]["enum"] = "EUR"
+        parameters["note"]["schema"] = {"maxLength": 50, "pattern": "^a"}
+
+    edit(import_paths(refunds(**more)), narrow)
+    again = import_paths(refunds(reason=STRING, **more), "--overwrite")
+    source = again.function.source
+    assert source["endpoint"].endswith("+owner:{{me}}") and source["body"]["owner"]["id"] == "{{me}}"
+    assert "owner" not in again.arguments and again.arguments["unit"]["enum"] == ["EUR"]
+    assert again.arguments["note"] == STRING | {"maxLength": 50, "pattern": "^a"}
 
 
 def test_a_file_in_the_spelling_of_an_export(import_paths):

@@ -5,6 +5,7 @@ The source decides the keys that it states. The file keeps the rest, and every v
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from toolrelay.catalog import exports
@@ -12,6 +13,7 @@ from toolrelay.core import exactjson
 from toolrelay.core.text import comma_separated
 from toolrelay.functions.fields import from_json_text
 from toolrelay.functions.templates import Template
+from toolrelay.functions.values import as_text
 from toolrelay.importers.builder import RawSpec
 from toolrelay.json_schema.keywords import walk
 
@@ -19,6 +21,7 @@ _REQUEST = ("method", "endpoint", "headers", "body", "parameters", "auth")
 _SOURCES = ("secret", "env", "context")
 # A source also decides these by not stating them.
 _SCHEMA_KEYS = ("required", "nullable", "schema", "file")
+_LIMITS = {"minimum": max, "maximum": min, "minLength": max, "maxLength": min, "minItems": max, "maxItems": min}
 
 
 @dataclass(frozen=True)
@@ -61,14 +64,29 @@ class _RequestMerger:
         keys: RawSpec = {"endpoint": self._endpoint(), "headers": self._headers()}
         if isinstance(old.get("body"), dict) and isinstance(new.get("body"), dict):
             keys["body"] = self._members(old["body"], new["body"])
+        elif "body" in new and "context" in self._keys_behind(old.get("body")):
+            keys["body"] = old["body"]
         if "auth" in old and not self._has_new_auth and "authorization" not in map(str.lower, keys["headers"]):
             keys["auth"] = self._members(old["auth"], new["auth"]) if "auth" in new else old["auth"]
         return keys | {"parameters": self._parameters(new | keys)}
 
     def _endpoint(self) -> str:
-        (_, old), (address, new) = _split(self._old.get("endpoint", "")), _split(self._new["endpoint"])
+        (old_address, old), (address, new) = _split(self._old.get("endpoint", "")), _split(self._new["endpoint"])
+        address = self._address(old_address.split("/"), address.split("/"))
         query = "&".join(pair for pairs in self._members(old, new).values() for pair in pairs)
         return f"{address}?{query}" if query else address
+
+    def _address(self, old: list[str], new: list[str]) -> str:
+        """A segment of the file's stands for the source's that follows the same one, as in `users/{{me}}`."""
+        following, is_as_long = dict(pairwise(old)), len(old) == len(new)
+        segments = new[:1]
+        for at, segment in enumerate(new[1:], 1):
+            own = following.get(segments[-1]) or (old[at] if is_as_long else "")
+            is_open = "{{" in segment or not segments[-1]  # The host follows an empty segment.
+            # In a path of another length, fixed text is more likely the source's own earlier wording.
+            is_own = own and is_open and (is_as_long or self._keys_behind(own)) and self._stays(own, segment)
+            segments.append(own if is_own else segment)
+        return "/".join(segments)
 
     def _headers(self) -> RawSpec:
         new = self._new.get("headers", {})
@@ -77,17 +95,28 @@ class _RequestMerger:
         return self._members({name: old[name] for name in old if name.lower() != "content-type"}, new)
 
     def _members(self, old: RawSpec, new: RawSpec) -> RawSpec:
-        return new | {name: value for name, value in old.items() if self._stays(value, new.get(name))}
+        merged = dict(new)
+        for name, value in old.items():
+            if isinstance(value, dict) and isinstance(new.get(name), dict):
+                merged[name] = self._members(value, new[name])
+            elif self._stays(value, new.get(name)):
+                merged[name] = value
+        return merged
 
     def _stays(self, old: Any, new: Any) -> bool:
         """The file's member stays if it is not the model's, and the source lacks it or leaves it to the model.
 
-        So does one from the context: no source knows of that, and a user's token must not give way to a shared key.
+        So does any with context: no source knows of that, and a user's token must not give way to a shared key.
         """
-        sources = {key for name in _names(old) for key in self._old_parameters.get(name, ())}
-        if _is_from_model(old, self._old_parameters) or (self._has_new_auth and "secret" in sources):
+        sources = self._keys_behind(old)
+        if self._has_new_auth and "secret" in sources:
             return False
-        return new is None or "context" in sources or _is_from_model(new, self._new_parameters)
+        is_open = new is None or _is_from_model(new, self._new_parameters)
+        return "context" in sources or (is_open and not _is_from_model(old, self._old_parameters))
+
+    def _keys_behind(self, value: Any) -> set[str]:
+        """The keys of the file's parameters that the value uses."""
+        return {key for name in _names(value) for key in self._old_parameters.get(name, ())}
 
     def _parameters(self, request: RawSpec) -> list[RawSpec]:
         old, new = self._old_parameters, self._new_parameters
@@ -110,10 +139,20 @@ def _parameter(old: RawSpec, new: RawSpec) -> RawSpec:
     # Definitions are shared between parameters, so a schema that refers to them cannot stay on its own.
     if "schema" in old and "schema" not in new and not any("$ref" in each for each in walk(old["schema"])):
         keys["schema"] = old["schema"]
-    for limit, tighter in (("minimum", max), ("maximum", min)):
-        if limit in new and not isinstance(old.get(limit, ""), str):
-            keys[limit] = tighter(old[limit], new[limit])
-    return keys
+    elif isinstance(old.get("schema"), dict) and isinstance(new.get("schema"), dict):
+        added = {key: old["schema"][key] for key in (*_LIMITS, "pattern") if key in old["schema"]}
+        keys["schema"] = added | new["schema"] | _tighter(old["schema"], new["schema"])
+    return keys | _tighter(old, new)
+
+
+def _tighter(old: RawSpec, new: RawSpec) -> RawSpec:
+    """Of the limits that both state, the narrower."""
+    shared = (key for key in _LIMITS if key in new and not isinstance(old.get(key, ""), str))
+    limits = {key: _LIMITS[key](old[key], new[key]) for key in shared}
+    if "enum" in old and "enum" in new:
+        own = comma_separated(old["enum"]) if isinstance(old["enum"], str) else list(map(as_text, old["enum"]))
+        limits["enum"] = [value for value in new["enum"] if as_text(value) in own] or new["enum"]
+    return limits
 
 
 def _normalize(file: RawSpec) -> RawSpec:

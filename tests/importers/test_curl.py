@@ -197,6 +197,7 @@ def test_standard_input_and_nothing_overwritten_unasked(run_import):
         pytest.param(f"curl {URL}{' -s' * 2000}", "limit of 2,000 words", id="words"),
         (f"curl -X OPTIONS {URL}", "method is none of"),
         (f"curl -X GET {URL} -d a=1", "Add -G"),
+        (f"curl {URL} -H 'Content-Type: multipart/related' -F a=1", "no multipart/form-data"),
         (f"""curl {URL} --json '{{"{KEY}": 1, "{KEY}": ...}}'""", "not valid JSON at line 1"),
     ],
 )
@@ -265,9 +266,19 @@ def test_a_form_field_keeps_its_file_name_and_type(curl, field, arguments, head)
     assert "ada" not in imported.written
 
 
-@pytest.mark.parametrize("fields", ["-F 'f=@a;type=a/b' -F 'f=@b;type=c/d'", "-F 'f=@a;encoder=base64'"])
-def test_what_a_form_field_cannot_keep_is_named(curl, fields):
-    assert "of its field 'f' are left out" in curl(f"curl {URL} {fields}").printed
+@pytest.mark.parametrize("name", ["f", "f[]"])
+def test_each_part_of_a_repeated_field_keeps_its_own_labels(curl, name):
+    imported = curl(f"curl {URL} -F '{name}=@a.csv' -F '{name}=' -F '{name}=@b;type=c/d;filename=e' -F '{name}=x'")
+    body = imported.request({"f_1": "MQ==", "f_3": "Mw==", "f_4": "4"}).body.decode()
+    assert [part.partition("\r\n--")[0] for part in body.split(f'; name="{name}"')[1:]] == [
+        '; filename="a.csv"\r\nContent-Type: text/csv\r\n\r\n1',
+        '; filename="e"\r\nContent-Type: c/d\r\n\r\n3',
+        "\r\n\r\n4",
+    ]
+
+
+def test_what_a_form_field_cannot_keep_is_named(curl):
+    assert "of its field 'f' are left out" in curl(f"curl {URL} -F 'f=@a;encoder=base64'").printed
 
 
 @pytest.mark.parametrize(
@@ -307,6 +318,7 @@ def test_doubled_quotes_of_cmd(written, word):
     [
         ("SHOP_URL/indexes/INDEX_NAME", "SHOP_URL=https://a.example", {"index_name": "b"}, "indexes/b"),
         ("https://YOUR_SHOP.example/OWNER/FILE_ID.json", "YOUR_SHOP=a", {"owner": "b", "file_id": "c"}, "b/c.json"),
+        ("https://PROJECT_REF.example/BTC_USD", "PROJECT_REF=a", {}, "BTC_USD"),
         ("https://API_HOST/rates/BTC_USD/$RATE_ID", "API_HOST=a.example", {"rate_id": "b"}, "rates/BTC_USD/b"),
     ],
 )

@@ -24,6 +24,9 @@ def takes(imported, body):
         (BINARY, "text/csv", {"a": "aGk="}, 'filename="a.csv"\r\nContent-Type: text/csv\r\n\r\nhi'),
         (BINARY, "text/csv, text/html", {"a": "aGk=", "a_type": "text/html"}, "Content-Type: text/html\r\n\r\nhi"),
         (BINARY, "image/*", {"a": "aGk=", "a_type": "image/svg+xml"}, "Content-Type: image/svg+xml\r\n\r\nhi"),
+        ({}, "application/pdf", {"a": "aGk="}, 'filename="a.pdf"\r\nContent-Type: application/pdf\r\n\r\nhi'),
+        (STRINGS, "image/png", {"a": ["aGk="]}, 'filename="a.png"\r\nContent-Type: image/png\r\n\r\nhi'),
+        (STRING | {"format": "byte"}, "image/png", {"a": "aGk="}, '"a"\r\nContent-Type: image/png\r\n\r\naGk='),
         (STRING, "text/html", {"a": "<b>"}, '"a"\r\nContent-Type: text/html\r\n\r\n<b>'),
         (STRINGS, JSON, {"a": ["x", "y"]}, f'Content-Type: {JSON}\r\n\r\n["x","y"]'),
         (fields(n=INTEGER), "application/ld+json", {"a": {"n": 1}}, 'application/ld+json\r\n\r\n{"n":1}'),
@@ -45,6 +48,7 @@ def test_a_body_keeps_the_parameters_of_its_type(import_paths, stated):
     [
         ("^shelves/[^/]+$", "shelves/a b", "shelves/a%20b"),
         (r"^\w+(\/\w+)*$", "a/b", "a/b"),
+        ("^[a-z]+[/][a-z]+$", "a/b", "a/b"),
         ("^[a-z+/]+$", "a/b", "a%2Fb"),
         ("^https://.+", "https://a", "https%3A%2F%2Fa"),
         ("^arn:.+/.+", "arn:a/b", "arn%3Aa%2Fb"),
@@ -192,6 +196,8 @@ def with_example(schema, **keys):
     [
         (with_example(fields(a={"type": "object"}), example={"a": "text"}), "a"),
         (with_example(fields("a", a=STRING, b=STRING), examples={"one": {"value": {"b": "x"}}}), "a"),
+        (with_example(fields("b", a=INTEGER | {"example": "x"}, b=STRING)), "a"),
+        (with_example(fields("b", a=INTEGER | {"example": 1}, b=STRING)), None),
         (with_example(STRINGS | {"example": [{}]}), "body"),
         (get(given("a", schema=STRING | {"pattern": "^x"}, example="y")), "a"),
         (with_example(fields("id", id=STRING | {"readOnly": True}, a=INTEGER), example={"a": 1}), None),

@@ -65,8 +65,7 @@ def _files(function: HttpFunction) -> Iterator[str]:
     if not (is_form or any(each.file for each in function.spec.parameters)):
         return
     whole = body.tree.sole if body and isinstance(body.tree, Template) else None
-    fields = body.fields.values() if body and body.encoding is Encoding.MULTIPART else ()
-    uses, as_field = (Counter(each.name for each in places) for places in (function.target.placeholders, fields))
+    uses, as_field = Counter(each.name for each in function.target.placeholders), Counter(_multipart_fields(function))
     for parameter in function.spec.parameters:
         name, is_whole = parameter.name, whole is not None and whole.name == parameter.name
         types = (Type.STRING,) if is_whole else (Type.STRING, Type.ARRAY)
@@ -76,11 +75,19 @@ def _files(function: HttpFunction) -> Iterator[str]:
             yield f"parameter '{name}' is the whole form, so its type should be object."
 
 
+def _multipart_fields(function: HttpFunction) -> list[str]:
+    """The parameters that are a part by themselves, once for each use."""
+    if not (body := function.target.body) or body.encoding is not Encoding.MULTIPART:
+        return []
+    listed = (each.name for sources in body.list_fields(function.parameters).values() for each in sources)
+    return [*(each.name for each in body.fields.values()), *listed]
+
+
 def _labels(function: HttpFunction) -> Iterator[str]:
     body = function.target.body
     for parameter in (each for each in function.spec.parameters if each.labels):
         name, media_type = parameter.name, Template.parse(parameter.content_type or "")
-        is_field = body and body.encoding is Encoding.MULTIPART and name in {each.name for each in body.fields.values()}
+        is_field = name in _multipart_fields(function)
         is_whole_file = body and parameter.file and not (body.has_content_type or parameter.file_name)
         if not (is_field or is_whole_file):
             yield (

@@ -29,6 +29,8 @@ def add_body(values: ValueMapper, command: CurlCommand) -> None:
     if not stated and data.lstrip().startswith(("{", "[")):
         media_type = JSON
         builder.notes.append("its body is sent as JSON, though curl would have labelled it a form")
+    if command.parts and media_type.startswith("multipart/") and media_type != MULTIPART:
+        raise ToolrelayError(f"The command's parts are no {MULTIPART}, which is the only kind that a function sends.")
     media_type = MULTIPART if command.parts else media_type or ("application/octet-stream" if not data else FORM)
     encoding = next(each for each in Encoding if re.fullmatch(each.value, media_type))
     if not (data or command.parts or command.sends_file):

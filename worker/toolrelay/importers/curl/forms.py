@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from toolrelay.functions.templates import Template
@@ -18,15 +19,26 @@ def form_body(values: ValueMapper, parts: list[FormPart]) -> dict[str, Any]:
     body = {}
     for name, group in by_name.items():
         label = values.label(name)
-        template = body[values.key(name)] = _field(values, label, group)
-        labels = {(part.file_name, part.content_type) for part in group}
+        if len({(part.file_name or part.local_name, part.content_type, part.value is None) for part in group}) == 1:
+            body[values.key(name)] = _labelled_field(values, label, group)
+        else:
+            body[values.key(name)] = [
+                _labelled_field(values, f"{label.removesuffix('[]')}_{number}", [replace(part, name="")])
+                for number, part in enumerate(group, 1)
+            ]
         if any(part.has_more for part in group):
             values.builder.notes.append(f"the headers and the encoder of its field '{label}' are left out")
-        if len(labels) == 1 and isinstance(template, str) and Template.parse(template).sole:
-            values.builder.keys_of(template).update(_labels(values, label, group))
-        elif labels != {("", "")}:
-            values.builder.notes.append(f"the file names and types of its field '{label}' are left out")
     return body
+
+
+def _labelled_field(values: ValueMapper, label: str, group: list[FormPart]) -> Any:
+    """The parts have the same labels."""
+    template = _field(values, label, group)
+    if isinstance(template, str) and Template.parse(template).sole:
+        values.builder.keys_of(template).update(_labels(values, label, group))
+    elif group[0].file_name or group[0].content_type:
+        values.builder.notes.append(f"the file names and types of its field '{label}' are left out")
+    return template
 
 
 def _field(values: ValueMapper, label: str, group: list[FormPart]) -> Any:
@@ -47,7 +59,7 @@ def _labels(values: ValueMapper, label: str, group: list[FormPart]) -> Iterator[
     part = group[0]
     if part.file_name and not values.is_private("", part.file_name):
         yield "fileName", values.fixed(part.file_name, by_model=True)
-    elif len(group) == 1 and not part.name.endswith("[]") and (name := part.file_name or part.local_name):
-        yield "fileName", values.field("body", f"{label}_name", name, keeps_value=True)
+    elif name := part.file_name or part.local_name:
+        yield "fileName", values.field("body", f"{label.removesuffix('[]')}_name", name, keeps_value=True)
     if part.content_type:
         yield "contentType", values.content_type(part.content_type)

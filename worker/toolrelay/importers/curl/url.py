@@ -22,7 +22,7 @@ class CommandUrl:
         parts = _URL.fullmatch(command.url)
         if not parts or not parts["host"] or (parts["scheme"] or "http").lower() not in ("http", "https"):
             raise ToolrelayError("The command's URL should look like https://api.x.example/path.")
-        self.host = url_placeholders_as_variables(parts["host"])
+        self.host = url_placeholders_as_variables(parts["host"], is_host=True)
         self.user = command.user or (parts["user"] and unquote(parts["user"]))
         # curl would take http, and send the credentials in the clear.
         implied = "http://" if re.match(r"localhost\b|127\.", self.host) else "https://"

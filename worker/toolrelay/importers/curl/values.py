@@ -23,6 +23,10 @@ _NAMED_IN_CAPITALS = re.compile(
     re.VERBOSE,
 )
 """A placeholder in a host or a path. Elsewhere, INDEX_NAME may be one of the API's constants."""
+_NAMED_IN_A_HOST = re.compile(
+    rf"(?<![\w%-]) (?:[A-Z][A-Z\d]*(?:_[A-Z\d]+)+) | {_NAMED_IN_CAPITALS.pattern}", re.VERBOSE
+)
+"""No real host is spelled like PROJECT_REF."""
 
 _MIN_SEARCHED = 6
 """A shorter credential is found in other text by chance."""
@@ -32,10 +36,11 @@ def placeholders_as_variables(text: str) -> str:
     return DOC_PLACEHOLDER.sub(lambda match: as_variable(match[match.lastindex or 0].replace("-", "_")), text)
 
 
-def url_placeholders_as_variables(text: str) -> str:
+def url_placeholders_as_variables(text: str, *, is_host: bool = False) -> str:
+    in_capitals = _NAMED_IN_A_HOST if is_host else _NAMED_IN_CAPITALS
     pieces = VARIABLE.split(placeholders_as_variables(text))
     return "".join(
-        as_variable(piece) if at % 2 else _NAMED_IN_CAPITALS.sub(as_variable(r"\1"), piece)
+        as_variable(piece) if at % 2 else in_capitals.sub(as_variable(r"\g<0>"), piece)
         for at, piece in enumerate(pieces)
     )
 

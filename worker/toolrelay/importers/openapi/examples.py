@@ -21,3 +21,10 @@ def examples_of(document: Document, node: Node) -> list[Any]:
             for example in map(document.resolve, as_dict(several).values()):
                 found.append(example.get("dataValue", example.get("value")))
     return [each for each in found if each is not None][:MAX_EXAMPLES]
+
+
+def stated_fields(document: Document, media: Node) -> Node:
+    """The schemas of a body's fields as the document has them, with their examples."""
+    with suppress(FunctionSkipped):
+        return as_dict(document.resolve(media.get("schema")).get("properties"))
+    return {}

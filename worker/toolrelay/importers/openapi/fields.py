@@ -3,7 +3,7 @@
 from toolrelay.importers.builder import MAX_DESCRIPTION, literal
 from toolrelay.importers.openapi.arguments import ParameterBuilder, stated_style
 from toolrelay.importers.openapi.composition import choices
-from toolrelay.importers.openapi.examples import examples_of
+from toolrelay.importers.openapi.examples import examples_of, stated_fields
 from toolrelay.importers.openapi.nodes import Node, as_text
 from toolrelay.importers.prose import plain_text, sentences
 from toolrelay.json_schema.keywords import Schema
@@ -85,3 +85,6 @@ def add_field_examples(arguments: ParameterBuilder, media: Node, schema: Schema)
         if isinstance(example, dict):
             judged = (name for name in names if name in example or keys[name].get("required"))
             builder.examples.append({names[name]: example.get(name) for name in judged})
+    for name, node in stated_fields(arguments.document, media).items():
+        if name in names:
+            builder.examples += [{names[name]: each} for each in examples_of(arguments.document, {"schema": node})]

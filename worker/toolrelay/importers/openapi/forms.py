@@ -1,5 +1,6 @@
 """A body that is a form, plain or multipart."""
 
+import re
 from functools import reduce
 
 from toolrelay.backends.http.render.content import MEDIA_TYPE
@@ -16,6 +17,8 @@ from toolrelay.importers.openapi.fields import (
 from toolrelay.importers.openapi.nodes import Node, as_dict, as_text, base_media_type
 from toolrelay.importers.prose import sentences
 from toolrelay.json_schema.keywords import Schema
+
+_BINARY_TYPE = re.compile(r"(?:image|audio|video|font)/(?!svg)|application/(?:pdf|g?zip|octet-stream)\b")
 
 
 def add_form(arguments: ParameterBuilder, stated: str, schema: Schema, media: Node, required: bool) -> None:
@@ -53,7 +56,8 @@ def _add_form_field(
     stated = as_text(encoding.get("contentType"))
     offered = [each.strip() for each in stated.split(",") if each.strip()] if media_type == MULTIPART else []
     exact = [each for each in offered if MEDIA_TYPE.fullmatch(each)]
-    if _is_file(arguments, field) or (media_type == MULTIPART and name == "file" and types <= {"string"}):
+    is_upload = media_type == MULTIPART and name == "file" and types <= {"string"}
+    if is_upload or _is_file(arguments, field) or _is_raw(arguments, resolved, offered):
         file = as_file(resolved, is_list="array" in types)
         if len(offered) == len(exact) == 1:
             body[key] = arguments.add("body", name, file, required, file=True, contentType=literal(exact[0]))
@@ -116,6 +120,13 @@ def _is_file(arguments: ParameterBuilder, field: Schema) -> bool:
     return any(
         arguments.schemas.dereference(each).get("format") == "binary" for each in (resolved, resolved.get("items", {}))
     )
+
+
+def _is_raw(arguments: ParameterBuilder, field: Schema, offered: list[str]) -> bool:
+    """Since OpenAPI 3.1 a file has no type of its own, and only its encoding may show what it is."""
+    item = arguments.schemas.dereference(field.get("items", {})) if field.get("type") == "array" else field
+    is_unencoded = arguments.types_of(item) <= {"string"} and not item.keys() & {"format", "enum"}
+    return is_unencoded and any(map(_BINARY_TYPE.match, offered))
 
 
 def as_file(schema: Schema, *, is_list: bool) -> Schema:

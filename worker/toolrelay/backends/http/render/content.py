@@ -8,6 +8,7 @@ from typing import Any
 
 from toolrelay.core import exactjson
 from toolrelay.functions.fields import from_json_text
+from toolrelay.functions.spec import Parameter, Type
 from toolrelay.functions.templates import Placeholder, Template
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -43,6 +44,16 @@ class Body:
         """The outermost members that are one placeholder each."""
         members = self.tree.items() if isinstance(self.tree, dict) else ()
         return {key.filled_with(""): value.sole for key, value in members if isinstance(value, Template) and value.sole}
+
+    def list_fields(self, parameters: dict[str, Parameter]) -> dict[str, list[Parameter]]:
+        """The outermost members that list one plain value or file after another, such as `["{{a}}", "{{b}}"]`."""
+        found = {}
+        for key, items in self.tree.items() if isinstance(self.tree, dict) else ():
+            if isinstance(items, list) and all(isinstance(each, Template) and each.sole for each in items):
+                sources = [parameters[each.sole.name] for each in items if each.sole.name in parameters]
+                if all(each.type not in (None, Type.ARRAY, Type.OBJECT) for each in sources):
+                    found[key.filled_with("")] = sources
+        return found
 
 
 def parse_headers(headers: dict[str, Any]) -> dict[str, Template]:

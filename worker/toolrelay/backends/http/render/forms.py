@@ -16,6 +16,10 @@ class Form:
         """`whole` is the parameter that is all of the fields, if one is."""
         self._sources = {name: parameters[placeholder.name] for name, placeholder in body.fields.items()}
         self._labels = {name: Labels(each, parameters) for name, each in self._sources.items() if each.labels}
+        self._item_labels = {
+            name: [(each, Labels(each, parameters)) for each in sources]
+            for name, sources in body.list_fields(parameters).items()
+        }
         self._whole = whole
         self._blamed = [each.name for template in body.templates for each in template.placeholders]
 
@@ -28,8 +32,12 @@ class Form:
         from urllib3 import encode_multipart_formdata
 
         parts: list[Any] = []
+        in_turn = {
+            name: iter([labels for each, labels in items if _is_sent(each, values)])
+            for name, items in self._item_labels.items()
+        }
         for name, value, _ in self._fields(members, errors, None):
-            labels = self._labels.get(name)
+            labels = next(in_turn[name], None) if name in in_turn else self._labels.get(name)
             stated = (labels.file_name(values, errors), labels.media_type(values, errors)) if labels else (None, None)
             parts.append((name, as_part(name, value, *stated)))
         return encode_multipart_formdata(parts)
@@ -49,6 +57,10 @@ class Form:
                     yield key, "" if item is None else item, style
             except RenderError as unfit:
                 errors.update(dict.fromkeys([source.name] if source else self._blamed, str(unfit)))
+
+
+def _is_sent(parameter: Parameter, values: Values) -> bool:
+    return values.get(parameter.name) is not None if parameter.file else parameter.name in values
 
 
 def _is_json_part(parameter: Parameter) -> bool:

@@ -35,12 +35,13 @@ async def test_with_no_worker_the_default_ends_the_wait_and_the_call_never_start
 
 async def test_a_client_that_was_paused_until_the_broker_dropped_it_loses_no_call(shop):
     async with Client(str(URL(shop.url).update_query(heartbeat=1)), queue=shop.queue) as client:
-        before = asyncio.create_task(client.call("add", timeout=1))
+        # The first leaves at once. The second waits for the loop's next turn, to share a write with others.
+        before = asyncio.gather(client.call("add", timeout=1), client.call("add", timeout=10))
         await asyncio.sleep(0)
         time.sleep(4.8)
         after = await client.call("add", timeout=5)
-        assert [(await before).outcome, after.outcome] == ["ok", "ok"]
-    assert shop.api.paths() == ["/add", "/add"]
+        assert [result.outcome for result in (*await before, after)] == ["ok"] * 3
+    assert shop.api.paths() == ["/add"] * 3
 
 
 async def test_a_link_that_broke_unseen_during_a_short_pause_loses_no_call(shop, monkeypatch):

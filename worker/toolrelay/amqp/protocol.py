@@ -82,6 +82,8 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
 
     channel: int | None = None
     frame_max = 131072
+    writes = 0
+    """Counts the flushes that reached the socket. One that does not is the last."""
     on_message: Callable[[Any, Basic.Properties, bytes], None]
     on_confirm: Callable[[Basic.Ack | Basic.Nack], None]
     on_method: Callable[[Frame | None], None]
@@ -180,8 +182,11 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
 
     def flush(self) -> None:
         frames, self._unsent = self._unsent, []
+        if frames and self.is_silent:  # Once written, nobody could tell whether they had arrived.
+            self.transport.abort()
         try:
             if frames and not self.transport.is_closing():
+                self.writes += 1
                 self.transport.write(b"".join(frames))
         except MemoryError:
             self.transport.abort()  # With frames missing, the broker's next confirms would be taken for theirs.

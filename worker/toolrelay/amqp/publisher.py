@@ -11,6 +11,10 @@ from toolrelay.amqp.protocol import Basic
 _DIRECT_REPLY_TO = "amq.rabbitmq.reply-to."
 
 
+class NeverWritten(ConnectionLost):
+    """The connection was lost before a byte of the message had left."""
+
+
 class Publisher:
     """A publisher that reports whether each message reached its queue.
 
@@ -20,7 +24,7 @@ class Publisher:
     def __init__(self, connection: AmqpConnection) -> None:
         self._connection = connection
         self._count = 0
-        self._unconfirmed: dict[int, tuple[asyncio.Future[bool], str, str | None]] = {}
+        self._unconfirmed: dict[int, tuple[asyncio.Future[bool], str, str | None, int]] = {}
         self._returned: set[int] = set()
         self._publish_frame = lru_cache(maxsize=1024)(self._encode_publish_frame)
         connection.protocol.on_confirm = self._handle_confirm
@@ -36,7 +40,7 @@ class Publisher:
         protocol.send(self._publish_frame(queue), *protocol.encode_content(properties, body))
         self._count += 1
         confirmed = asyncio.get_running_loop().create_future()
-        self._unconfirmed[self._count] = confirmed, queue, properties.message_id
+        self._unconfirmed[self._count] = confirmed, queue, properties.message_id, protocol.writes
         return confirmed
 
     def _encode_publish_frame(self, queue: str) -> bytes:
@@ -49,7 +53,7 @@ class Publisher:
         """A return comes before its confirm, and does not say which publish it is."""
         self._returned.update(
             number
-            for number, (_, queue, message_id) in self._unconfirmed.items()
+            for number, (_, queue, message_id, _) in self._unconfirmed.items()
             if queue == method.routing_key and (message_id or None) == (properties.message_id or None)
         )
 
@@ -57,13 +61,15 @@ class Publisher:
         last = confirm.delivery_tag
         numbers = list(takewhile(last.__ge__, self._unconfirmed)) if confirm.multiple else [last]
         for number in numbers:
-            confirmed, _, _ = self._unconfirmed.pop(number, (None, None, None))
+            confirmed, *_ = self._unconfirmed.pop(number, (None,))
             if confirmed and not confirmed.done():
                 confirmed.set_result(isinstance(confirm, Basic.Ack) and number not in self._returned)
             self._returned.discard(number)
 
     def _fail_all(self, lost: asyncio.Future[str]) -> None:
-        for confirmed, _, _ in self._unconfirmed.values():
+        """Runs after the flush of the last message, which was scheduled before the loss."""
+        for confirmed, _, _, writes_before in self._unconfirmed.values():
             if not confirmed.done():
-                confirmed.set_exception(ConnectionLost(lost.result()))
+                error = NeverWritten if writes_before == self._connection.protocol.writes else ConnectionLost
+                confirmed.set_exception(error(lost.result()))
         self._unconfirmed.clear()

@@ -12,6 +12,7 @@ from typing import Any
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import BROKER_ERRORS, ConnectionLost
 from toolrelay.amqp.message import Delivery, Properties
+from toolrelay.amqp.publisher import NeverWritten
 from toolrelay.client.connection import ClientConnection
 from toolrelay.client.pending import PendingReply
 from toolrelay.client.replies import read_refusal, read_reply
@@ -89,10 +90,15 @@ class BrokerRoute:
             message_id=envelope.message_id or correlation_id,
             message_type=kind,
         )
-        confirmed = await self._publish(body, properties, envelope.deadline)
+        while True:
+            with suppress(NeverWritten):  # The process was paused with the message still in hand.
+                confirmed = await self._publish(body, properties, envelope.deadline)
+                return await self._wait_for_reply(correlation_id, confirmed, envelope.deadline)
+
+    async def _wait_for_reply(self, correlation_id: str, confirmed: asyncio.Future[bool], deadline: float) -> Delivery:
         if not self._waiting:
             self._connection.flush()  # The program's next step may block the loop for longer than the connection lasts.
-        pending = self._waiting[correlation_id] = PendingReply(envelope.deadline)
+        pending = self._waiting[correlation_id] = PendingReply(deadline)
         confirmed.add_done_callback(partial(self._handle_confirm, pending.future))
         try:
             reply = await pending.future
@@ -122,7 +128,12 @@ class BrokerRoute:
 
     def _handle_confirm(self, waiter: asyncio.Future[Delivery | None], confirmed: asyncio.Future[bool]) -> None:
         """After a lost confirm the message may be in the queue, so its reply is still awaited."""
-        if not confirmed.exception() and not confirmed.result() and not waiter.done():
+        error = confirmed.exception()
+        if waiter.done():
+            return
+        if isinstance(error, NeverWritten):
+            waiter.set_exception(error)
+        elif not error and not confirmed.result():
             waiter.set_exception(_NotPublished(f"the queue '{self._queue}' is full, or has been deleted."))
 
     def _handle_reply(self, delivery: Delivery) -> None:

@@ -8,8 +8,8 @@ from pydantic_core import core_schema
 
 from devtools.schemas.generator import REF_TEMPLATE, DocstringGenerator
 from toolrelay.backends.http.auth.schemes import FLOWS, read_auth
-from toolrelay.functions.fields import Commas, JsonText
-from toolrelay.functions.options import OrSwitch
+from toolrelay.functions.fields import CommaSeparated, JsonText
+from toolrelay.functions.options import OrBoolean
 from toolrelay.json_schema.keywords import Schema
 
 
@@ -95,9 +95,9 @@ class LenientGenerator(DocstringGenerator):
         if read is read_auth:
             schemes = (self.generate_inner(flow.spec_type.__pydantic_core_schema__) for flow in FLOWS)
             return any_of(*schemes, SPELLINGS["JsonAsText"])
-        if read is OrSwitch.func:
+        if read is OrBoolean.func:
             return any_of(inner, {"type": "boolean"}, in_any_case("true", "false"), SPELLINGS["JsonAsText"])
-        if read is Commas.func:
+        if read is CommaSeparated.func:
             one_item = [] if inner["items"].get("type") == "string" else [inner["items"]]
             return any_of(inner, {"type": "string"}, *one_item)
         return inner

@@ -191,7 +191,7 @@ async def test_a_credential_that_is_sent_in_another_shape_is_still_found(
     )
     [job] = (await in_process(spec | keys)).executor.admit([Call("1", "f", {})], Envelope())  # Nothing is sent.
     assert "0123456789" not in repr(job.state.request.redacted(job.state.redactor))
-    assert job.state.redactor.in_api_text("Cannot POST Canary0123456789abc") == "Cannot POST [redacted]"
+    assert job.state.redactor.redact("Cannot POST Canary0123456789abc") == "Cannot POST [redacted]"
 
 
 async def test_escaped_letters_and_base64_of_a_query_hide_no_credential(api, in_process, monkeypatch):

@@ -22,13 +22,13 @@ Fingerprints = dict[Path, tuple[int, ...] | None]
 
 
 class Catalog:
-    """Never changes, so a call ends on the version that it started with."""
+    """An immutable set of functions. A call ends on the version that it started with."""
 
     def __init__(self, entries: list[Entry]) -> None:
         holders = defaultdict(list)
         for entry in entries:
             holders[entry.name].append(entry)
-        self.entries = [_unless_repeated(entry, holders[entry.name]) for entry in entries]
+        self.entries = [_with_duplicate_error(entry, holders[entry.name]) for entry in entries]
         self.by_name = {entry.name: entry for entry in self.entries if entry.name}
         self.active = {
             name: entry.function for name, entry in self.by_name.items() if entry.is_active and entry.function
@@ -82,10 +82,10 @@ class _File:
 
 
 class CatalogFolder:
-    """Reads a catalog, and later only the files that changed.
+    """A catalog's folder on disk. It reads all files once, and later only those that changed.
 
-    It compares what `stat` says instead of asking to be notified: that also sees a swapped symlink, a network share
-    and a container's bind mount.
+    It compares what `stat` says instead of asking to be notified: that also sees a swapped symlink, a network share and
+    a container's bind mount.
     """
 
     def __init__(self, root: Path) -> None:
@@ -175,7 +175,7 @@ def _fingerprint(path: Path) -> tuple[int, ...] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _unless_repeated(entry: Entry, holders: list[Entry]) -> Entry:
+def _with_duplicate_error(entry: Entry, holders: list[Entry]) -> Entry:
     if entry.name is None or len(holders) == 1:
         return entry
     other = holders[holders[0] is entry]

@@ -38,7 +38,7 @@ def read_parameters(parameters: Any) -> tuple[Any, dict[str, Any]]:
     if str(rest.pop("type", "object")).lower() != "object" or not isinstance(properties, dict):
         raise ValueError('should be a list, or a JSON Schema with "type": "object" and "properties"')
     if not isinstance(required, list) or not all(isinstance(name, str) and name in properties for name in required):
-        raise ValueError("has a 'required' that is not a list of its properties' names. Mend it")
+        raise ValueError("has a 'required' that is not a list of its properties' names. Fix it")
     # Undeclared arguments are always refused, and every schema is read as draft 2020-12.
     for keyword in ("additionalProperties", "$schema", "$id"):
         rest.pop(keyword, None)

@@ -21,7 +21,7 @@ class Hold:
 
 
 class ReloadGuard:
-    """Holds back changes that look like a file cut short.
+    """A guard that holds back changes that look like a file cut short.
 
     It goes by name and never forgets one, so an approval outlasts a move, a removal and a spell of errors.
     """
@@ -47,16 +47,16 @@ class ReloadGuard:
                 if before is None and (renamed := missing.get(entry.file)):
                     before = renamed
                     self._accepted[function.name] = entry.file, renamed
-                if before and entry.file in unfinished_files and (cause := _what_is_lost(before, function)):
+                if before and entry.file in unfinished_files and (cause := _hold_reason(before, function)):
                     self.holds.append(Hold(entry, cause))
-                    entry = self._stand_in(entry, function, cause)
+                    entry = self._entry_while_held(entry, function, cause)
                 else:
                     self._accepted[function.name] = entry.file, function
             served.append(entry)
         self._served = {entry.name: entry for entry in served if entry.name and holders[entry.name] == 1}
         return served
 
-    def _stand_in(self, entry: Entry, new: Function, cause: str) -> Entry:
+    def _entry_while_held(self, entry: Entry, new: Function, cause: str) -> Entry:
         """Switching off and asking for more approval never wait."""
         if not entry.is_active:
             return entry
@@ -68,7 +68,7 @@ class ReloadGuard:
         return replace(served, function=old)
 
 
-def _what_is_lost(old: Function, new: Function) -> str | None:
+def _hold_reason(old: Function, new: Function) -> str | None:
     if old is new:
         return None
     if old.spec.approval and not new.spec.approval:

@@ -1,4 +1,4 @@
-"""The errors that span a function's keys. Each rule yields its findings, with cause and cure."""
+"""The errors that span a function's keys. Each rule yields its findings, with the cause and the fix."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -44,10 +44,12 @@ def _schemas(tool: Tool) -> Iterator[str]:
             continue
         try:
             validator = validator_for(schema)
-        except (jsonschema_rs.ValidationError, jsonschema_rs.ReferencingError, ValueError) as fault:
-            where = "/".join(map(str, getattr(fault, "instance_path", ()))).removeprefix("properties/") or "parameters"
-            cause = shorten(str(fault).splitlines()[0], 200)
-            yield f"the schema at '{where}' is not valid JSON Schema: {cause}. Mend it."
+        except (jsonschema_rs.ValidationError, jsonschema_rs.ReferencingError, ValueError) as invalid:
+            where = (
+                "/".join(map(str, getattr(invalid, "instance_path", ()))).removeprefix("properties/") or "parameters"
+            )
+            cause = shorten(str(invalid).splitlines()[0], 200)
+            yield f"the schema at '{where}' is not valid JSON Schema: {cause}. Fix it."
             continue
         defaults = {parameter.name: parameter.default for parameter in parameters if parameter.has_default}
         for error in validator.iter_errors(defaults):

@@ -1,4 +1,4 @@
-"""From the keys in a file to a function, or to the reasons why not."""
+"""Validates the keys in a file, and gives a function or its errors."""
 
 import os
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ Spec = TypeVar("Spec", bound=ToolSpec)
 
 @dataclass
 class Entry:
-    """One function of a catalog, sound or not. A file that cannot be read is an entry with no name."""
+    """One function of a catalog, valid or not. A file that cannot be read is an entry with no name."""
 
     file: Path
     index: int = 0
@@ -89,7 +89,7 @@ def _read_keys(
 
 
 def _find_undocumented(entry: Entry, keys: dict[str, Any], template_keys: tuple[str, ...]) -> None:
-    """Reads the keys as written, so that it also speaks of a function that has other faults."""
+    """Reads the keys as written, so that it also speaks of a function that has other errors."""
     parameters = [each for each in keys["parameters"] or () if isinstance(each, dict)]
     declared = [str(each.get("name")) for each in parameters]
     labels = [each.get(key) for each in parameters for key in ("fileName", "contentType")]
@@ -97,8 +97,8 @@ def _find_undocumented(entry: Entry, keys: dict[str, Any], template_keys: tuple[
     names = dict.fromkeys(each.name for text in texts if "{{" in text for each in Template.parse(text).placeholders)
     entry.undocumented = [name for name in names if name not in declared]
     for name in entry.undocumented:
-        cure = suggestion(name, declared, "Add it to 'parameters', or write \\{{ for plain braces.")
-        entry.errors.append(f"the placeholder {{{{{name}}}}} has no parameter.{cure}")
+        hint = suggestion(name, declared, "Add it to 'parameters', or write \\{{ for plain braces.")
+        entry.errors.append(f"the placeholder {{{{{name}}}}} has no parameter.{hint}")
 
 
 def _texts_in(value: Any, *, outermost: bool = True) -> Iterator[str]:

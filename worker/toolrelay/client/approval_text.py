@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.json_schema.coercion import Shape
+from toolrelay.json_schema.coercion import Coercer
 
 _NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
 
@@ -13,7 +13,7 @@ _NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
 def show_arguments(arguments: dict[str, Any], schema: dict[str, Any]) -> str:
     """Never shortened. They are coerced and given their defaults as the executor will do it."""
     schema = exactjson.loads(exactjson.dumps(schema))  # The client hands out floats.
-    sent = dict(Shape.of(schema).mend(arguments))
+    sent = dict(Coercer.of(schema).coerce(arguments))
     for name, parameter in schema["properties"].items():
         if "default" in parameter:
             sent.setdefault(name, parameter["default"])

@@ -16,29 +16,30 @@ class CallRedactor:
     """All of the worker's: an API may hand back a key that another function gave it."""
     used: tuple[str, ...] = ()
     """The secrets that this call sends."""
-    passing: tuple[str, ...] = ()
+    per_call: tuple[str, ...] = ()
     """The credentials that only this call knows, such as a user's token."""
     tokens: Redactor | None = None
     """For the access tokens that the worker holds."""
     private: tuple[str, ...] = ()
     """Ordinary ids from the context. Logs and dry runs hide them, but an API's text is full of them by right."""
 
-    def in_api_text(self, text: str) -> str:
+    def redact(self, text: str) -> str:
+        """For text that came from an API."""
         text = redact_spans(text, self._find(text))
         plainer = unescape_alphanumerics(text)
         return redact_spans(plainer, spans) if plainer is not text and (spans := self._find(plainer)) else text
 
-    def in_own_text(self, text: str) -> str:
-        """We know that our own text holds the call's credentials, so even the shortest is taken out."""
-        own = redactor_for(self.used + self.passing + self.private, in_own_text=True)
+    def redact_own(self, text: str) -> str:
+        """For text that the worker wrote. It is known to hold the call's credentials, so even the shortest goes."""
+        own = redactor_for(self.used + self.per_call + self.private, in_own_text=True)
         return redact_spans(text, self._find(text) + own.find(text))
 
     def _find(self, text: str) -> list[tuple[int, int]]:
         spans = self.secrets.redactor.find(text)
-        if self.passing:
-            spans += redactor_for(self.passing).find(text)
+        if self.per_call:
+            spans += redactor_for(self.per_call).find(text)
         return spans + self.tokens.find(text) if self.tokens else spans
 
-    def in_headers(self, headers: Iterable[tuple[str, str]], *, own: bool) -> dict[str, str]:
-        redact = self.in_own_text if own else self.in_api_text
+    def redact_headers(self, headers: Iterable[tuple[str, str]], *, own: bool) -> dict[str, str]:
+        redact = self.redact_own if own else self.redact
         return {redact(name): REDACTED if is_credential_name(name) else redact(value) for name, value in headers}

@@ -5,28 +5,30 @@ from typing import Any
 
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outcome
-from toolrelay.json_schema.coercion import Shape
-from toolrelay.json_schema.errors import complaints
+from toolrelay.json_schema.coercion import Coercer
+from toolrelay.json_schema.errors import validation_errors
 from toolrelay.json_schema.keywords import Schema, validator_for
 
 _FENCE = re.compile(r"```[A-Za-z0-9]*+(.*)```", re.DOTALL)
 _TOO_DEEP = f"The arguments nest deeper than the limit of {exactjson.MAX_DEPTH} levels. Send flatter ones."
 
 
-class ArgumentChecker:
+class ArgumentValidator:
+    """A validator for one schema's arguments, which coerces their types first."""
+
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        self._shape = Shape.of(schema)
+        self._coercer = Coercer.of(schema)
         self._validator = validator_for(schema)
 
     def check(self, values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-        """The mended values, and what is wrong with each bad one."""
-        mended = self._shape.mend(values)
-        if exactjson.nests_too_deep(mended):
+        """The coerced values, and what is wrong with each bad one."""
+        coerced = self._coercer.coerce(values)
+        if exactjson.nests_too_deep(coerced):
             raise CallFailed(Outcome.INVALID_ARGUMENTS, _TOO_DEEP)
-        if self._validator.is_valid(mended):
-            return mended, {}
-        return mended, complaints(mended, self._validator, self._schema)
+        if self._validator.is_valid(coerced):
+            return coerced, {}
+        return coerced, validation_errors(coerced, self._validator, self._schema)
 
 
 def read_arguments(arguments: Any) -> dict[str, Any]:

@@ -30,8 +30,8 @@ def from_json_text(value: Any) -> Any:
         return exactjson.loads(text.lower() if text.lower() in ("true", "false") else text)
     except ValueError as error:
         quotes = re.search(r"[:,\[]\s*\{\{", text)
-        cure = 'Put each placeholder in quotes, as "{{name}}": it keeps its type' if quotes else "Mend it there"
-        raise ValueError(f"is not valid JSON: {exactjson.explain(error)}. {cure}") from None
+        hint = 'Put each placeholder in quotes, as "{{name}}": it keeps its type' if quotes else "Fix it there"
+        raise ValueError(f"is not valid JSON: {exactjson.explain(error)}. {hint}") from None
 
 
 def _as_number(value: Any) -> Any:
@@ -75,7 +75,7 @@ def _from_commas(value: Any) -> Any:
 
 
 JsonText = BeforeValidator(from_json_text)
-Commas = BeforeValidator(_from_commas)
+CommaSeparated = BeforeValidator(_from_commas)
 WholeNumber = BeforeValidator(_as_count)
 Query = Annotated[str, AfterValidator(queries.check)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT), BeforeValidator(_as_seconds)]
@@ -83,11 +83,13 @@ Count = Annotated[int, Field(ge=1), WholeNumber]
 
 
 class SpecModel(BaseModel):
+    """The base class of a function file's models: frozen, in camelCase, and closed to unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_what_says_nothing(cls, keys: Any) -> Any:
+    def _drop_empty_keys(cls, keys: Any) -> Any:
         """Forms and exports write null or "" for a key that was left empty."""
         if not isinstance(keys, dict):
             return keys

@@ -10,11 +10,15 @@ from toolrelay.results.options import DEFAULT_MAX_BYTES, ResultOptions
 
 
 class Approval(SpecModel):
+    """The rule for which calls need a person's approval."""
+
     when: Query | None = None
     """JMESPath on the checked arguments. Any result but false needs approval. Left out, every call does."""
 
 
 class ResponseOptions(SpecModel):
+    """The rules that turn an API's response into a result."""
+
     doubt_when: Query | None = None
     """Like `errorWhen`, and checked first, for an error after which the API may have acted all the same."""
     error_when: Query | None = None
@@ -30,6 +34,8 @@ class ResponseOptions(SpecModel):
 
 
 class RateLimit(SpecModel):
+    """A limit on the number of requests in a window of time."""
+
     requests: Count
     """The most requests in a window."""
     per: Annotated[float, Field(gt=0, le=31 * 86400)] = 1
@@ -39,16 +45,18 @@ class RateLimit(SpecModel):
 
 
 class CircuitBreaker(SpecModel):
+    """The settings of a circuit breaker, which stops calls to a host that keeps failing."""
+
     failures: Count = 10
     """Calls in a row that end in a connection error, a timeout or 502 to 504 before it opens."""
     cooldown: Seconds = 5
     """Seconds for which it stays open."""
 
 
-def _read_switch(value: Any) -> Any:
+def _read_boolean(value: Any) -> Any:
     value = from_json_text(value)
     return ({} if value else None) if isinstance(value, bool) else value
 
 
-OrSwitch = BeforeValidator(_read_switch)
+OrBoolean = BeforeValidator(_read_boolean)
 """Also takes true, for the defaults, and false."""

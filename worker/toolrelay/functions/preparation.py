@@ -7,9 +7,9 @@ from typing import Any, Generic
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.secrets import Secrets
-from toolrelay.functions.arguments import ArgumentChecker, read_arguments
+from toolrelay.functions.arguments import ArgumentValidator, read_arguments
 from toolrelay.functions.function import Function
-from toolrelay.functions.supplied import Supplier, refusal
+from toolrelay.functions.supplied import ValueSupplier, supplied_value_error
 from toolrelay.functions.target import RequestT
 from toolrelay.functions.values import RenderErrors, Values
 
@@ -33,8 +33,8 @@ class Preparer:
 
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._checker = ArgumentChecker(function.schema)
-        self._supplier = Supplier(function)
+        self._checker = ArgumentValidator(function.schema)
+        self._supplier = ValueSupplier(function)
 
     def prepare(self, arguments: Any, secrets: Secrets, context: Mapping[str, Any]) -> Prepared:
         """Raises `CallFailed`, naming every bad argument."""
@@ -58,5 +58,5 @@ class Preparer:
         of_model = {name: f"'{name}' {why}." for name, why in render_errors.items() if parameters[name].is_from_model}
         if not (of_model or validation_errors):
             name, why = render_errors.popitem()
-            return refusal(parameters[name], why)
+            return supplied_value_error(parameters[name], why)
         return CallFailed(Outcome.INVALID_ARGUMENTS, " ".join((of_model | validation_errors).values()))

@@ -25,11 +25,13 @@ def declared_credentials(function: Function) -> set[str]:
         each.name
         for each in spec.parameters
         if each.is_credential
-        and (each.secret or each.sensitive or each.name in placed or _is_named_so(each.name, each.context or ""))
+        and (
+            each.secret or each.sensitive or each.name in placed or _has_credential_name(each.name, each.context or "")
+        )
     }
 
 
-def _is_named_so(*names: str) -> bool:
+def _has_credential_name(*names: str) -> bool:
     return any(map(is_credential_name, names))
 
 
@@ -49,4 +51,4 @@ def in_credential_places(source: Any, *, is_inside_one: bool = False) -> Iterato
 
 def _ends_in_credential_label(text: str | Placeholder) -> bool:
     label = _LABEL.search(text) if isinstance(text, str) else None
-    return label is not None and _is_named_so(*filter(None, label.groups()))
+    return label is not None and _has_credential_name(*filter(None, label.groups()))

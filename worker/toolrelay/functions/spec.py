@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_va
 
 from toolrelay.core.settings import CaseInsensitiveEnum, LogLevel, OnError
 from toolrelay.functions.fields import (
-    Commas,
+    CommaSeparated,
     Count,
     JsonText,
     Seconds,
@@ -15,11 +15,13 @@ from toolrelay.functions.fields import (
     as_type,
     matching,
 )
-from toolrelay.functions.options import Approval, CircuitBreaker, OrSwitch, RateLimit, ResponseOptions
+from toolrelay.functions.options import Approval, CircuitBreaker, OrBoolean, RateLimit, ResponseOptions
 from toolrelay.functions.templates import Template
 
 
 class Type(CaseInsensitiveEnum):
+    """The JSON type of a parameter."""
+
     STRING = "string"
     NUMBER = "number"
     INTEGER = "integer"
@@ -29,6 +31,8 @@ class Type(CaseInsensitiveEnum):
 
 
 class Style(CaseInsensitiveEnum):
+    """The way that a list or an object is written in a query or a form."""
+
     REPEAT = "repeat"
     COMMA = "comma"
     SPACE = "space"
@@ -37,6 +41,8 @@ class Style(CaseInsensitiveEnum):
 
 
 class Escape(CaseInsensitiveEnum):
+    """The way that a quote in a value is escaped."""
+
     BACKSLASH = "backslash"
     DOUBLE = "double"
     NONE = "none"
@@ -51,6 +57,8 @@ VariableName = Annotated[str, matching(r"\w+", "the name of a variable, such as 
 
 
 class Parameter(SpecModel):
+    """One parameter of a function, which the model or the worker fills."""
+
     name: ParameterName
     """What the model and the {{placeholders}} call it. Letter case counts."""
     type: Type | None = None
@@ -161,9 +169,9 @@ class FunctionSpec(ToolSpec):
     """It changes nothing, so it may run beside its neighbours. True by default for GET and HEAD."""
     idempotent: bool | None = None
     """It is safe to send twice. True by default if `readOnly`, and for PUT and DELETE."""
-    tags: Annotated[list[Annotated[str, matching(r"[^,]+", "a label with no comma")]], Commas] = []
+    tags: Annotated[list[Annotated[str, matching(r"[^,]+", "a label with no comma")]], CommaSeparated] = []
     """Labels, by which `only` picks functions as tag:<label>."""
-    approval: Annotated[Approval | None, OrSwitch] = None
+    approval: Annotated[Approval | None, OrBoolean] = None
     """A call waits for a person's approval: true for always, or an object with `when`."""
     response: Annotated[ResponseOptions, JsonText] = ResponseOptions()
     """How the API's answer becomes the result."""
@@ -171,7 +179,7 @@ class FunctionSpec(ToolSpec):
     """The most requests in a window: for each worker, or for the fleet with the ledger."""
     max_concurrency: Count | None = None
     """The most calls at once in one worker."""
-    circuit_breaker: Annotated[CircuitBreaker | None, OrSwitch] = CircuitBreaker()
+    circuit_breaker: Annotated[CircuitBreaker | None, OrBoolean] = CircuitBreaker()
     """Stops calling a host that keeps failing, for a while. False switches it off."""
     on_error: OnError = OnError.DEFAULT
     """Handle answers with the error, Ignore with `fallback`. Default takes the worker's setting."""

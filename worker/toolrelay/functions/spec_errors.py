@@ -1,4 +1,4 @@
-"""Puts pydantic's findings into words that name the place, the fault and the cure."""
+"""Turns pydantic's validation errors into messages that name the place, the error and the fix."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,18 +44,18 @@ def _describe(error: ErrorDetails, keys: dict[str, Any], model: type[BaseModel])
     path = [step for step in error["loc"] if step != "[key]"]
     if error["type"] == "extra_forbidden":
         key = str(path.pop())
-        cure = suggestion(key, _keys_at(path, model) - {key}, "Remove it, or start it with 'x-'.")
-        return f"{_place(path, keys)} has an unknown key '{shorten(key)}'.{cure}"
+        hint = suggestion(key, _keys_at(path, model) - {key}, "Remove it, or start it with 'x-'.")
+        return f"{_location(path, keys)} has an unknown key '{shorten(key)}'.{hint}"
     if error["type"] == "missing":
-        return f"{_place(path[:-1], keys)} has no '{path[-1]}'. Add it."
+        return f"{_location(path[:-1], keys)} has no '{path[-1]}'. Add it."
     if error["type"] == "value_error":
-        return f"{_place(path, keys)} {error['ctx']['error']}."
+        return f"{_location(path, keys)} {error['ctx']['error']}."
     expected = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input should be ")
     found = f", not {shorten(exactjson.text(error['input']), 40)}" if error["type"] == "enum" else ""
-    return f"{_place(path, keys)} should be {expected}{found}."
+    return f"{_location(path, keys)} should be {expected}{found}."
 
 
-def _place(path: list[int | str], keys: dict[str, Any]) -> str:
+def _location(path: list[int | str], keys: dict[str, Any]) -> str:
     match path:
         case []:
             return "the function"

@@ -8,7 +8,7 @@ from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.detection import is_credential_name, looks_like_credential
 from toolrelay.credentials.secrets import Secrets
-from toolrelay.functions.arguments import ArgumentChecker
+from toolrelay.functions.arguments import ArgumentValidator
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
 from toolrelay.functions.sensitivity import declared_credentials
 from toolrelay.functions.spec import Parameter, Type
@@ -19,7 +19,9 @@ _PART_OF_A_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 _MASK = "credential"
 
 
-class Supplier:
+class ValueSupplier:
+    """The source of one function's `secret`, `env` and `context` values."""
+
     def __init__(self, function: Function) -> None:
         self._function = function
         self._from_context = [(each.context, each) for each in function.spec.parameters if each.context]
@@ -43,7 +45,7 @@ class Supplier:
         is_plain_text = all(
             schema.get("type") == "string" and schema.keys() <= {"type", "description"} for schema in schemas
         )
-        self._checker = None if is_plain_text and not self._from_context else ArgumentChecker(function.filled_schema)
+        self._checker = None if is_plain_text and not self._from_context else ArgumentValidator(function.filled_schema)
 
     def require_set(self, secrets: Secrets) -> None:
         if self._lacks_a_variable or not secrets.values.keys() >= self._needed_secrets:
@@ -63,7 +65,9 @@ class Supplier:
         if self._checker:
             values, errors = self._checker.check(values)
             for name in errors:
-                raise refusal(self._function.parameters[name], "does not fit the parameter's type or limits")
+                raise supplied_value_error(
+                    self._function.parameters[name], "does not fit the parameter's type or limits"
+                )
         for name in self._reshaped:
             self._protect(name, values[name], redactor, in_lower_case=True)
         return values, redactor
@@ -78,14 +82,14 @@ class Supplier:
         credentials = texts if name in self._declared_credentials else _credentials_in(value)
         if in_lower_case:
             texts, credentials = ((*each, *map(str.lower, each)) for each in (texts, credentials))
-        redactor.passing += credentials
+        redactor.per_call += credentials
         redactor.private += texts
 
 
-def refusal(parameter: Parameter, why: str) -> CallFailed:
-    """A supplied value is at error, which no change of arguments can mend."""
+def supplied_value_error(parameter: Parameter, why: str) -> CallFailed:
+    """The failure for a bad supplied value, which no change of arguments can fix."""
     if parameter.secret:
-        return CallFailed(Outcome.AUTH_FAILED, f"The secret {parameter.secret} {why}. The operator has to mend it.")
+        return CallFailed(Outcome.AUTH_FAILED, f"The secret {parameter.secret} {why}. The operator has to fix it.")
     if parameter.env:
         return CallFailed(Outcome.FUNCTION_INACTIVE, f"The variable {VARIABLE_PREFIX}{parameter.env} {why}.")
     return CallFailed(Outcome.INVALID_MESSAGE, f"The context's '{parameter.context}' {why}.")

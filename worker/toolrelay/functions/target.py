@@ -78,7 +78,7 @@ class Target(Generic[SpecT, RequestT]):
 
     def describe(self, request: RequestT, redactor: CallRedactor) -> dict[str, Any]:
         """The request as a dry run shows it."""
-        return {self.key: exactjson.value_or_text(redactor.in_own_text(exactjson.text(request)))}
+        return {self.key: exactjson.value_or_text(redactor.redact_own(exactjson.text(request)))}
 
     def fingerprint(self, values: Values) -> Any:
         """JSON that changes with what the call would do. An approval covers it. `values` holds no credential."""

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-_MARK = re.compile(r"\\\{\{|\{\{\s*+(?P<name>[^{}]++)\}\}")
+_PLACEHOLDER = re.compile(r"\\\{\{|\{\{\s*+(?P<name>[^{}]++)\}\}")
 
-_STAND_IN = "\0"
+_SENTINEL = "\0"
 _QUOTED = re.compile(
     r"""  \\.                                        # an escaped quote opens nothing
         | " (?>(?: \\. | [^"\\] )*) "
@@ -20,6 +20,8 @@ _QUOTED = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Placeholder:
+    """A `{{name}}` in a template."""
+
     name: str
     quote: str | None = None
     """The quote mark that it stands between, if any."""
@@ -27,6 +29,8 @@ class Placeholder:
 
 @dataclass(frozen=True, slots=True)
 class Template:
+    """A parsed text: a sequence of fixed texts and placeholders."""
+
     parts: tuple[str | Placeholder, ...]
 
     @classmethod
@@ -53,8 +57,8 @@ class Template:
         """The placeholder, if the template is nothing else."""
         return self.parts[0] if len(self.parts) == 1 and isinstance(self.parts[0], Placeholder) else None
 
-    def filled_with(self, stand_in: str) -> str:
-        return "".join(part if isinstance(part, str) else stand_in for part in self.parts)
+    def filled_with(self, replacement: str) -> str:
+        return "".join(part if isinstance(part, str) else replacement for part in self.parts)
 
     def map_text(self, change: Callable[[str], str]) -> "Template":
         return Template(tuple(change(part) if isinstance(part, str) else part for part in self.parts))
@@ -79,13 +83,13 @@ class Template:
         """Notes the quotes that each placeholder stands between, as the API will see them after `decode`."""
         if len(self.parts) < 3:
             return self
-        text = self.map_text(lambda fixed: decode(fixed).replace(_STAND_IN, " ")).filled_with(_STAND_IN)
+        text = self.map_text(lambda fixed: decode(fixed).replace(_SENTINEL, " ")).filled_with(_SENTINEL)
         if "'" not in text and '"' not in text:
             return self
         quote_at = {
             at: span[0][0] for span in _QUOTED.finditer(text) if span[0][0] != "\\" for at in range(*span.span())
         }
-        quotes = (quote_at.get(at) for at, character in enumerate(text) if character == _STAND_IN)
+        quotes = (quote_at.get(at) for at, character in enumerate(text) if character == _SENTINEL)
         return Template(
             tuple(part if isinstance(part, str) else replace(part, quote=next(quotes)) for part in self.parts)
         )
@@ -93,7 +97,7 @@ class Template:
 
 def _parts(text: str) -> Iterator[str | Placeholder]:
     position = 0
-    for mark in _MARK.finditer(text):
+    for mark in _PLACEHOLDER.finditer(text):
         yield text[position : mark.start()]
         yield Placeholder(mark["name"].strip()) if mark["name"] else "{{"
         position = mark.end()

@@ -18,7 +18,10 @@ _MAX_PLAIN_NUMBER = 400
 
 
 class RenderError(Exception):
-    """Completes the sentence "'name' …". It never quotes the value, which may be a credential."""
+    """An error for a value that cannot go where its template puts it.
+
+    Its text completes the sentence "'name' …". It never quotes the value, which may be a credential.
+    """
 
 
 def as_text(value: Any) -> str:
@@ -64,13 +67,13 @@ def compile_text(
                 any_present = True
                 try:
                     text += encode(values[part.name], parameters[part.name], part)
-                except RenderError as unfit:
-                    errors.setdefault(part.name, str(unfit))
+                except RenderError as error:
+                    errors.setdefault(part.name, str(error))
         return text if any_present else None
 
     return render
 
 
-def blame(template: Template, errors: RenderErrors, why: str) -> None:
+def add_errors(template: Template, errors: RenderErrors, why: str) -> None:
     for placeholder in template.placeholders:
         errors.setdefault(placeholder.name, why)

@@ -9,7 +9,7 @@ from toolrelay.catalog import warnings
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.core.text import shorten
 from toolrelay.credentials.secrets import PREFIX
-from toolrelay.functions.arguments import ArgumentChecker
+from toolrelay.functions.arguments import ArgumentValidator
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
 from toolrelay.importers.builder import FunctionBuilder, RawSpec
 from toolrelay.importers.output_folder import OutputFolder
@@ -89,7 +89,7 @@ def _invalid_example_notes(function: Function, examples: list[RawSpec]) -> Itera
     """Where a document's own example fails its schema, real calls are likely to fail it too."""
     if not examples:
         return
-    checker = ArgumentChecker(function.schema)
+    checker = ArgumentValidator(function.schema)
     for example in examples:
         with suppress(CallFailed):
             errors = checker.check(example)[1]

@@ -1,21 +1,21 @@
-"""Mends the slips that models make, where the schema leaves no doubt about what was meant."""
+"""Type coercion for a model's arguments, where the schema leaves no doubt about what was meant."""
 
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.json_schema.keywords import Schema, resolve
+from toolrelay.json_schema.keywords import Schema, resolve, types_of
 
 _ANY = frozenset(exactjson.TYPE_NAMES)
 _TYPES = {name: {python_type} for python_type, name in exactjson.TYPE_NAMES.items()} | {"number": {int, Decimal}}
 _MAX_DIGITS = 4000
 
 
-class Shape:
-    """The types that may stand at one place in the arguments, over all branches of the schema."""
+class Coercer:
+    """A coercer for one place in the arguments. It knows the types that any branch of the schema allows there."""
 
-    def __init__(self, schemas: list[Any], root: Schema, known: dict[tuple[int, ...], "Shape"]) -> None:
+    def __init__(self, schemas: list[Any], root: Schema, known: dict[tuple[int, ...], "Coercer"]) -> None:
         self._root = root
         self._known = known
         self.types = frozenset().union(*(self._types_of(schema, ()) for schema in schemas))
@@ -25,22 +25,22 @@ class Shape:
         self._required = set.intersection(
             *(set(each.get("required", ()) if isinstance(each, dict) else ()) for each in schemas)
         )
-        self._children: dict[str | int | None, Shape] = {}
+        self._children: dict[str | int | None, Coercer] = {}
         self._fixed_items = max((len(branch.get("prefixItems", ())) for branch in self._branches), default=0)
 
     @classmethod
-    def of(cls, schema: Schema) -> "Shape":
+    def of(cls, schema: Schema) -> "Coercer":
         return cls([schema], schema, {})
 
-    def mend(self, value: Any, depth: int = 0) -> Any:
-        """Leaves alone whatever it cannot mend, for the validator to name."""
+    def coerce(self, value: Any, depth: int = 0) -> Any:
+        """The value in the type that was meant. Whatever it cannot coerce stays, for the validator to name."""
         if type(value) not in self.types:
             value = self._convert(value)
         if depth > exactjson.MAX_DEPTH or not self._branches:
             return value
         if type(value) is dict:
-            return self._mend_members(value, depth + 1)
-        return self._mend_items(value, depth + 1) if type(value) is list else value
+            return self._coerce_members(value, depth + 1)
+        return self._coerce_items(value, depth + 1) if type(value) is list else value
 
     def _convert(self, value: Any) -> Any:
         if type(value) is int and str in self.types:
@@ -50,28 +50,30 @@ class Shape:
             meant = int(meant)
         return meant if meant is not None and type(meant) in self.types else value
 
-    def _mend_members(self, members: dict[str, Any], depth: int) -> dict[str, Any]:
-        mended = {}
+    def _coerce_members(self, members: dict[str, Any], depth: int) -> dict[str, Any]:
+        coerced = {}
         for name, value in members.items():
-            shape = self._children.get(name) or self._child(name if name in self._declared else None)
-            if type(value) in shape._final:
-                mended[name] = value
+            coercer = self._children.get(name) or self._child(name if name in self._declared else None)
+            if type(value) in coercer._final:
+                coerced[name] = value
             elif value is not None or name in self._required or name not in self._declared:
-                mended[name] = shape.mend(value, depth)
-        return mended
+                coerced[name] = coercer.coerce(value, depth)
+        return coerced
 
-    def _mend_items(self, items: list[Any], depth: int) -> list[Any]:
-        fixed = [self._child(index).mend(item, depth) for index, item in enumerate(items[: self._fixed_items])]
-        shape = self._child(self._fixed_items)
-        return fixed + [item if type(item) in shape._final else shape.mend(item, depth) for item in items[len(fixed) :]]
+    def _coerce_items(self, items: list[Any], depth: int) -> list[Any]:
+        fixed = [self._child(index).coerce(item, depth) for index, item in enumerate(items[: self._fixed_items])]
+        coercer = self._child(self._fixed_items)
+        return fixed + [
+            item if type(item) in coercer._final else coercer.coerce(item, depth) for item in items[len(fixed) :]
+        ]
 
-    def _child(self, step: str | int | None) -> "Shape":
+    def _child(self, step: str | int | None) -> "Coercer":
         """Built when first needed, since a schema may contain itself. `None` is any undeclared name."""
         if step not in self._children:
             schemas = [schema for branch in self._branches if (schema := _step_into(branch, step)) is not None]
             key = tuple(map(id, schemas))
             if key not in self._known:
-                self._known[key] = Shape(schemas or [True], self._root, self._known)
+                self._known[key] = Coercer(schemas or [True], self._root, self._known)
             self._children[step] = self._known[key]
         return self._children[step]
 
@@ -79,8 +81,8 @@ class Shape:
         if not isinstance(schema, dict):
             return _ANY
         types = _ANY
-        if stated := schema.get("type"):
-            types &= {each for name in ([stated] if isinstance(stated, str) else stated) for each in _TYPES[name]}
+        if stated := types_of(schema):
+            types &= {each for name in stated for each in _TYPES[name]}
         elif "enum" in schema or "const" in schema:
             types &= set(map(type, schema.get("enum") or [schema.get("const")]))
         for part in schema.get("allOf", ()):

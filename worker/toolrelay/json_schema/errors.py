@@ -1,4 +1,4 @@
-"""Tells a model what each bad argument should be, so that it can fix them all at once."""
+"""Validation errors that tell a model what each bad argument should be, so that it can fix them all at once."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _MAX_EXAMINED = 10_000
 _MAX_RECORD = 200
 _CAUSED_BY_CUTTING = ("minItems", "minProperties", "contains", "minContains")
 
-_SHOULD = {
+_EXPECTATIONS = {
     "minimum": "be at least {}",
     "maximum": "be at most {}",
     "exclusiveMinimum": "be above {}",
@@ -33,7 +33,7 @@ _SHOULD = {
 }
 
 
-def complaints(arguments: dict[str, Any], validator: Draft202012Validator, schema: Schema) -> dict[str, str]:
+def validation_errors(arguments: dict[str, Any], validator: Draft202012Validator, schema: Schema) -> dict[str, str]:
     """What is wrong with arguments that the validator has refused, by name."""
     samples = {name: _Sample(value) for name, value in arguments.items() if name in schema["properties"]}
     cut = [name for name, sample in samples.items() if sample.is_cut]
@@ -41,10 +41,10 @@ def complaints(arguments: dict[str, Any], validator: Draft202012Validator, schem
     for error in validator.iter_errors(arguments | {name: samples[name].value for name in cut}):
         if cut and error.kind.name in _CAUSED_BY_CUTTING:
             continue
-        for path, text in _complaints(error, schema):
+        for path, text in _messages(error, schema):
             sentences = found[str(path[0]) if path else ""]
             if len(sentences) < _MAX_PER_ARGUMENT:
-                sentences.append(f"{_place(path)} {text}.")
+                sentences.append(f"{_location(path)} {text}.")
     unseen = f"does not fit its schema, in its size or past its first {_MAX_EXAMINED:,} values. Send less at once."
     return {name: " ".join(sentences) for name, sentences in found.items()} or {
         name: f"'{name}' {unseen}" for name in cut
@@ -74,7 +74,7 @@ class _Sample:
         return self._room > 0
 
 
-def _complaints(error: ValidationError, schema: Schema) -> Iterator[tuple[list[str | int], str]]:
+def _messages(error: ValidationError, schema: Schema) -> Iterator[tuple[list[str | int], str]]:
     path, keyword = list(error.instance_path), error.kind.name
     details: dict[str, Any] = error.kind.as_dict()
     if keyword == "required":
@@ -86,20 +86,22 @@ def _complaints(error: ValidationError, schema: Schema) -> Iterator[tuple[list[s
             meant = closest(name, declared)
             yield [*path, name], f"is not declared: {f'use {meant!r}' if meant else 'leave it out'}"
     else:
-        yield path, _should(error)
+        yield path, _expectation(error)
 
 
-def _should(error: ValidationError) -> str:
+def _expectation(error: ValidationError) -> str:
     keyword, details = error.kind.name, error.kind.as_dict()
     if keyword == "type":
         return f"should be of type {' or '.join(details['types'])}, not {_found(error.instance)}"
-    if keyword in _SHOULD:
-        return "should " + _SHOULD[keyword].format(shorten(exactjson.text(next(iter(details.values()))), 1000))
+    if keyword in _EXPECTATIONS:
+        return "should " + _EXPECTATIONS[keyword].format(shorten(exactjson.text(next(iter(details.values()))), 1000))
     if keyword in ("anyOf", "oneOfNotValid") and details.get("context"):
         firsts = (errors[0] for errors in details["context"][:_MAX_PER_ARGUMENT] if errors)
         depth = len(error.instance_path)
         reasons = (
-            f"{_place(first.instance_path)} {_should(first)}" if len(first.instance_path) > depth else _should(first)
+            f"{_location(first.instance_path)} {_expectation(first)}"
+            if len(first.instance_path) > depth
+            else _expectation(first)
             for first in firsts
         )
         return "fits none of its forms: " + shorten("; or ".join(dict.fromkeys(reasons)), 1000)
@@ -116,6 +118,6 @@ def _found(value: Any) -> str:
     return exactjson.TYPE_NAMES.get(type(value), "number")
 
 
-def _place(path: list[str | int]) -> str:
+def _location(path: list[str | int]) -> str:
     steps = "".join(f"[{step}]" if isinstance(step, int) else f".{shorten(step)}" for step in path)
     return f"'{shorten(steps.removeprefix('.'), 200)}'" if path else "The arguments object"

@@ -4,8 +4,7 @@ from itertools import combinations
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.json_schema.keywords import KEYWORDS, Schema, resolve
-from toolrelay.json_schema.non_strict import types_of
+from toolrelay.json_schema.keywords import KEYWORDS, Schema, resolve, types_of
 
 _ANNOTATIONS = frozenset(
     (

@@ -1,4 +1,4 @@
-"""The keywords of JSON Schema, and how to walk, resolve and validate with them."""
+"""The keywords of JSON Schema, and helpers that walk, resolve and validate a schema."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -76,3 +76,9 @@ def or_null(schema: Schema) -> Schema:
             values = schema[keyword] if isinstance(schema[keyword], list) else [schema[keyword]]
             widened[keyword] = values if null in values else [*values, null]
     return widened
+
+
+def types_of(schema: Schema) -> list[str]:
+    """The names under `type`, which may be one or a list."""
+    stated = schema.get("type", [])
+    return stated if isinstance(stated, list) else [stated]

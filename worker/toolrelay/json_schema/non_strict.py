@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.json_schema.keywords import Schema, map_subschemas
+from toolrelay.json_schema.keywords import Schema, map_subschemas, types_of
 
 _REFUSED_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "not", "enum", "const")
 
@@ -20,11 +20,6 @@ def move_to_description(schema: Schema, keywords: list[str]) -> Schema:
     listed = ", ".join(f"{keyword}: {exactjson.text(schema[keyword])}" for keyword in keywords)
     rest = {keyword: value for keyword, value in schema.items() if keyword not in keywords}
     return rest | {"description": f"{schema.get('description', '')} ({listed})".lstrip()}
-
-
-def types_of(schema: Schema) -> list[str]:
-    stated = schema.get("type", [])
-    return stated if isinstance(stated, list) else [stated]
 
 
 def _with_items(schema: Any) -> Any:

@@ -40,17 +40,17 @@ def result(response: Response, options: ResultOptions, redactor: CallRedactor) -
             raise _failure(UnusableBody("its response is not JSON"), response, options, redactor)
         content, options = decoding.describe(content), options._replace(doubt_when=None, error_when=None)
     try:
-        text = redactor.in_api_text(selection.select(content, options))
+        text = redactor.redact(selection.select(content, options))
     except (ReportedError, UnusableBody) as error:
         raise _failure(error, response, options, redactor) from None
     if options.select and text.lstrip("-") == REDACTED:  # A number alone, and the result has to be JSON.
         text = "null"
     if response.status == _ACCEPTED and (location := _location(response, redactor)):
         body = exactjson.value_or_text(text, from_an_api=True)
-        text = redactor.in_api_text(exactjson.text({"status": _ACCEPTED, "location": location, "body": body}))
+        text = redactor.redact(exactjson.text({"status": _ACCEPTED, "location": location, "body": body}))
     cut = fit(text, options.max_bytes)
     # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
-    return CallResult(Outcome.OK, text if cut is text else redactor.in_api_text(cut))
+    return CallResult(Outcome.OK, text if cut is text else redactor.redact(cut))
 
 
 def http_error(response: Response, options: ResultOptions, redactor: CallRedactor) -> CallFailed:
@@ -74,8 +74,8 @@ def preview(response: Response, redactor: CallRedactor) -> str:
     """The start of a body as redacted text, for a log. It takes little time, however large the body."""
     content = decoding.decode(Response(response.status, response.headers, response.body[:_PREVIEW_BYTES]))
     if isinstance(content, Media):
-        return redactor.in_api_text(decoding.describe(Media(content.mime_type, response.body)))
-    text = redactor.in_api_text(content)
+        return redactor.redact(decoding.describe(Media(content.mime_type, response.body)))
+    text = redactor.redact(content)
     # The end of a part may hold half a credential, which nothing finds.
     return text if len(response.body) <= _PREVIEW_BYTES else text[:-_PREVIEW_MARGIN]
 
@@ -87,11 +87,11 @@ def _as_text(content: str | Media) -> str:
 def _file_result(file: Media, redactor: CallRedactor) -> CallResult:
     """Redacting would break a file, so one that holds a credential is only described."""
     text = file.data.decode("latin-1")
-    return CallResult(Outcome.OK, decoding.describe(file), media=file if redactor.in_api_text(text) == text else None)
+    return CallResult(Outcome.OK, decoding.describe(file), media=file if redactor.redact(text) == text else None)
 
 
 def _error_body(text: str, options: ResultOptions, redactor: CallRedactor) -> str:
-    return cut_error_body(redactor.in_api_text(text), options.max_bytes)
+    return cut_error_body(redactor.redact(text), options.max_bytes)
 
 
 def _failure(
@@ -102,7 +102,7 @@ def _failure(
         outcome, message, leaves_doubt = Outcome.API_ERROR, "The API reported an error.", error.leaves_doubt
         body = _error_body(exactjson.text(error.found), options, redactor)
     else:
-        cause = shorten(redactor.in_api_text(str(error)), _MAX_CAUSE)
+        cause = shorten(redactor.redact(str(error)), _MAX_CAUSE)
         outcome, message, leaves_doubt = Outcome.BAD_RESPONSE, f"The API accepted the request, but {cause}.", False
         body = None
     return CallFailed(outcome, message, leaves_doubt=leaves_doubt, status=response.status, body=body, location=location)
@@ -112,4 +112,4 @@ def _location(response: Response, redactor: CallRedactor) -> str | None:
     """After a 202, where the work can be watched."""
     names = _STATUS_HEADERS if response.status == _ACCEPTED else ("Location",)
     location = next(filter(None, map(response.headers.get, names)), None)
-    return location and shorten(redactor.in_api_text(header_text(location)), _MAX_LOCATION)
+    return location and shorten(redactor.redact(header_text(location)), _MAX_LOCATION)

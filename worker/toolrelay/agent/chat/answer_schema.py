@@ -13,8 +13,7 @@ from toolrelay.catalog.files.errors import errors_prefixed_with
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import shorten
-from toolrelay.json_schema.keywords import KEYWORDS, Schema
-from toolrelay.json_schema.non_strict import types_of
+from toolrelay.json_schema.keywords import KEYWORDS, Schema, types_of
 
 SchemaSource = str | os.PathLike[str] | Mapping[str, Any]
 

@@ -16,7 +16,7 @@ from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.text import suggestion
 from toolrelay.formats import FORMATS, InvalidMessage
 from toolrelay.formats.base import sdk_values
-from toolrelay.functions.arguments import ArgumentChecker, read_arguments
+from toolrelay.functions.arguments import ArgumentValidator, read_arguments
 from toolrelay.functions.fields import from_json_text
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.non_strict import non_strict_schema
@@ -35,7 +35,7 @@ class CallerTool:
         is_schema = isinstance(parameters, dict) and parameters
         self._schema = {"properties": {}} | parameters | {"type": "object"} if is_schema else tool.schema
         try:
-            self._checker = ArgumentChecker(self._schema)
+            self._checker = ArgumentValidator(self._schema)
         except ValueError as error:
             raise ValueError(f"is no valid JSON Schema: {str(error).splitlines()[0]}") from None
 

@@ -37,4 +37,4 @@ class RequestContext:
         origin = self.endpoint.origin
         if any(self.function.parameters[each.name].is_credential for each in origin.placeholders):
             return origin.filled_with("…")
-        return self.redactor.in_api_text(request.origin.host_port_subcomponent or "")
+        return self.redactor.redact(request.origin.host_port_subcomponent or "")

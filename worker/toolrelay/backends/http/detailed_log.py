@@ -21,6 +21,6 @@ def log_response(log: FilteringBoundLogger, response: Response, redactor: CallRe
     log.info(
         "http.response",
         status=response.status,
-        headers=redactor.in_headers(headers, own=False),
+        headers=redactor.redact_headers(headers, own=False),
         body=shorten(preview(response, redactor), _MAX_BODY),
     )

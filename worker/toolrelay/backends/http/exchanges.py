@@ -104,7 +104,7 @@ class Exchanges:
 
 
 def _not_followed(response: Response, context: RequestContext, why: egress.Forbidden) -> CallFailed:
-    place = context.redactor.in_own_text(header_text(response.headers["Location"])).partition("?")[0][:200]
+    place = context.redactor.redact_own(header_text(response.headers["Location"])).partition("?")[0][:200]
     message = f"The API got the request, and may have acted on it. Its redirect was not followed: {place} {why}."
     return CallFailed(Outcome.BLOCKED, message, status=response.status)
 

@@ -5,8 +5,8 @@ from urllib.parse import urljoin
 from yarl import URL
 
 from toolrelay.backends.http.egress import Forbidden
-from toolrelay.backends.http.render.address import split_url
 from toolrelay.backends.http.render.request import Request
+from toolrelay.backends.http.render.url import split_url
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.results.response import Response
 
@@ -55,6 +55,6 @@ def next_request(request: Request, response: Response, redactor: CallRedactor, *
         raise Forbidden("would get the request's body")
     if is_write and method != "GET":
         raise Forbidden("would get the write without its headers")
-    if redactor.in_api_text(url := f"{origin}{target}".encode(errors="replace").decode()) != url:
+    if redactor.redact(url := f"{origin}{target}".encode(errors="replace").decode()) != url:
         raise Forbidden("would get a credential in its URL")
     return Request(method, origin, target, {}, None)

@@ -9,7 +9,7 @@ from toolrelay.backends.http.auth.schemes import read_auth
 from toolrelay.backends.http.render.hosts import HostPattern
 from toolrelay.backends.http.render.request import Method
 from toolrelay.core.settings import CaseInsensitiveEnum
-from toolrelay.functions.fields import Commas, Count, JsonText, Query, SpecModel, WholeNumber, matching
+from toolrelay.functions.fields import CommaSeparated, Count, JsonText, Query, SpecModel, WholeNumber, matching
 from toolrelay.functions.spec import FunctionSpec
 
 HeaderName = Annotated[str, matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "a header name, with no spaces or placeholders")]
@@ -68,11 +68,11 @@ class HttpSpec(FunctionSpec):
     """The request's body. A text that is exactly one {{placeholder}} takes its value's JSON type."""
     retries: Annotated[int, Field(ge=0, le=10), WholeNumber] = 2
     """Further attempts, where another is safe."""
-    retry_on: Annotated[list[Status], Commas] = []
+    retry_on: Annotated[list[Status], CommaSeparated] = []
     """Statuses by which this API says that it did nothing, so that even a write is sent again."""
     idempotency_header: HeaderName | None = None
     """The header on which the API deduplicates, such as Idempotency-Key. The worker fills it."""
-    allow_hosts: Annotated[list[HostPattern], Commas] = []
+    allow_hosts: Annotated[list[HostPattern], CommaSeparated] = []
     """Where an argument or a redirect may lead: api.x.example, *.x.example, 10.0.0.7:8080 or *."""
     auth: Annotated[AuthSpec | None, BeforeValidator(read_auth)] = None
     """Basic or OAuth 2 sign-in. Its values take {{placeholders}}."""

@@ -15,7 +15,7 @@ from toolrelay.functions.templates import Template
 from toolrelay.importers.builder import FunctionBuilder, RawSpec
 from toolrelay.importers.credentials import SecretCollector, prefix_for_host, secret_name
 from toolrelay.importers.draft.secret_detection import find_credentials, pattern_for
-from toolrelay.json_schema.non_strict import types_of
+from toolrelay.json_schema.keywords import types_of
 
 _REQUEST_KEYS = ("endpoint", "headers", "body", "auth")
 # Narrower than `is_credential_name`: a stored item's `key` or a new user's password is the agent's to give.

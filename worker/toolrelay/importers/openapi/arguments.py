@@ -13,7 +13,7 @@ from toolrelay.importers.openapi.nodes import Node
 from toolrelay.importers.openapi.schemas import SchemaConverter
 from toolrelay.importers.openapi.security import SecuritySchemes
 from toolrelay.importers.prose import sentences
-from toolrelay.json_schema.keywords import Schema, walk
+from toolrelay.json_schema.keywords import Schema, types_of, walk
 
 _STYLES = {"spaceDelimited": "space", "pipeDelimited": "pipe"}
 
@@ -70,8 +70,8 @@ class ParameterBuilder:
 
     def types_of(self, schema: Schema, depth: int = 3) -> set[str]:
         resolved = self.schemas.dereference(schema)
-        if stated := resolved.get("type"):
-            return {stated} if isinstance(stated, str) else set(stated)
+        if stated := types_of(resolved):
+            return set(stated)
         return {name for branch in resolved.get("anyOf", ()) if depth for name in self.types_of(branch, depth - 1)}
 
     def never_null(self, schema: Schema) -> Schema:

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urljoin
 
-from toolrelay.backends.http.render.address import split_url
+from toolrelay.backends.http.render.url import split_url
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.importers.builder import FunctionBuilder, literal
 from toolrelay.importers.names import constant_name

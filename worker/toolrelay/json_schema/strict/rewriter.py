@@ -18,8 +18,7 @@ from toolrelay.json_schema.flattening import (
     resolve_or_raise,
     sole_reference,
 )
-from toolrelay.json_schema.keywords import Schema, validator_for
-from toolrelay.json_schema.non_strict import types_of
+from toolrelay.json_schema.keywords import Schema, types_of, validator_for
 from toolrelay.json_schema.strict.bounds import BOUNDS, with_bounds, with_description
 from toolrelay.json_schema.strict.subset import StrictSubset
 

@@ -12,7 +12,7 @@ from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
 from toolrelay.functions.templates import Template
-from toolrelay.functions.values import RenderErrors, Values, blame
+from toolrelay.functions.values import RenderErrors, Values, add_errors
 
 
 class BasicSpec(AuthSpec):
@@ -45,7 +45,7 @@ class BasicAuth(AuthFlow[BasicSpec]):
         username, password = self._username(values, errors) or "", self._password(values, errors) or ""
         if ":" in username:
             why = "cannot hold a colon, as the user name of Basic authentication"
-            blame(Template.parse(self.spec.username), errors, why)
+            add_errors(Template.parse(self.spec.username), errors, why)
         return basic_header(username, password, redactor)
 
     async def sign(self, request: Request, context: RequestContext) -> None:
@@ -59,5 +59,5 @@ class BasicAuth(AuthFlow[BasicSpec]):
 
 def basic_header(username: str, password: str, redactor: CallRedactor) -> str:
     token = base64.b64encode(f"{username}:{password}".encode()).decode()
-    redactor.passing += (token, password)
+    redactor.per_call += (token, password)
     return f"Basic {token}"

@@ -46,7 +46,7 @@ class AuthFlow(ABC, Generic[AuthSpecT]):
 
     @abstractmethod
     def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> Any:
-        """The call's credentials, without I/O. Adds what it derives from a secret to `redactor.passing`."""
+        """The call's credentials, without I/O. Adds what it derives from a secret to `redactor.per_call`."""
 
     @abstractmethod
     async def sign(self, request: Request, context: RequestContext) -> None:

@@ -14,7 +14,7 @@ from toolrelay.backends.http.render.url import UrlRenderer, compile_url
 from toolrelay.core.settings import CaseInsensitiveEnum
 from toolrelay.core.text import shorten
 from toolrelay.credentials.call_redactor import CallRedactor
-from toolrelay.functions.fields import Commas
+from toolrelay.functions.fields import CommaSeparated
 from toolrelay.functions.sensitivity import in_credential_places
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
@@ -47,7 +47,7 @@ class OAuth2Spec(AuthSpec):
     """Sent as grant_type."""
     client_auth: ClientAuth = ClientAuth.BASIC
     """Whether the client's id and secret go in a Basic header or in the body."""
-    scopes: Annotated[list[str], Commas] = []
+    scopes: Annotated[list[str], CommaSeparated] = []
     """The scopes to ask for."""
     params: dict[str, str] = {}
     """Further fields of the token request, such as audience or refresh_token."""
@@ -80,7 +80,7 @@ class OAuth2(AuthFlow[OAuth2Spec]):
 
     def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> Request:
         form = {name: text for name, render in self._form.items() if (text := render(values, errors)) is not None}
-        redactor.passing += tuple(form[name] for name in _SECRET_FIELDS if name in form)
+        redactor.per_call += tuple(form[name] for name in _SECRET_FIELDS if name in form)
         headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
         if self._basic:
             # Form-encoded first: RFC 6749, section 2.3.1.

@@ -72,8 +72,8 @@ class Tokens:
         token = fetch.result() if fetch.done() else _failure("The token endpoint did not answer in time.")
         if isinstance(token, CallFailed):
             raise CallFailed(token.outcome, token.message, **token.details)
-        if token.text not in context.redactor.passing:
-            context.redactor.passing += (token.text,)
+        if token.text not in context.redactor.per_call:
+            context.redactor.per_call += (token.text,)
         return token.text
 
     async def _fetch(self, request: Request, endpoint: Endpoint, context: RequestContext) -> _Token | CallFailed:
@@ -93,7 +93,7 @@ class Tokens:
             self.redactor = Redactor(self._newest)
             return _Token(text, asked_at + _useful_life(fields.get("expires_in")))
         told = ": ".join(str(fields[key]) for key in ("error", "error_description") if key in fields) or "no token"
-        cause = f"The token endpoint answered {response.status} ({context.redactor.in_api_text(told)[:300]})."
+        cause = f"The token endpoint answered {response.status} ({context.redactor.redact(told)[:300]})."
         retry_after = retries.parse_retry_after(response.headers.get("Retry-After"))
         return _failure(cause, retryAfter=retry_after and math.ceil(retry_after))
 

@@ -6,8 +6,8 @@ from html import escape
 from typing import Any
 
 from toolrelay.backends.http.render.content import Body, Encoding
-from toolrelay.backends.http.render.forms import Form
-from toolrelay.backends.http.render.parts import BYTES, Labels
+from toolrelay.backends.http.render.forms import FormEncoder
+from toolrelay.backends.http.render.multipart import BYTES, PartMetadata
 from toolrelay.backends.http.render.request import Method
 from toolrelay.backends.http.render.trees import ABSENT, TreeRenderer, compile_tree
 from toolrelay.core import exactjson
@@ -51,7 +51,7 @@ def _compile_value(body: Body, parameters: dict[str, Parameter]) -> TreeRenderer
 def _compile_encoding(body: Body, parameters: dict[str, Parameter]) -> Callable[[Any, Values, RenderErrors], Encoded]:
     whole = parameters[body.tree.sole.name] if isinstance(body.tree, Template) and body.tree.sole else None
     if whole and whole.content_type:
-        labels = Labels(whole, parameters)
+        labels = PartMetadata(whole, parameters)
         return lambda value, values, errors: (value, labels.media_type(values, errors) or BYTES)
     if (whole and whole.file) or body.encoding in (Encoding.XML, Encoding.TEXT):
         implied = None if body.has_content_type else BYTES
@@ -59,7 +59,7 @@ def _compile_encoding(body: Body, parameters: dict[str, Parameter]) -> Callable[
     if body.encoding is Encoding.JSON:
         implied = None if body.has_content_type else "application/json"
         return lambda value, _values, _errors: (exactjson.dumps(value), implied)
-    form = Form(body, whole, parameters)
+    form = FormEncoder(body, whole, parameters)
     return form.urlencoded if body.encoding is Encoding.FORM else form.multipart
 
 

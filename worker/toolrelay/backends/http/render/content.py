@@ -14,12 +14,12 @@ from toolrelay.functions.templates import Placeholder, Template
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(?: *;[ -~]*)?", re.ASCII)
 
-_SET_BY_THE_WORKER = ("host", "content-length", "transfer-encoding", "upgrade", "expect")
+_RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "upgrade", "expect")
 _CDATA = re.compile(r"<!\[CDATA\[.*?\]\]>", re.DOTALL)
 
 
 class Encoding(Enum):
-    """Each with the media types that pick it."""
+    """A body's encoding. Its value is the pattern of the media types that pick it."""
 
     JSON = r"(.*[/+]json)?"
     FORM = r"application/x-www-form-urlencoded"
@@ -30,6 +30,8 @@ class Encoding(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Body:
+    """A function's parsed body template."""
+
     tree: Any
     """JSON in which every string, keys too, is a `Template`."""
     encoding: Encoding
@@ -57,10 +59,10 @@ class Body:
 
 
 def parse_headers(headers: dict[str, Any]) -> dict[str, Template]:
-    """Raises `ValueError` with cause and cure."""
+    """Raises `ValueError` with the cause and the fix."""
     parsed: dict[str, Template] = {}
     for name, value in headers.items():
-        if name.lower() in _SET_BY_THE_WORKER:
+        if name.lower() in _RESERVED_HEADERS:
             raise ValueError(f"sets '{name}', which belongs to the connection. Remove it")
         if name.lower() in map(str.lower, parsed):
             raise ValueError(f"sets '{name}' twice. Keep one")
@@ -75,7 +77,7 @@ def parse_headers(headers: dict[str, Any]) -> dict[str, Template]:
 
 
 def parse_body(body: Any, headers: dict[str, Template]) -> Body | None:
-    """Raises `ValueError` with cause and cure."""
+    """Raises `ValueError` with the cause and the fix."""
     content_type = next(
         (value.filled_with("") for name, value in headers.items() if name.lower() == "content-type"), ""
     )

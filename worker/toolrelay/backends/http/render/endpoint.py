@@ -16,6 +16,8 @@ _HOST = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f:.]+", re.ASCII)
 
 
 class HostKind(Enum):
+    """How much of an endpoint's host comes from placeholders."""
+
     FIXED = auto()
     LABEL = auto()
     """https://{{shop}}.x.example"""
@@ -27,6 +29,8 @@ class HostKind(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
+    """A function's parsed URL template."""
+
     host_kind: HostKind
     origin: Template
     segments: list[Template]
@@ -47,7 +51,7 @@ class Endpoint:
 
 
 def parse_endpoint(endpoint: Template, variables: Mapping[str, str | None]) -> Endpoint:
-    """`variables` are the `env` parameters, None where not set. Raises `ValueError` with cause and cure."""
+    """`variables` are the `env` parameters, None where not set. Raises `ValueError` with the cause and the fix."""
     endpoint, fragment = _with_variables(endpoint, variables).partition("#")
     if fragment and fragment.placeholders:
         raise ValueError("has a placeholder after '#', which is never sent. Write %23 for a '#' that is")
@@ -62,9 +66,16 @@ def parse_endpoint(endpoint: Template, variables: Mapping[str, str | None]) -> E
         host, *segments = (rest or Template(())).split("/")
         origin = Template.of((*scheme.parts, "://", *host.parts))
         host_kind = _host_kind(origin, host)
-    pairs = [pair.with_quotes_marked(unquote_plus).map_text(sendable) for pair in query.split("&")] if query else []
+    pairs = (
+        [pair.with_quotes_marked(unquote_plus).map_text(encode_for_request_line) for pair in query.split("&")]
+        if query
+        else []
+    )
     return Endpoint(
-        host_kind, origin, [segment.map_text(sendable) for segment in segments], [pair.partition("=") for pair in pairs]
+        host_kind,
+        origin,
+        [segment.map_text(encode_for_request_line) for segment in segments],
+        [pair.partition("=") for pair in pairs],
     )
 
 
@@ -75,13 +86,13 @@ def parse_origin(text: str) -> URL | None:
         return None
     try:
         url = URL(text)
-        is_sound = _HOST.fullmatch(url.raw_host or "") and url.explicit_port != 0
+        is_valid = _HOST.fullmatch(url.raw_host or "") and url.explicit_port != 0
     except ValueError:
         return None
-    return (url.with_port(None) if url.is_default_port() else url) if is_sound else None
+    return (url.with_port(None) if url.is_default_port() else url) if is_valid else None
 
 
-def sendable(text: str) -> str:
+def encode_for_request_line(text: str) -> str:
     """Encodes only what cannot stand in a request line, so that a signed query keeps its bytes."""
     return quote(text, safe=punctuation, errors="surrogateescape")
 

@@ -1,13 +1,19 @@
 """Spreads a list or an object over the fields of a query or a form."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import quote
 
-from toolrelay.backends.http.render.address import percent_encoded
 from toolrelay.functions.spec import Style
 from toolrelay.functions.values import RenderError, as_text
 
 _DELIMITERS = {Style.COMMA: ",", Style.SPACE: " ", Style.PIPE: "|"}
+_UNRESERVED = re.compile(r"[A-Za-z0-9_.~-]*")
+
+
+def percent_encoded(text: str) -> str:
+    return text if _UNRESERVED.fullmatch(text) else quote(text, safe="", errors="surrogateescape")
 
 
 def spread(name: str, value: Any, style: Style) -> Iterator[tuple[str, Any]]:
@@ -39,6 +45,6 @@ def encode_field(value: Any, style: Style) -> str:
     return text.replace("%2C", ",") if style is Style.COMMA else text
 
 
-def claims_a_key(name: str, own_keys: set[str]) -> bool:
+def overrides_key(name: str, own_keys: set[str]) -> bool:
     """Whether a field that a value brought along would stand in for one of the template's."""
     return name in own_keys or name.partition("[")[0] in own_keys

@@ -3,25 +3,26 @@
 from collections.abc import Iterator
 from typing import Any
 
-from toolrelay.backends.http.render.address import percent_encoded
 from toolrelay.backends.http.render.content import Body
-from toolrelay.backends.http.render.fields import claims_a_key, encode_field, spread
-from toolrelay.backends.http.render.parts import Labels, as_part
+from toolrelay.backends.http.render.fields import encode_field, overrides_key, percent_encoded, spread
+from toolrelay.backends.http.render.multipart import PartMetadata, as_part
 from toolrelay.functions.spec import Parameter, Style
 from toolrelay.functions.values import RenderError, RenderErrors, Values
 
 
-class Form:
+class FormEncoder:
+    """An encoder for one function's form body, URL-encoded or multipart."""
+
     def __init__(self, body: Body, whole: Parameter | None, parameters: dict[str, Parameter]) -> None:
         """`whole` is the parameter that is all of the fields, if one is."""
         self._sources = {name: parameters[placeholder.name] for name, placeholder in body.fields.items()}
-        self._labels = {name: Labels(each, parameters) for name, each in self._sources.items() if each.labels}
+        self._labels = {name: PartMetadata(each, parameters) for name, each in self._sources.items() if each.labels}
         self._item_labels = {
-            name: [(each, Labels(each, parameters)) for each in sources]
+            name: [(each, PartMetadata(each, parameters)) for each in sources]
             for name, sources in body.list_fields(parameters).items()
         }
         self._whole = whole
-        self._blamed = [each.name for template in body.templates for each in template.placeholders]
+        self._parameter_names = [each.name for template in body.templates for each in template.placeholders]
 
     def urlencoded(self, members: Any, _values: Values, errors: RenderErrors) -> tuple[bytes, None]:
         fields = self._fields(members, errors, Style.DEEP_OBJECT)
@@ -52,11 +53,11 @@ class Form:
             style = style or Style.REPEAT
             try:
                 for key, item in spread(name, value, style):
-                    if type(value) is dict and style is Style.REPEAT and claims_a_key(key, set(members) - {name}):
+                    if type(value) is dict and style is Style.REPEAT and overrides_key(key, set(members) - {name}):
                         raise RenderError("cannot hold a key that the form already has")
                     yield key, "" if item is None else item, style
-            except RenderError as unfit:
-                errors.update(dict.fromkeys([source.name] if source else self._blamed, str(unfit)))
+            except RenderError as error:
+                errors.update(dict.fromkeys([source.name] if source else self._parameter_names, str(error)))
 
 
 def _is_sent(parameter: Parameter, values: Values) -> bool:

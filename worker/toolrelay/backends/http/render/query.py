@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote_plus
 
-from toolrelay.backends.http.render.address import percent_encoded
-from toolrelay.backends.http.render.fields import claims_a_key, encode_field, spread
+from toolrelay.backends.http.render.fields import encode_field, overrides_key, percent_encoded, spread
 from toolrelay.functions.spec import Parameter, Style
 from toolrelay.functions.templates import Placeholder, Template
-from toolrelay.functions.values import RenderError, RenderErrors, Values, blame, compile_text, quoted_text
+from toolrelay.functions.values import RenderError, RenderErrors, Values, add_errors, compile_text, quoted_text
 
 PairRenderer = Callable[[Values, RenderErrors], list[str]]
 
@@ -32,13 +31,13 @@ def _compile_pair(
     def render(values: Values, errors: RenderErrors) -> list[str]:
         if (name := render_key(values, errors)) is None:
             return []
-        if key_is_chosen and claims_a_key(unquote_plus(name), own_keys):
-            blame(key, errors, "cannot name a key that the query already has")
+        if key_is_chosen and overrides_key(unquote_plus(name), own_keys):
+            add_errors(key, errors, "cannot name a key that the query already has")
         if sole and type(several := values.get(sole.name)) in (list, dict):
             try:
                 return _spread(name, several, parameters[sole.name].style or Style.REPEAT, own_keys)
-            except RenderError as unfit:
-                errors.setdefault(sole.name, str(unfit))
+            except RenderError as error:
+                errors.setdefault(sole.name, str(error))
         if render_value is None:
             return [name]
         return [] if (text := render_value(values, errors)) is None else [f"{name}={text}"]
@@ -49,7 +48,7 @@ def _compile_pair(
 def _spread(written: str, value: Any, style: Style, own_keys: set[str]) -> list[str]:
     name, pairs = unquote_plus(written), []
     for key, item in spread(name, value, style):
-        if style is Style.REPEAT and key != name and claims_a_key(key, own_keys):
+        if style is Style.REPEAT and key != name and overrides_key(key, own_keys):
             raise RenderError("cannot hold a key that the query already has")
         pairs.append(f"{written if key == name else percent_encoded(key)}={encode_field(item, style)}")
     return pairs

@@ -22,7 +22,7 @@ class Method(CaseInsensitiveEnum):
 
 @dataclass(slots=True)
 class Request:
-    """One HTTP request."""
+    """A rendered HTTP request."""
 
     method: str
     origin: URL
@@ -36,7 +36,7 @@ class Request:
     def redacted(self, redactor: CallRedactor) -> dict[str, Any]:
         return {
             "method": self.method,
-            "url": redactor.in_own_text(f"{self.origin}{self.target}"),
-            "headers": redactor.in_headers(self.headers.items(), own=True),
-            "body": None if self.body is None else redactor.in_own_text(self.body.decode(errors="replace")),
+            "url": redactor.redact_own(f"{self.origin}{self.target}"),
+            "headers": redactor.redact_headers(self.headers.items(), own=True),
+            "body": None if self.body is None else redactor.redact_own(self.body.decode(errors="replace")),
         }

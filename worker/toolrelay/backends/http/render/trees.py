@@ -8,7 +8,7 @@ from typing import Any
 
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.templates import Template
-from toolrelay.functions.values import RenderErrors, Values, blame, compile_text, quoted_text
+from toolrelay.functions.values import RenderErrors, Values, add_errors, compile_text, quoted_text
 
 TreeRenderer = Callable[[Values, RenderErrors], Any]
 
@@ -53,7 +53,7 @@ def _compile_object(node: dict[Template, Any], parameters: dict[str, Parameter])
         for key, render_key, member in chosen:
             name, value = render_key(values, errors), member(values, errors)
             if name in fixed or name in members:
-                blame(key, errors, "cannot name a key that the body already has")
+                add_errors(key, errors, "cannot name a key that the body already has")
             elif name is not None and value is not ABSENT:
                 members[name] = value
         return members or ABSENT

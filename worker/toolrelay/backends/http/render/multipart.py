@@ -8,7 +8,7 @@ from toolrelay.backends.http.render.content import CONTROL_CHARACTER, MEDIA_TYPE
 from toolrelay.core import exactjson
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.templates import Placeholder, Template
-from toolrelay.functions.values import RenderError, RenderErrors, Values, as_text, blame, compile_text
+from toolrelay.functions.values import RenderError, RenderErrors, Values, add_errors, as_text, compile_text
 
 BYTES = "application/octet-stream"
 
@@ -16,7 +16,7 @@ Part = tuple[str | None, bytes | str, str | None]
 """Its file name, content and media type."""
 
 
-class Labels:
+class PartMetadata:
     """A parameter's `fileName` and `contentType`. Each is None where it is not stated, or its arguments are absent."""
 
     def __init__(self, parameter: Parameter, parameters: dict[str, Parameter]) -> None:
@@ -32,7 +32,7 @@ class Labels:
     def media_type(self, values: Values, errors: RenderErrors) -> str | None:
         text = self._render_type(values, errors)
         if text and not MEDIA_TYPE.fullmatch(text):
-            blame(self._type, errors, "should be a media type, such as text/csv")
+            add_errors(self._type, errors, "should be a media type, such as text/csv")
         return text or None
 
 

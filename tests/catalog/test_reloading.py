@@ -67,7 +67,7 @@ def test_no_prefix_of_a_file_is_served_with_less_than_the_whole(reload, suffix, 
     for end in range(len(text) + 1):
         for served in reload({f"{'b' if moves else 'a'}.{suffix}": text[:end]}, seconds=1).values():
             assert served.spec.approval in (whole.spec.approval, Approval())
-            assert (served.body, served.parameters) == (whole.body, whole.parameters)
+            assert (served.spec.body, served.parameters) == (whole.spec.body, whole.parameters)
     assert reload(seconds=10)["refund"].spec == whole.spec
 
 

@@ -3,16 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import jiter
 
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import CallResult, Media
-from toolrelay.functions.function import Function
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
 from toolrelay.json_schema.strict.subset import StrictSubset
+
+if TYPE_CHECKING:  # Clients load this module, and have no use for functions.
+    from toolrelay.functions.function import Function
 
 
 class InvalidMessage(Exception):
@@ -42,7 +44,7 @@ class ToolFormat(ABC):
     """The key of the one tool that holds all definitions, if they do not stand alone."""
 
     @abstractmethod
-    def define(self, function: Function, schema: Schema, *, strict: bool) -> dict[str, Any]: ...
+    def define(self, function: "Function", schema: Schema, *, strict: bool) -> dict[str, Any]: ...
 
 
 class Format(ToolFormat):

@@ -5,20 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolrelay.core import exactjson
 from toolrelay.core.text import shorten, suggestion
 from toolrelay.formats.base import InvalidMessage, ToolFormat
 from toolrelay.formats.mcp import Mcp
 from toolrelay.formats.messages import FORMATS
-from toolrelay.functions.function import Function
 from toolrelay.json_schema.flattening import UnsupportedSchema
 from toolrelay.json_schema.keywords import Schema
 from toolrelay.json_schema.non_strict import move_to_description, non_strict_schema
 from toolrelay.json_schema.strict.limits import exceeded_limit, measure
 from toolrelay.json_schema.strict.rewriter import strict_schema
 from toolrelay.json_schema.strict.subset import Measure
+
+if TYPE_CHECKING:  # Clients load this module, and have no use for functions.
+    from toolrelay.functions.function import Function
 
 TOOL_FORMATS: dict[str, ToolFormat] = {**FORMATS, "mcp": Mcp()}
 USE_ONLY = "Pick fewer functions with `only`."
@@ -39,7 +41,7 @@ class ToolDefinitions:
         return tools
 
 
-def define_tools(functions: Iterable[Function], format: str, *, strict: bool = False) -> ToolDefinitions:
+def define_tools(functions: Iterable["Function"], format: str, *, strict: bool = False) -> ToolDefinitions:
     """Raises `InvalidMessage` if the format is unknown."""
     provider = _find_format(format)
     builder = _DefinitionBuilder(provider, strict)
@@ -74,7 +76,7 @@ class _DefinitionBuilder:
     provider: ToolFormat
     strict: bool
 
-    def __call__(self, function: Function) -> _Definition:
+    def __call__(self, function: "Function") -> _Definition:
         provider, schema = self.provider, _with_file_hints(function)
         notes = list(_invalid_name_notes(function, provider))
         if self.strict and provider.subset:
@@ -97,7 +99,7 @@ def _find_format(name: str) -> ToolFormat:
     return TOOL_FORMATS[name]
 
 
-def _with_file_hints(function: Function) -> Schema:
+def _with_file_hints(function: "Function") -> Schema:
     """In words, since that is all of it that every provider passes on."""
     hinted = {
         name: move_to_description(schema | {"contentEncoding": "base64"}, ["contentEncoding"])
@@ -107,7 +109,7 @@ def _with_file_hints(function: Function) -> Schema:
     return function.schema | {"properties": function.schema["properties"] | hinted}
 
 
-def _invalid_name_notes(function: Function, provider: ToolFormat) -> Iterator[str]:
+def _invalid_name_notes(function: "Function", provider: ToolFormat) -> Iterator[str]:
     for name in function.schema["properties"]:
         if provider.parameter_names and not re.fullmatch(provider.parameter_names, name):
             yield (
@@ -116,7 +118,7 @@ def _invalid_name_notes(function: Function, provider: ToolFormat) -> Iterator[st
             )
 
 
-def _keep_to_request_limits(tools: dict[Function, _Definition], provider: ToolFormat) -> list[str]:
+def _keep_to_request_limits(tools: dict["Function", _Definition], provider: ToolFormat) -> list[str]:
     """Takes `strict` off the tools that no longer fit, since the provider would refuse the whole request."""
     if not provider.subset or not (limits := provider.subset.limits_per_request):
         return []

@@ -1,11 +1,15 @@
 """The `list_tools` message and its reply."""
 
+from typing import TYPE_CHECKING
+
 from toolrelay.core import exactjson
 from toolrelay.core.text import shorten
 from toolrelay.formats.base import InvalidMessage
 from toolrelay.formats.definitions import TOOL_FORMATS, USE_ONLY, define_tools
 from toolrelay.formats.messages import MAX_REPLY_BYTES, read_json
-from toolrelay.functions.function import Function
+
+if TYPE_CHECKING:  # Clients load this module, and have no use for functions.
+    from toolrelay.functions.function import Function
 
 LIST_TOOLS = "list_tools"
 
@@ -14,7 +18,7 @@ _MAX_NOTES_BYTES = 3000
 _MAX_NOTE = 400
 
 
-def write_listing(request: bytes, functions: list[Function]) -> tuple[bytes, dict[str, str]]:
+def write_listing(request: bytes, functions: list["Function"]) -> tuple[bytes, dict[str, str]]:
     """The reply's body and headers. Raises `InvalidMessage`."""
     format, strict = _read_request(request)
     definitions = define_tools(functions, format, strict=strict)

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from toolrelay.functions.spec import Parameter, ToolSpec
 from toolrelay.json_schema.keywords import Schema, walk
+
+if TYPE_CHECKING:  # Clients load this module, and have no use for specs.
+    from toolrelay.functions.spec import Parameter, ToolSpec
 
 
 @dataclass(frozen=True, eq=False)
 class Tool:
     """A name, a description and parameters. A `Function` adds how its calls are run."""
 
-    spec: ToolSpec
+    spec: "ToolSpec"
     schema: Schema
     """Of the arguments that a model gives."""
     filled_schema: Schema
@@ -23,7 +25,7 @@ class Tool:
         return self.spec.name
 
     @cached_property
-    def parameters(self) -> dict[str, Parameter]:
+    def parameters(self) -> dict[str, "Parameter"]:
         return {parameter.name: parameter for parameter in self.spec.parameters}
 
     @cached_property

@@ -1,10 +1,12 @@
 """The keywords of JSON Schema, and helpers that walk, resolve and validate a schema."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-import jsonschema_rs
+if TYPE_CHECKING:  # Clients load this module, and have no use for a validator.
+    import jsonschema_rs
+
 
 Schema = dict[str, Any]
 
@@ -30,8 +32,10 @@ KEYWORDS = frozenset(
 )
 
 
-def validator_for(schema: Schema) -> jsonschema_rs.Draft202012Validator:
+def validator_for(schema: Schema) -> "jsonschema_rs.Draft202012Validator":
     """Never fetches a `$ref`, and never quotes a value in a message."""
+    import jsonschema_rs
+
     return jsonschema_rs.Draft202012Validator(schema, offline=True, mask="it")
 
 

@@ -136,7 +136,7 @@ def test_a_file_or_a_text_may_be_the_whole_body():
         (post("text/xml; charset=latin-1", "<a/>"), "always sent as UTF-8"),
         (post("application/json", {"a": "{{a}}"}, parameter("a", file=True)), "is a file"),
         (post(MULTIPART, {"a": {"b": "{{a}}"}}, parameter("a", file=True)), "is a file"),
-        (function("f", URL, auth={"type": "oauth2"}), "needs 'tokenUrl'"),
+        (function("f", URL, auth={"type": "oauth2"}), "has no 'tokenUrl'"),
         (function("f", URL, auth={"type": "basic", "username": "{{who}}"}), "{{who}} has no parameter"),
         (function("f", URL, A, auth={"type": "oauth2", "tokenUrl": "https://{{a}}.x.example"}), "the model pick"),
         (function("f", URL, response={"selct": "a"}), "Did you mean 'select'?"),

@@ -45,7 +45,7 @@ SLIPS = r'"(parameters|properties)": (false|0)\}|\{"required": (false|0|\{\})\}|
 OPTIONS = {
     "approval": ("Approval", {}),
     "response": ("ResponseOptions", {}),
-    "auth": ("Auth", {"type": "oauth2", "tokenUrl": "https://x.example"}),
+    "auth": ("OAuth2Spec", {"type": "oauth2", "tokenUrl": "https://x.example"}),
     "pagination": ("Pagination", {"type": "link"}),
     "rateLimit": ("RateLimit", {"requests": 1}),
     "circuitBreaker": ("CircuitBreaker", {}),

@@ -8,7 +8,8 @@ from tests.support.catalog import write_functions
 from tests.support.processes import environment, toolrelay
 
 AGENT = """
-from toolrelay import SyncClient, tracing
+from toolrelay import SyncClient
+from toolrelay.telemetry import tracing
 tracing.export_if_asked()
 with SyncClient(queue="{queue}") as relay:
     assert relay.call("f", {{"q": "private-words"}}, id="call_9").outcome == "http_error"

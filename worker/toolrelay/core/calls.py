@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 MAX_TURN_SECONDS = 15 * 60
 """Seconds from delivery to the last moment of a turn: well inside RabbitMQ's consumer timeout."""
@@ -29,6 +29,16 @@ class Call:
     """A plain call asks for an image or PDF itself."""
 
 
+class Actor(NamedTuple):
+    """On whose behalf a turn is made. It is no credential."""
+
+    tenant: str | None = None
+    user: str | None = None
+
+
+NO_ACTOR = Actor()
+
+
 @dataclass(slots=True)
 class Envelope:
     """A turn's metadata, such as its deadline and context. It comes from the agent's code, never the model."""
@@ -47,3 +57,15 @@ class Envelope:
     traceparent: str | None = None
     owns_delivery: Callable[[], bool] = lambda: True
     """False once the broker may have handed this turn to another worker."""
+    actor: Actor = NO_ACTOR
+    received_at: float = field(default_factory=time.monotonic)
+    """When a worker first got it, which may be before it was parked."""
+    is_cancelled: bool = False
+    on_cancel: Callable[[], None] | None = None
+    """Set by the executor while it runs the turn."""
+
+    def cancel(self) -> None:
+        """Ends the calls that have not started, and the reads under way. A write under way finishes."""
+        self.is_cancelled = True
+        if self.on_cancel:
+            self.on_cancel()

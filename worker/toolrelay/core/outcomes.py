@@ -28,6 +28,8 @@ class Outcome(StrEnum):
     RATE_LIMITED = "rate_limited"
     CIRCUIT_OPEN = "circuit_open"
     UNREACHABLE = "unreachable"
+    # No write was sent.
+    CANCELLED = "cancelled"
     # Perhaps it did, and calling again is safe.
     TIMEOUT = "timeout"
     INTERRUPTED = "interrupted"

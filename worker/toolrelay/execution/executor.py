@@ -24,7 +24,7 @@ from toolrelay.telemetry.call_log import CallLog
 from toolrelay.telemetry.call_spans import CallSpans
 from toolrelay.telemetry.hooks import Hooks
 
-_NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED)
+_NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED, Outcome.CANCELLED)
 _EXPIRED = "The message's deadline passed before this call could start, so it was not sent."
 
 

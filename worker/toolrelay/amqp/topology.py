@@ -11,6 +11,7 @@ from toolrelay.core import logs
 from toolrelay.core.calls import MAX_TURN_SECONDS
 
 DELIVERY_LIMIT = 20
+WAITING_QUEUE_COUNT = 8
 
 # RabbitMQ 4 drops a message after 20 reads unless told otherwise, and on 3.x a limit of -1 drops it at once.
 _NO_DELIVERY_LIMIT = {"x-queue-type": "quorum", "x-delivery-limit": 2**31 - 1}
@@ -35,7 +36,7 @@ class QueueUnavailable(TimeoutError):
 
 @dataclass(frozen=True)
 class Queues:
-    """The names of the call, result and dead queues, which all derive from the first."""
+    """The names of the queues and the control exchange, which all derive from the call queue's."""
 
     calls: str
 
@@ -47,8 +48,18 @@ class Queues:
     def dead(self) -> str:
         return f"{self.calls}.dead"
 
+    @property
+    def waiting(self) -> list[str]:
+        """The queues of parked messages. They are declared when first needed, with the call queue's arguments."""
+        return [f"{self.calls}.waiting.{number}" for number in range(WAITING_QUEUE_COUNT)]
+
+    @property
+    def control(self) -> str:
+        """The fanout exchange that reaches every worker."""
+        return f"{self.calls}.control"
+
     def arguments(self) -> dict[str, dict[str, Any]]:
-        # After a crash, a classic queue headers its whole backlog as redelivered. A quorum queue headers what was held.
+        # After a crash, a classic queue marks its whole backlog as redelivered. A quorum queue marks what was held.
         calls = {
             "x-queue-type": "quorum",
             "x-delivery-limit": DELIVERY_LIMIT,

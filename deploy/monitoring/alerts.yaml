@@ -58,7 +58,7 @@ groups:
         annotations:
           summary: "One in twenty calls to {{ $labels.function }} takes over 10 s. Run `toolrelay report`."
 
-      # A breaker lets a call through after each cooldown, so one look may find it closed.
+      # A breaker lets a call through after each cooldown, so one scrape may find it closed.
       - alert: ToolrelayBreakerOpen
         expr: max by (function) (max_over_time(toolrelay_open_breakers[2m])) > 0
         for: 5m

@@ -28,7 +28,7 @@ function askWorkers(body, type) {
   return new Promise((resolve, reject) => {
     waiting.set(id, (reply) => {
       const answer = JSON.parse(reply.content);
-      // Anything but a list is a refusal of the whole message, such as a response that its provider disowned.
+      // Anything but a list is a refusal of the whole message, such as a response that its provider marked as failed.
       if (Array.isArray(answer)) resolve(answer);
       else reject(new Error(answer.content));
     });

@@ -91,7 +91,7 @@ class BrokerRoute:
             message_type=kind,
         )
         while True:
-            with suppress(NeverWritten):  # The process was paused with the message still in hand.
+            with suppress(NeverWritten):  # The process was paused before the message was sent.
                 confirmed = await self._publish(body, properties, envelope.deadline)
                 return await self._wait_for_reply(correlation_id, confirmed, envelope.deadline)
 

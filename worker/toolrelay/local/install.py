@@ -111,5 +111,5 @@ def _main() -> int:
 
 
 if __name__ == "__main__":
-    # A usual exit can end in a segmentation error while rattler's threads still run, after a successful install.
+    # A usual exit can end in a segmentation fault while rattler's threads still run, after a successful install.
     os._exit(_main())

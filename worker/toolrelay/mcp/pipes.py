@@ -10,7 +10,7 @@ MAX_LINE = 16 * 2**20
 
 
 def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
-    """CallRunner back on the running loop. A line over the limit arrives cut, one byte too long."""
+    """Calls back on the running loop. A line over the limit arrives cut, one byte too long."""
     loop = asyncio.get_running_loop()
 
     def read() -> None:

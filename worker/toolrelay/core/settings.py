@@ -72,6 +72,8 @@ class Settings(BaseSettings):
     functions: Path = Path("functions")
     queue: Annotated[str, AfterValidator(_queue_name)] = "tool_calls"
     concurrency: int = Field(256, ge=1, le=65535)
+    memory: int = Field(256, ge=1)
+    """In MiB. Half is for messages, and half for responses."""
     timeout: float = Field(30, gt=0, le=MAX_TIMEOUT)
     on_error: OnError = OnError.HANDLE
     log_level: LogLevel = LogLevel.DEBUG

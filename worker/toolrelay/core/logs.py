@@ -1,11 +1,9 @@
 """Structured logs: a JSON object a line, or readable colours on a terminal."""
 
-import asyncio
 import logging
 import os
 import socket
 import traceback
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
@@ -13,34 +11,12 @@ import orjson
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger
 
+from toolrelay.core.log_output import LineWriter
 from toolrelay.core.text import escape_surrogates
 
 WORKER = f"{socket.gethostname()}:{os.getpid()}"
 
-
-class _BufferedWriter:
-    """Writes the lines of one turn of the event loop with one system call."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        self._buffer: list[str] = []
-
-    def write(self, line: str) -> None:
-        self._buffer.append(line)
-        if len(self._buffer) == 1:
-            try:
-                asyncio.get_running_loop().call_soon(self.flush)
-            except RuntimeError:
-                self.flush()
-
-    info = warning = error = write
-
-    def flush(self) -> None:
-        lines, self._buffer = self._buffer, []
-        # A log reader that went away must not take the calls with it.
-        with suppress(OSError):
-            self._stream.write("\n".join([*lines, ""]))
-            self._stream.flush()
+_writer: LineWriter | None = None
 
 
 class _StructlogHandler(logging.Handler):
@@ -51,7 +27,8 @@ class _StructlogHandler(logging.Handler):
 
 def log_to(stream: TextIO) -> None:
     """Takes over the process's logging. For commands only: a library user's logging is theirs."""
-    writer = _BufferedWriter(stream)
+    global _writer
+    writer = _writer = LineWriter(stream, lambda lines: logger().error("log.dropped", lines=lines))
     render = structlog.dev.ConsoleRenderer(repr_native_str=True, sort_keys=False) if stream.isatty() else _as_json
     structlog.configure(
         processors=[_add_common_fields, render],
@@ -65,6 +42,11 @@ def log_to(stream: TextIO) -> None:
 
 
 is_heard = structlog.is_configured
+
+
+def is_backlogged() -> bool:
+    """Whether the log's reader has stalled or is far behind. It stays true until the reader has nearly caught up."""
+    return bool(_writer and _writer.backlog and _writer.backlog.is_long())
 
 
 def logger() -> FilteringBoundLogger:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from devtools.schemas.generator import schema_of
 from toolrelay.amqp.topology import Queues
+from toolrelay.core.actors import MAX_NAME_LENGTH
 from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.formats import LIST_TOOLS
@@ -20,6 +21,17 @@ _PROPERTIES = (
 )
 
 
+_Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
+
+
+class Actor(BaseModel):
+    """On whose behalf a message is sent. It is no credential."""
+
+    model_config = ConfigDict(extra="forbid")
+    tenant: _Name | None = None
+    user: _Name | None = None
+
+
 class CallHeaders(BaseModel):
     """The AMQP headers of a call message."""
 
@@ -29,8 +41,14 @@ class CallHeaders(BaseModel):
     """Lets the worker put `deadline` off where the functions' timeouts need it. It then sends a notice first."""
     context: dict[str, Any] | str | None = None
     """The values of `context` parameters: a table, or its JSON text."""
+    actor: Actor | str | None = None
+    """Who is calling: a table, or its JSON text."""
     only: str | list[str] | None = None
     """Comma-separated names, globs and tag:<label>. No other function is listed or run. A leading ! leaves one out."""
+    only_also: str | list[str] | None = Field(None, alias="only-also")
+    """A second list like `only`. A function has to pass both."""
+    approver: _Name | None = None
+    """Who approved. It is logged as `approved_by` on the calls that `approved` names."""
     approved: str | list[str] | None = None
     """Comma-separated digests, from `approval_required` errors."""
     declined: str | list[str] | None = None

@@ -35,12 +35,20 @@ class CallFinished(CallEvent):
     """The end of a call."""
 
     event: Literal["call.finished"]
+    tenant: str | None
+    user: str | None
+    approved_by: str | None = None
+    """The message's `approver`, on a call that it approved."""
+    arguments: dict[str, Any] | None = None
+    """Redacted, and only for a function with `audit`. Null if they are no JSON object."""
     revision: str | None
     """A hash of the function's spec."""
     outcome: Outcome
     http_status: int | None
     """Of the last response."""
     attempts: int
+    queued_ms: float
+    """From the message's first delivery to the call's start."""
     duration_ms: float
     """From the call's start in the worker to its result. Its time in the queue is not in it."""
     upstream_ms: float

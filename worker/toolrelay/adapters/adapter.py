@@ -1,13 +1,14 @@
-"""What the adapters share: listing the tools, and running a call with its context and its approval."""
+"""What the adapters share: listing the tools, and running a call with its context, actor and approval."""
 
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Generic, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from toolrelay.client.client import CALL_ID, Client
+from toolrelay.client.options import ActorTable, Names, read_names
 from toolrelay.client.results import Result, refused
 from toolrelay.client.sync import SyncClient
 from toolrelay.core.errors import ToolrelayError
@@ -15,13 +16,20 @@ from toolrelay.core.format_names import FormatName
 from toolrelay.core.outcomes import DECLINED
 
 Tool = TypeVar("Tool")
+T = TypeVar("T")
 Arguments = Mapping[str, Any] | str
+PerRun: TypeAlias = T | Callable[[Any], T]
+"""A value, or a function that gives it for the framework's run."""
 
 
 class AdapterOptions(TypedDict, total=False):
     """The keyword options of an adapter. Callbacks get the framework's own object for the run, such as its config."""
 
-    context: Mapping[str, Any] | Callable[[Any], Mapping[str, Any]]
+    context: PerRun[Mapping[str, Any]]
+    actor: PerRun[ActorTable]
+    only: PerRun[Names]
+    """Narrows the client's `only`. A function of the run limits the calls, but not the list of tools."""
+    approver: PerRun[str]
     approve: Callable[[Result, Any], bool | Awaitable[bool]]
     """Asks a person. Without it, the model is told that the call was not sent."""
     timeout: float
@@ -32,7 +40,10 @@ class ToolInvoker:
     """The link from a framework's tool to a client: it runs a call with its context, and asks for approval."""
 
     relay: Client | SyncClient
-    context: Mapping[str, Any] | Callable[[Any], Mapping[str, Any]] | None = None
+    context: PerRun[Mapping[str, Any]] | None = None
+    actor: PerRun[ActorTable] | None = None
+    only: PerRun[Names] | None = None
+    approver: PerRun[str] | None = None
     approve: Callable[[Result, Any], bool | Awaitable[bool]] | None = None
     timeout: float | None = None
 
@@ -43,7 +54,7 @@ class ToolInvoker:
             return result
         decision = self.approve(result, run)
         if _is_yes(await decision if inspect.isawaitable(decision) else decision):
-            return await self._send(name, arguments, options | {"approved": result.approval})
+            return await self._send(name, arguments, options | self._approval(result, run))
         return refused(result, DECLINED)
 
     def call_blocking(self, name: str, arguments: Arguments, call_id: str | None, run: object) -> Result:
@@ -54,12 +65,21 @@ class ToolInvoker:
         if not (result.approval and self.approve):
             return result
         if _is_yes(self.approve(result, run)):
-            return self.relay.call(name, arguments, approved=result.approval, **options)
+            return self.relay.call(name, arguments, **options | self._approval(result, run))
         return refused(result, DECLINED)
 
     def _options(self, call_id: str | None, run: object) -> dict[str, Any]:
-        context = self.context(run) if callable(self.context) else self.context
-        return {"id": call_id or CALL_ID, "context": context, "timeout": self.timeout}
+        return {
+            "id": call_id or CALL_ID,
+            "context": _for_run(self.context, run),
+            "actor": _for_run(self.actor, run),
+            "only": read_names(_for_run(self.only, run)),
+            "timeout": self.timeout,
+        }
+
+    def _approval(self, result: Result, run: object) -> dict[str, Any]:
+        """Made after the yes, since only then may it be known who gave it."""
+        return {"approved": result.approval, "approver": _for_run(self.approver, run)}
 
     async def _send(self, name: str, arguments: Arguments, options: dict[str, Any]) -> Result:
         if isinstance(self.relay, Client):
@@ -80,13 +100,16 @@ class Adapter(Generic[Tool]):
     @overload
     def __call__(self, relay: SyncClient, **options: Unpack[AdapterOptions]) -> list[Tool]: ...
     def __call__(self, relay: Client | SyncClient, **options: Unpack[AdapterOptions]) -> Any:
+        given = options.get("only")
+        if (only := None if callable(given) else read_names(given)) is not None:
+            options["only"] = only  # An iterator can be read only once.
         invoker = ToolInvoker(relay, **options)
         if isinstance(relay, SyncClient):
-            return [self.make_tool(each, invoker) for each in relay.tools(self.format, strict=self.strict)]
-        return self._await_tools(relay, invoker)
+            return [self.make_tool(each, invoker) for each in relay.tools(self.format, strict=self.strict, only=only)]
+        return self._await_tools(relay, invoker, only)
 
-    async def _await_tools(self, relay: Client, invoker: ToolInvoker) -> list[Tool]:
-        return [self.make_tool(each, invoker) for each in await relay.tools(self.format, strict=self.strict)]
+    async def _await_tools(self, relay: Client, invoker: ToolInvoker, only: Names | None) -> list[Tool]:
+        return [self.make_tool(each, invoker) for each in await relay.tools(self.format, strict=self.strict, only=only)]
 
 
 @contextmanager
@@ -96,6 +119,10 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as missing:
         message = f"This adapter needs {missing.name}. Install it with: pip install 'toolrelay[{extra}]'"
         raise ModuleNotFoundError(message, name=missing.name) from None
+
+
+def _for_run(option: Any, run: object) -> Any:
+    return option(run) if callable(option) else option
 
 
 def _is_yes(decision: object) -> bool:

@@ -5,14 +5,17 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import exactjson
-from toolrelay.core.calls import MAX_TURN_SECONDS, Envelope
+from toolrelay.core.actors import read_actor, read_name
+from toolrelay.core.calls import MAX_TURN_SECONDS, NO_ACTOR, Actor, Envelope
 from toolrelay.core.text import comma_separated
 from toolrelay.formats import InvalidMessage
+
+T = TypeVar("T")
 
 REASON = "x-toolrelay-reason"
 """Why a message went to the dead queue. It stays on through a replay, as the mark of a second delivery."""
@@ -39,6 +42,12 @@ def read_envelope(delivery: Delivery, queues: Queues, owns_delivery: Callable[[]
     return envelope
 
 
+def read_actor_header(headers: dict[str, Any]) -> Actor:
+    """Raises `InvalidMessage`."""
+    actor = headers.get("actor")
+    return NO_ACTOR if actor is None else _read_header("actor", read_actor, _read_table("actor", actor))
+
+
 def can_reply_to(queue: str, queues: Queues) -> bool:
     return queue not in (queues.calls, queues.dead) and printable(queue) == queue
 
@@ -54,9 +63,14 @@ def _read_headers(envelope: Envelope, headers: dict[str, Any]) -> None:
         envelope.deadline = min(envelope.deadline, time.monotonic() + _unix_seconds(deadline) - time.time())
         envelope.is_extendable = headers.get("extendable") is True
     if (context := headers.get("context")) is not None:
-        envelope.context = _read_context(context)
+        envelope.context = _read_table("context", context)
     if "only" in headers:
         envelope.only = _read_list("only", headers["only"])
+    if "only-also" in headers:
+        envelope.only_also = _read_list("only-also", headers["only-also"])
+    envelope.actor = read_actor_header(headers)
+    if (approver := headers.get("approver")) is not None:
+        envelope.approver = _read_header("approver", read_name, _text(approver))
     envelope.approved = _read_list("approved", headers.get("approved"))
     envelope.declined = _read_list("declined", headers.get("declined"))
     # W3C trace context asks that a malformed one be ignored.
@@ -83,14 +97,22 @@ def _unix_seconds(deadline: Any) -> float:
     return float(number) / 1000
 
 
-def _read_context(context: Any) -> dict[str, Any]:
+def _read_header(header: str, read: Callable[[Any], T], value: Any) -> T:
     try:
-        text = _text(context)
-        table = exactjson.loads(text if isinstance(text, str) else exactjson.dumps(context, fallback=bytearray.decode))
+        return read(value)
+    except ValueError as error:
+        raise InvalidMessage(f"The header '{header}' {error}.") from None
+
+
+def _read_table(header: str, value: Any) -> dict[str, Any]:
+    try:
+        # Decoded strictly: with replacement characters, two tenants could get the same name.
+        text = value.decode() if isinstance(value, bytes | bytearray) else value
+        table = exactjson.loads(text if isinstance(text, str) else exactjson.dumps(value, fallback=bytearray.decode))
     except (ValueError, TypeError, RecursionError):
         table = None
     if not isinstance(table, dict) or exactjson.nests_too_deep(table):
-        raise InvalidMessage("The header 'context' should be a table, or the JSON text of an object.")
+        raise InvalidMessage(f"The header '{header}' should be a table, or the JSON text of an object.")
     return table
 
 

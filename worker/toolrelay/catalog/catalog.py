@@ -65,7 +65,7 @@ class Catalog:
                 for other, secret in ((each, text) for each in others for text in each.secret_names.values()):
                     if secret != name and pattern.fullmatch(secret.filled_with("x")):
                         yield (
-                            f"parameter '{parameter}' lets a message's context pick {secret.filled_with('…')}, "
+                            f"parameter '{parameter}' lets a message pick {secret.filled_with('…')}, "
                             f"a secret of {other.name}. Give the pattern a prefix of its own."
                         )
                         break

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.options import BROKER, EXECUTOR, Context, FunctionName, Only, with_settings
+from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, FunctionName, Only, with_settings
 from toolrelay.cli.terminal import plain, print_data, print_json, run_async
 from toolrelay.core.errors import ToolrelayError
 
@@ -25,13 +25,14 @@ def call(
     approve: Annotated[bool, typer.Option("--approve", help="Approve the call without being asked")] = False,
     only: Only = None,
     context: Context = None,
+    actor: Actor = None,
 ) -> None:
     """Make one call and print its result: in this process, or through workers with --amqp-url. Exits 1 unless ok."""
     from toolrelay.client.results import refused
     from toolrelay.core.outcomes import DECLINED
 
     text = sys.stdin.read().removeprefix("\ufeff") if arguments == "-" else arguments
-    options = call_options(settings, command, context)
+    options = call_options(settings, command, context, actor)
     if dry_run:
         raise typer.Exit(not run_async(_show_request(settings, name, text, only, options)))
     client = make_client(settings, command, only, reload=False)
@@ -62,17 +63,29 @@ def make_client(settings: "Settings", command: typer.Context, only: str | None, 
     return Client.embedded(only=only, reload=reload, **given)
 
 
-def call_options(settings: "Settings", command: typer.Context, context: list[str] | None) -> "Options":
+def call_options(
+    settings: "Settings", command: typer.Context, context: list[str] | None, actor: list[str] | None
+) -> "Options":
     """In process the function's own timeout decides. Through workers, --timeout is the wait for a reply."""
     from toolrelay.core.calls import MAX_TURN_SECONDS
 
     wait = settings.timeout if command.params["timeout"] else None
-    return {"context": read_context(context), "timeout": wait if goes_through_workers(command) else MAX_TURN_SECONDS}
+    timeout = wait if goes_through_workers(command) else MAX_TURN_SECONDS
+    return {"context": read_pairs("--context", context), "actor": read_actor_flag(actor), "timeout": timeout}
 
 
-def read_context(pairs: list[str] | None) -> dict[str, str]:
+def read_actor_flag(pairs: list[str] | None) -> dict[str, str]:
+    """Checked now, so that a server does not start only to refuse each call."""
+    from toolrelay.client.options import read_actor_option
+
+    actor = read_pairs("--actor", pairs)
+    read_actor_option(actor, "--actor")
+    return actor
+
+
+def read_pairs(flag: str, pairs: list[str] | None) -> dict[str, str]:
     if any("=" not in pair for pair in pairs or ()):
-        raise ToolrelayError("--context takes KEY=VALUE, as in --context tenant=acme.")
+        raise ToolrelayError(f"{flag} takes KEY=VALUE, as in {flag} tenant=acme.")
     return dict(pair.split("=", 1) for pair in pairs or ())
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolrelay.cli.call import call_options, make_client
-from toolrelay.cli.options import BROKER, EXECUTOR, Context, Only, with_settings
+from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, Only, with_settings
 from toolrelay.cli.terminal import run_async
 from toolrelay.core.errors import ToolrelayError
 
@@ -27,12 +27,13 @@ def mcp(
     http: Annotated[str | None, typer.Option("--http", metavar="[HOST:]PORT", help=_HTTP)] = None,
     only: Only = None,
     context: Context = None,
+    actor: Actor = None,
 ) -> None:
     """Serve the functions to MCP clients. Calls run in this process, or through workers with --amqp-url."""
     from toolrelay.mcp.address import TOKEN_VARIABLE, read_address
 
     address = None if http is None else read_address(http, os.environ.get(TOKEN_VARIABLE, ""))
-    options = call_options(settings, command, context)
+    options = call_options(settings, command, context, actor)
     if not find_spec("mcp_types"):  # Only the SDK's version 2 brings it.
         raise ToolrelayError("This command needs the MCP SDK. Install it with: pip install 'toolrelay[mcp]'")
     from toolrelay.mcp.process import run_process

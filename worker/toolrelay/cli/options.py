@@ -39,6 +39,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
 _ONLY = "Comma-separated names, globs and tag:x. A ! before one leaves it out"
 Only = Annotated[str | None, typer.Option("--only", metavar="LIST", help=_ONLY)]
 Context = Annotated[list[str] | None, typer.Option("--context", metavar="KEY=VALUE", help="May be repeated")]
+_ACTOR = "Who is calling: tenant=NAME or user=NAME. May be repeated"
+Actor = Annotated[list[str] | None, typer.Option("--actor", metavar="KEY=VALUE", help=_ACTOR)]
 
 
 def at_path(settings: "Settings", path: Path | None) -> "Settings":

@@ -18,7 +18,8 @@ from toolrelay.client.pending import PendingReply
 from toolrelay.client.replies import read_refusal, read_reply
 from toolrelay.client.results import Reply
 from toolrelay.core import exactjson
-from toolrelay.core.calls import EXTENDED, Envelope
+from toolrelay.core.actors import actor_table
+from toolrelay.core.calls import EXTENDED, NO_ACTOR, Envelope
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome
 from toolrelay.core.settings import Settings
@@ -167,6 +168,12 @@ def _headers(envelope: Envelope) -> dict[str, Any]:
         headers["context"] = exactjson.text(envelope.context)
     if envelope.only is not None:
         headers["only"] = ",".join(envelope.only)
+    if envelope.only_also is not None:
+        headers["only-also"] = ",".join(envelope.only_also)
+    if envelope.actor != NO_ACTOR:
+        headers["actor"] = exactjson.text(actor_table(envelope.actor))
+    if envelope.approver:
+        headers["approver"] = envelope.approver
     if envelope.approved:
         headers["approved"] = ",".join(envelope.approved)
     if envelope.declined:

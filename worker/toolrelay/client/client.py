@@ -96,18 +96,29 @@ class Client(ProcessBound):
         await self.close()
 
     async def tools(
-        self, format: FormatName, *, strict: bool = False, timeout: float = LIST_TOOLS_TIMEOUT
+        self,
+        format: FormatName,
+        *,
+        strict: bool = False,
+        only: Names | None = None,
+        timeout: float = LIST_TOOLS_TIMEOUT,
     ) -> list[Any]:
         """The list that the provider's `tools` field takes. Each note on it is a `ToolrelayWarning`."""
-        return warn_and_unwrap(await self.definitions(format, strict=strict, timeout=timeout))
+        return warn_and_unwrap(await self.definitions(format, strict=strict, only=only, timeout=timeout))
 
     async def definitions(
-        self, format: FormatName, *, strict: bool = False, timeout: float = LIST_TOOLS_TIMEOUT
+        self,
+        format: FormatName,
+        *,
+        strict: bool = False,
+        only: Names | None = None,
+        timeout: float = LIST_TOOLS_TIMEOUT,
     ) -> Definitions:
         """As `tools`, with the notes as a list."""
         if format not in FORMAT_NAMES:
             raise ToolrelayError(f"There is no format '{format}'. The formats are {', '.join(FORMAT_NAMES)}.")
-        body, notes = await self._route.list_tools(format, bool(strict), self._envelope({"timeout": timeout}))
+        envelope = self._envelope({"timeout": timeout, "only": only})
+        body, notes = await self._route.list_tools(format, bool(strict), envelope)
         return Definitions(sdk_values(body), notes)
 
     async def run(self, message: object, **options: Unpack[Options]) -> Any:

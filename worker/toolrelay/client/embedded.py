@@ -61,7 +61,7 @@ class EmbeddedRoute:
         return make_reply(turn, results)
 
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
-        listed = await asyncio.to_thread(define_tools, self._executor.offered(envelope.only), format, strict=strict)
+        listed = await asyncio.to_thread(define_tools, self._executor.offered(*envelope.filters), format, strict=strict)
         return listed.json, listed.notes
 
     async def _wait_for_slot(self, deadline: float) -> None:

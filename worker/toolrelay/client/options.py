@@ -1,17 +1,20 @@
 """A turn's options, and their validation into an `Envelope`."""
 
 import time
-from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypedDict, TypeVar
 
 from toolrelay.client import sdk
 from toolrelay.core import exactjson
-from toolrelay.core.calls import MAX_ID_BYTES, Envelope
+from toolrelay.core.actors import read_actor, read_name
+from toolrelay.core.calls import MAX_ID_BYTES, NO_ACTOR, Actor, Envelope
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import comma_separated
 from toolrelay.formats import InvalidMessage
 
+T = TypeVar("T")
 Names = str | Iterable[str]
+ActorTable = Mapping[str, str | None]
 
 _DEFAULT_TIMEOUT = 120
 _MAX_TIMEOUT = 24 * 3600
@@ -24,12 +27,18 @@ class Options(TypedDict, total=False):
     """Seconds for the whole turn. Default: 120, and more where the functions' own timeouts need it."""
     context: Mapping[str, Any] | None
     """Values for the functions' `context` parameters, which no model sees."""
+    actor: ActorTable | None
+    """The `tenant` and `user` on whose behalf the turn is made."""
+    only: Names | None
+    """Narrows the client's `only` for this turn: a function has to pass both."""
     message_id: str | None
     """The same id makes a second sending the same message, for the ledger and for idempotency keys."""
     approved: Names | None
     """Digests from `Result.approval`."""
     declined: Names | None
     """The digests of the calls that a person said no to."""
+    approver: str | None
+    """Who approved, for the log."""
 
 
 def make_envelope(options: Options, queue: str, only: tuple[str, ...] | None) -> Envelope:
@@ -54,7 +63,14 @@ def make_envelope(options: Options, queue: str, only: tuple[str, ...] | None) ->
         only=only,
         approved=approved,
         declined=declined,
+        only_also=read_names(options.get("only")),
+        actor=read_actor_option(options.get("actor")),
+        approver=_read_option("approver", read_name, options.get("approver")),
     )
+
+
+def read_actor_option(actor: ActorTable | None, option: str = "actor") -> Actor:
+    return NO_ACTOR if actor is None else _read_option(option, read_actor, actor)
 
 
 def read_names(names: Names | None, should_be: str = "only should be names, globs and tag:x") -> tuple[str, ...] | None:
@@ -64,6 +80,13 @@ def read_names(names: Names | None, should_be: str = "only should be names, glob
         return tuple(comma_separated(names if isinstance(names, str) else ",".join(filter(None, names))))
     except TypeError:
         raise ToolrelayError(f"{should_be}, as text or a list of texts.") from None
+
+
+def _read_option(option: str, read: Callable[[Any], T], value: object) -> T:
+    try:
+        return read(value)
+    except ValueError as error:
+        raise ToolrelayError(f"{option} {error}.") from None
 
 
 def _is_id(text: object) -> bool:

@@ -50,15 +50,27 @@ class SyncClient:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
-    def tools(self, format: FormatName, *, strict: bool = False, timeout: float = LIST_TOOLS_TIMEOUT) -> list[Any]:
+    def tools(
+        self,
+        format: FormatName,
+        *,
+        strict: bool = False,
+        only: Names | None = None,
+        timeout: float = LIST_TOOLS_TIMEOUT,
+    ) -> list[Any]:
         """The list that the provider's `tools` field takes. Each note on it is a `ToolrelayWarning`."""
-        return warn_and_unwrap(self.definitions(format, strict=strict, timeout=timeout))
+        return warn_and_unwrap(self.definitions(format, strict=strict, only=only, timeout=timeout))
 
     def definitions(
-        self, format: FormatName, *, strict: bool = False, timeout: float = LIST_TOOLS_TIMEOUT
+        self,
+        format: FormatName,
+        *,
+        strict: bool = False,
+        only: Names | None = None,
+        timeout: float = LIST_TOOLS_TIMEOUT,
     ) -> Definitions:
         """As `tools`, with the notes as a list."""
-        return self._thread.run(self._client.definitions(format, strict=strict, timeout=timeout))
+        return self._thread.run(self._client.definitions(format, strict=strict, only=only, timeout=timeout))
 
     def run(self, message: object, **options: Unpack[Options]) -> Any:
         """Runs what the model returned. A turn gives a list to add to the messages, and one call gives one dict."""

@@ -52,6 +52,9 @@ class Envelope:
     """The deadline is only the client's default, and gives way to the functions' own timeouts."""
     context: Mapping[str, Any] = field(default_factory=dict)
     only: tuple[str, ...] | None = None
+    only_also: tuple[str, ...] | None = None
+    """The turn's own list, beside its client's."""
+    approver: str | None = None
     approved: tuple[str, ...] = ()
     declined: tuple[str, ...] = ()
     traceparent: str | None = None
@@ -63,6 +66,11 @@ class Envelope:
     is_cancelled: bool = False
     on_cancel: Callable[[], None] | None = None
     """Set by the executor while it runs the turn."""
+
+    @property
+    def filters(self) -> tuple[tuple[str, ...] | None, ...]:
+        """The `only` lists, all of which a function has to pass."""
+        return self.only, self.only_also
 
     def cancel(self) -> None:
         """Ends the calls that have not started, and the reads under way. A write under way finishes."""

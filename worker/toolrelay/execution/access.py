@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from toolrelay.core import exactjson, queries
-from toolrelay.core.calls import Call, Envelope
+from toolrelay.core.calls import NO_ACTOR, Call, Envelope
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.functions.arguments import read_arguments
 from toolrelay.functions.function import Function
@@ -16,10 +16,13 @@ _HALF = 32
 """Characters in each half of a digest. The first half stands for the model's call, and the second for its request."""
 
 
-def is_offered(name: str, function: Function | None, only: tuple[str, ...] | None) -> bool:
+def is_offered(name: str, function: Function | None, *filters: tuple[str, ...] | None) -> bool:
+    """Whether the function passes each of these `only` lists."""
+    return all(only is None or _passes(name, function, only) for only in filters)
+
+
+def _passes(name: str, function: Function | None, only: tuple[str, ...]) -> bool:
     """A rule that starts with `!` takes functions away: from all of them, if no other rule lists any."""
-    if only is None:
-        return True
     tags = function.spec.tags if function else ()
 
     def matches(rule: str) -> bool:
@@ -49,6 +52,12 @@ class Answers:
 
     def is_approved(self, position: int, prepared: Prepared) -> bool:
         return self._digest(position, prepared) in self._envelope.approved
+
+    def approver_of(self, position: int, prepared: Prepared) -> str | None:
+        approver = self._envelope.approver
+        return (
+            approver if approver and self.is_approved(position, prepared) and not self.is_declined(position) else None
+        )
 
     def _digest(self, position: int, prepared: Prepared) -> str:
         first_half = self._first_halves[position]
@@ -96,7 +105,8 @@ def _what_is_sent(prepared: Prepared, envelope: Envelope) -> list[Any]:
     context = {each.name: values[each.name] for each in function.spec.parameters if each.context}
     # Another secret is another account, so its name counts, with the context that completes it.
     secret_names = {
-        parameter: [part if isinstance(part, str) else envelope.context[part.name] for part in name.parts]
+        parameter: [part if isinstance(part, str) else envelope.context.get(part.name) for part in name.parts]
         for parameter, name in function.secret_names.items()
     }
-    return [function.target.fingerprint(values), context, secret_names]
+    sent = [function.target.fingerprint(values), context, secret_names]
+    return sent if envelope.actor == NO_ACTOR else [*sent, list(envelope.actor)]

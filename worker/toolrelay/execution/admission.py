@@ -14,6 +14,8 @@ from toolrelay.execution.access import Answers, bare_name
 from toolrelay.execution.jobs import Job
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared, Preparer
+from toolrelay.functions.supplied import context_redactor
+from toolrelay.telemetry.audit import AuditedArguments
 
 _CUT_OFF = "The model stopped at its token limit in this call, so its arguments may be incomplete. Make the call again."
 _NEEDS_APPROVAL = "This call was not sent: it needs the user's approval."
@@ -44,19 +46,25 @@ def extend_deadline(calls: list[Call], envelope: Envelope, catalog: Catalog, def
 
 
 def _admit(call: Call, position: int, envelope: Envelope, answers: Answers, catalog: Catalog, secrets: Secrets) -> Job:
-    function = None
+    function = prepared = approved_by = None
     state: Prepared | CallFailed
     try:
-        function = _find_function(call.name, catalog, envelope.only)
-        state = _prepare(call, function, envelope, secrets)
-        if digest := answers.missing_approval(position, state):
+        function = _find_function(call.name, catalog, envelope)
+        state = prepared = _prepare(call, function, envelope, secrets)
+        approved_by = answers.approver_of(position, prepared)
+        if digest := answers.missing_approval(position, prepared):
             state = CallFailed(Outcome.APPROVAL_REQUIRED, _NEEDS_APPROVAL, approval=digest)
     except CallFailed as refusal:
         state = refusal
     except Exception as bug:
         state = report_bug(bug)
     send_state = SendState(envelope.owns_delivery, in_doubt=envelope.redelivered)
-    return Job(call, position, envelope, send_state, DECLINED if answers.is_declined(position) else state, function)
+    job = Job(call, position, envelope, send_state, DECLINED if answers.is_declined(position) else state, function)
+    job.approved_by = approved_by
+    if function and function.spec.audit:
+        redactor = prepared.redactor if prepared else context_redactor(secrets, envelope.context)
+        job.audit = AuditedArguments(function, prepared.arguments if prepared else call.arguments, redactor)
+    return job
 
 
 def _hold_back_writes(jobs: list[Job], answers: Answers) -> None:
@@ -71,11 +79,11 @@ def _hold_back_writes(jobs: list[Job], answers: Answers) -> None:
             job.state = AFTER_A_DECLINE
 
 
-def _find_function(name: str, catalog: Catalog, only: tuple[str, ...] | None) -> Function:
-    name = bare_name(name)
+def _find_function(name: str, catalog: Catalog, envelope: Envelope) -> Function:
+    name, filters = bare_name(name), envelope.filters
     entry = catalog.by_name.get(name)
-    if entry is None or not access.is_offered(name, entry.function, only):
-        offered = (each for each, function in catalog.active.items() if access.is_offered(each, function, only))
+    if entry is None or not access.is_offered(name, entry.function, *filters):
+        offered = (each for each, function in catalog.active.items() if access.is_offered(each, function, *filters))
         raise CallFailed(
             Outcome.UNKNOWN_FUNCTION, f"There is no function '{shorten(name)}'.{suggestion(name, offered)}"
         )
@@ -88,7 +96,7 @@ def _find_function(name: str, catalog: Catalog, only: tuple[str, ...] | None) ->
 def _prepare(call: Call, function: Function, envelope: Envelope, secrets: Secrets) -> Prepared:
     if call.is_cut_off:
         raise CallFailed(Outcome.INVALID_ARGUMENTS, _CUT_OFF)
-    return function.compiled(Preparer).prepare(call.arguments, secrets, envelope.context)
+    return function.compiled(Preparer).prepare(call.arguments, secrets, envelope.context, envelope.actor)
 
 
 def report_bug(bug: Exception) -> CallFailed:

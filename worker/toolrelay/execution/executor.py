@@ -52,11 +52,11 @@ class Executor:
         # A backlog of large turns would otherwise open a socket for every read in every one of them.
         self._side_by_side = asyncio.Semaphore(max(2 * settings.concurrency, 128))
 
-    def offered(self, only: tuple[str, ...] | None = None) -> list[Function]:
+    def offered(self, *filters: tuple[str, ...] | None) -> list[Function]:
         """The functions that a call could reach now."""
         secrets = self.secrets.current.values
         active = self.catalog.current.active.items()
-        return [each for name, each in active if access.is_offered(name, each, only) and not each.unset(secrets)]
+        return [each for name, each in active if access.is_offered(name, each, *filters) and not each.unset(secrets)]
 
     def admit(self, calls: list[Call], envelope: Envelope) -> list[Job]:
         return admit(calls, envelope, self.catalog.current, self.secrets.current)

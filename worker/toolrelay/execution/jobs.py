@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.core.calls import Call, Envelope
+from toolrelay.core.calls import NO_ACTOR, Call, Envelope
 from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, CallResult, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared
 from toolrelay.results.options import DEFAULT_MAX_BYTES
 from toolrelay.results.truncation import error_result
+from toolrelay.telemetry.audit import AuditedArguments
 
 REDELIVERED = "A worker stopped while it held this call, and it was not sent again."
 
@@ -31,6 +32,8 @@ class Job:
     """None if it is unknown or switched off."""
     precedes_a_change: bool = False
     """A later call of its turn may change something."""
+    approved_by: str | None = None
+    audit: AuditedArguments | None = None
 
     @property
     def may_change_something(self) -> bool:
@@ -61,7 +64,8 @@ class Job:
         context = {key: envelope.context.get(key) for key in function.open_context_keys}
         # Without a message_id, two calls that look alike are still two calls.
         identity = envelope.message_id or secrets.token_hex()
-        return exactjson.digest([envelope.queue, identity, self.position, function.name, prepared.arguments, context])
+        parts = [envelope.queue, identity, self.position, function.name, prepared.arguments, context]
+        return exactjson.digest(parts if envelope.actor == NO_ACTOR else [*parts, list(envelope.actor)])
 
     def failed_result(self, failure: CallFailed) -> CallResult:
         """The one place where doubt about a change overrides whatever else went wrong."""

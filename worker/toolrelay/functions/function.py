@@ -57,9 +57,9 @@ class Function(Tool, Generic[TargetT]):
 
     @cached_property
     def secret_names(self) -> dict[str, Template]:
-        """By parameter. A placeholder in a secret's name is a key of the message's context."""
+        """By parameter. A placeholder in a secret's name is a key of the message's context or actor."""
         return {
-            parameter.name: Template.of(map(self._as_context_key, Template.parse(parameter.secret).parts))
+            parameter.name: Template.of(map(self._as_message_key, Template.parse(parameter.secret).parts))
             for parameter in self.spec.parameters
             if parameter.secret
         }
@@ -89,6 +89,7 @@ class Function(Tool, Generic[TargetT]):
             if value is None
         ]
 
-    def _as_context_key(self, part: str | Placeholder) -> str | Placeholder:
+    def _as_message_key(self, part: str | Placeholder) -> str | Placeholder:
         parameter = self.parameters.get(part.name) if isinstance(part, Placeholder) else None
-        return Placeholder(parameter.context) if parameter and parameter.context else part
+        key = parameter and (parameter.context or parameter.actor)
+        return Placeholder(str(key)) if key else part

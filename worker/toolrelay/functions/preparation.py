@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from toolrelay.core.calls import NO_ACTOR, Actor
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.secrets import Secrets
@@ -36,11 +37,13 @@ class Preparer:
         self._checker = ArgumentValidator(function.schema)
         self._supplier = ValueSupplier(function)
 
-    def prepare(self, arguments: Any, secrets: Secrets, context: Mapping[str, Any]) -> Prepared:
+    def prepare(
+        self, arguments: Any, secrets: Secrets, context: Mapping[str, Any], actor: Actor = NO_ACTOR
+    ) -> Prepared:
         """Raises `CallFailed`, naming every bad argument."""
         function = self._function
         self._supplier.require_set(secrets)
-        supplied, redactor = self._supplier.supply(secrets, context)
+        supplied, redactor = self._supplier.supply(secrets, context, actor)
         checked, validation_errors = self._checker.check(read_arguments(arguments))
         values = function.defaults | checked | supplied
         render_errors: RenderErrors = {}

@@ -48,6 +48,13 @@ class Escape(CaseInsensitiveEnum):
     NONE = "none"
 
 
+class ActorKey(CaseInsensitiveEnum):
+    """A part of a message's actor."""
+
+    TENANT = "tenant"
+    USER = "user"
+
+
 FunctionName = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, _ and -, starting with a letter or _")
 ]
@@ -85,6 +92,8 @@ class Parameter(SpecModel):
     """Filled from TOOLRELAY_VAR_<this name>, such as a base URL. Hidden from the model."""
     context: str | None = None
     """Filled from this key of the message's `context` header. Hidden from the model."""
+    actor: ActorKey | None = None
+    """Filled with the tenant or the user of the message's `actor` header. Hidden from the model."""
     sensitive: bool | None = None
     """With `context`: whether the value is a credential. Left out, its name, place and form decide."""
     style: Style | None = None
@@ -120,8 +129,8 @@ class Parameter(SpecModel):
             raise ValueError("has a minimum or maximum but is no number. For a length, use minLength under 'schema'")
         if limits != sorted(limits):
             raise ValueError(f"has a minimum ({self.minimum}) above its maximum ({self.maximum}). Swap them")
-        if sum(source is not None for source in (self.secret, self.env, self.context)) > 1:
-            raise ValueError("has more than one of secret, env and context. Keep one")
+        if sum(source is not None for source in (self.secret, self.env, self.context, self.actor)) > 1:
+            raise ValueError("has more than one of secret, env, context and actor. Keep one")
         if self.sensitive is not None and not self.context:
             raise ValueError("has 'sensitive', which only goes with 'context'. For a key, use 'secret'")
         if self.secret and self.has_default:
@@ -139,7 +148,7 @@ class Parameter(SpecModel):
 
     @property
     def is_from_model(self) -> bool:
-        return not (self.secret or self.env or self.context)
+        return not (self.secret or self.env or self.context or self.actor)
 
     @property
     def is_credential(self) -> bool:
@@ -187,6 +196,8 @@ class FunctionSpec(ToolSpec):
     """The result of a failed call under `onError: Ignore`."""
     log_level: LogLevel = LogLevel.DEFAULT
     """Release logs no call, Debug a line for each, Detailed also requests. Default takes the worker's setting."""
+    audit: bool = False
+    """Each call is logged at every log level, with its redacted arguments."""
 
 
 def keys_of(model: type[BaseModel]) -> list[str]:

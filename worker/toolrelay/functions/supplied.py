@@ -1,9 +1,11 @@
-"""The values that a model never sees: secrets, variables and the message's context."""
+"""The values that a model never sees: secrets, variables, and the message's context and actor."""
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
+from toolrelay.core.calls import Actor
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.detection import is_credential_name, looks_like_credential
@@ -20,11 +22,12 @@ _MASK = "credential"
 
 
 class ValueSupplier:
-    """The source of one function's `secret`, `env` and `context` values."""
+    """The source of one function's `secret`, `env`, `context` and `actor` values."""
 
     def __init__(self, function: Function) -> None:
         self._function = function
         self._from_context = [(each.context, each) for each in function.spec.parameters if each.context]
+        self._from_actor = [(each.actor, each) for each in function.spec.parameters if each.actor]
         self._declared_credentials = declared_credentials(function)
         self._fixed_secrets = {
             parameter: name.filled_with("")
@@ -52,15 +55,20 @@ class ValueSupplier:
             cause = self._function.unset(secrets.values)[0].partition(". ")[0]
             raise CallFailed(Outcome.FUNCTION_INACTIVE, f"The function {self._function.name} is inactive: {cause}.")
 
-    def supply(self, secrets: Secrets, context: Mapping[str, Any]) -> tuple[Values, CallRedactor]:
+    def supply(self, secrets: Secrets, context: Mapping[str, Any], actor: Actor) -> tuple[Values, CallRedactor]:
         values: Values = {parameter: secrets.values[name] for parameter, name in self._fixed_secrets.items()}
         for parameter, pattern in self._picked_secrets.items():
-            values[parameter] = _picked_secret(pattern, secrets, context)
+            values[parameter] = _picked_secret(pattern, secrets, context, actor)
         redactor = CallRedactor(secrets, tuple(values.values()))
         for key, each in self._from_context:
             values[each.name] = each.default if each.has_default and context.get(key) is None else _entry(context, key)
             if each.is_credential:
                 self._protect(each.name, values[each.name], redactor)
+        for key, each in self._from_actor:
+            if (name := getattr(actor, key)) is None and not each.has_default:
+                message = f"The message's actor has no '{key}'. The agent's code has to set it in the 'actor' header."
+                raise CallFailed(Outcome.INVALID_MESSAGE, message)
+            values[each.name] = name or each.default
         values |= self._function.variables
         if self._checker:
             values, errors = self._checker.check(values)
@@ -92,7 +100,14 @@ def supplied_value_error(parameter: Parameter, why: str) -> CallFailed:
         return CallFailed(Outcome.AUTH_FAILED, f"The secret {parameter.secret} {why}. The operator has to fix it.")
     if parameter.env:
         return CallFailed(Outcome.FUNCTION_INACTIVE, f"The variable {VARIABLE_PREFIX}{parameter.env} {why}.")
+    if parameter.actor:
+        return CallFailed(Outcome.INVALID_MESSAGE, f"The actor's '{parameter.actor}' {why}.")
     return CallFailed(Outcome.INVALID_MESSAGE, f"The context's '{parameter.context}' {why}.")
+
+
+def context_redactor(secrets: Secrets, context: Mapping[str, Any]) -> CallRedactor:
+    """For a call that was refused before its credentials were known, so all of its context counts."""
+    return CallRedactor(secrets, per_call=_texts_of(dict(context)))
 
 
 def _entry(context: Mapping[str, Any], key: str) -> Any:
@@ -102,20 +117,41 @@ def _entry(context: Mapping[str, Any], key: str) -> Any:
     return value
 
 
-def _picked_secret(pattern: Template, secrets: Secrets, context: Mapping[str, Any]) -> str:
-    name = ""
-    for part in pattern.parts:
-        text = part if isinstance(part, str) else as_text(_entry(context, part.name))
-        if not isinstance(part, str) and not _PART_OF_A_NAME.fullmatch(text):
-            message = f"The context's '{part.name}' picks a secret, so it should be letters, digits, _ and -."
-            raise CallFailed(Outcome.INVALID_MESSAGE, message)
-        name += text
+def _picked_secret(pattern: Template, secrets: Secrets, context: Mapping[str, Any], actor: Actor) -> str:
+    name, placeholders_left = "", len(pattern.placeholders)
+    for part, following in pairwise((*pattern.parts, "")):
+        if isinstance(part, str):
+            name += part
+        else:
+            placeholders_left -= 1
+            separator = following if placeholders_left and isinstance(following, str) else ""
+            name += _part_of_secret_name(part.name, context, actor, separator)
     if name not in secrets.values:
         # The name stays out of the message: the context that it holds may be a credential.
-        raise CallFailed(
-            Outcome.AUTH_FAILED, f"No secret {pattern.filled_with('…')} is set for this message's context."
-        )
+        message = f"No secret {pattern.filled_with('…')} is set for this message's context or actor."
+        raise CallFailed(Outcome.AUTH_FAILED, message)
     return secrets.values[name]
+
+
+def _part_of_secret_name(key: str, context: Mapping[str, Any], actor: Actor, separator: str) -> str:
+    """`separator` stands between this part and a later one."""
+    of_actor: str | None = getattr(actor, key) if key in Actor._fields else None
+    of_context = None if context.get(key) in (None, "") else as_text(context[key])
+    text = of_actor or of_context
+    if text is None:
+        headers = "'actor' or 'context'" if key in Actor._fields else "'context'"
+        message = f"The message's context has no '{key}'. The agent's code has to set it in the {headers} header."
+    elif of_context not in (None, text):
+        message = f"The actor and the context disagree on '{key}', which picks a secret. Set it in one of them."
+    elif not _PART_OF_A_NAME.fullmatch(text):
+        source = "actor" if of_actor else "context"
+        message = f"The {source}'s '{key}' picks a secret, so it should be letters, digits, _ and -."
+    elif of_actor and separator and (text + separator).index(separator) < len(text):
+        # Tenant a_b with user c would get the secret of tenant a's user b_c.
+        message = f"The actor's '{key}' holds '{separator}', which ends it in the secret's name. Part them with a dot."
+    else:
+        return text
+    raise CallFailed(Outcome.INVALID_MESSAGE, message)
 
 
 def _credentials_in(value: Any) -> tuple[str, ...]:

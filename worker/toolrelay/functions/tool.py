@@ -18,7 +18,7 @@ class Tool:
     schema: Schema
     """Of the arguments that a model gives."""
     filled_schema: Schema
-    """Of the secret, env and context parameters."""
+    """Of the secret, env, context and actor parameters."""
 
     @cached_property
     def name(self) -> str:

@@ -18,7 +18,8 @@ from toolrelay.importers.builder import RawSpec
 from toolrelay.json_schema.keywords import walk
 
 _REQUEST = ("method", "endpoint", "headers", "body", "parameters", "auth")
-_SOURCES = ("secret", "env", "context")
+_CALLER_SOURCES = ("context", "actor")
+_SOURCES = ("secret", "env", *_CALLER_SOURCES)
 # A source also decides these by not stating them.
 _SCHEMA_KEYS = ("required", "nullable", "schema", "file")
 _LIMITS = {"minimum": max, "maximum": min, "minLength": max, "maxLength": min, "minItems": max, "maxItems": min}
@@ -64,7 +65,7 @@ class _RequestMerger:
         keys: RawSpec = {"endpoint": self._endpoint(), "headers": self._headers()}
         if isinstance(old.get("body"), dict) and isinstance(new.get("body"), dict):
             keys["body"] = self._members(old["body"], new["body"])
-        elif "body" in new and "context" in self._keys_behind(old.get("body")):
+        elif "body" in new and self._keys_behind(old.get("body")).intersection(_CALLER_SOURCES):
             keys["body"] = old["body"]
         if "auth" in old and not self._has_new_auth and "authorization" not in map(str.lower, keys["headers"]):
             keys["auth"] = self._members(old["auth"], new["auth"]) if "auth" in new else old["auth"]
@@ -106,13 +107,13 @@ class _RequestMerger:
     def _stays(self, old: Any, new: Any) -> bool:
         """The file's member stays if it is not the model's, and the source lacks it or leaves it to the model.
 
-        So does any with context: no source knows of that, and a user's token must not give way to a shared key.
+        So does any with context or an actor: no source knows of those, and a user's token must not become a shared key.
         """
         sources = self._keys_behind(old)
         if self._has_new_auth and "secret" in sources:
             return False
         is_open = new is None or _is_from_model(new, self._new_parameters)
-        return "context" in sources or (is_open and not _is_from_model(old, self._old_parameters))
+        return not sources.isdisjoint(_CALLER_SOURCES) or (is_open and not _is_from_model(old, self._old_parameters))
 
     def _keys_behind(self, value: Any) -> set[str]:
         """The keys of the file's parameters that the value uses."""

@@ -1,5 +1,6 @@
 """What the log says of a call, at each level."""
 
+import time
 from typing import Any
 
 from structlog.typing import FilteringBoundLogger
@@ -22,16 +23,23 @@ class CallLog(CallHook):
         self._is_heard = logs.is_heard()
 
     def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
-        if not self._is_heard or self._level(running) is LogLevel.RELEASE:
+        if not self._is_heard or (self._level(running) is LogLevel.RELEASE and not running.audit):
             return
-        send_state = running.send_state
+        send_state, envelope, fields = running.send_state, running.envelope, _identity(running)
+        if running.approved_by:
+            fields["approved_by"] = running.approved_by
+        if running.audit:
+            fields["arguments"] = running.audit.redacted()
         self._log.info(
             "call.finished",
-            **_identity(running),
+            **fields,
+            tenant=envelope.actor.tenant,
+            user=envelope.actor.user,
             revision=running.function and running.function.revision,
             outcome=str(result.outcome),
             http_status=send_state.status,
             attempts=send_state.attempts,
+            queued_ms=_milliseconds(max(0, time.monotonic() - seconds - envelope.received_at)),
             duration_ms=_milliseconds(seconds),
             upstream_ms=_milliseconds(send_state.upstream_seconds),
         )

@@ -8,6 +8,7 @@ from toolrelay.core.calls import Call, Envelope
 from toolrelay.core.outcomes import CallResult
 from toolrelay.core.send_state import SendState
 from toolrelay.functions.function import Function
+from toolrelay.telemetry.audit import AuditedArguments
 
 
 class RunningCall(Protocol):
@@ -18,6 +19,9 @@ class RunningCall(Protocol):
     send_state: SendState
     function: Function | None
     """None if it is unknown or switched off."""
+    approved_by: str | None
+    audit: AuditedArguments | None
+    """For a function with `audit`."""
 
 
 class CallHook:

@@ -62,10 +62,10 @@ class MessageHandler:
             await self._reply(delivery, turn, [], b"[]", **{EXTENDED: str(math.ceil(seconds))})
 
     async def _list_tools(self, delivery: Delivery) -> None:
-        only = read_envelope(delivery, self._queues, self._owns_delivery).only
+        only = read_envelope(delivery, self._queues, self._owns_delivery).filters
         # A large catalog's first listing takes a while, so it runs beside the calls, in one thread at most.
         async with self._listing_lock:
-            body, headers = await asyncio.to_thread(lambda: write_listing(delivery.body, self._executor.offered(only)))
+            body, headers = await asyncio.to_thread(lambda: write_listing(delivery.body, self._executor.offered(*only)))
         await self._reply(delivery, None, [CallResult(Outcome.OK, "")], body, **headers)
 
     async def _reject(self, delivery: Delivery, turn: Turn | None, failure: CallFailed) -> None:

@@ -13,6 +13,7 @@ from toolrelay.agent.deadline import Deadline
 from toolrelay.agent.history import History, HistorySource, Role, Row, steps_of
 from toolrelay.agent.json_mode import ask_for_json
 from toolrelay.agent.models import Model, ModelResponse, ModelSettings, Prompt, TextListener, find_model
+from toolrelay.client.options import ActorTable, Names, Options, read_actor_option, read_names
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 
@@ -46,7 +47,10 @@ async def chat(
     json: bool = False,
     schema: SchemaSource | None = None,
     context: Mapping[str, Any] | None = None,
+    actor: ActorTable | None = None,
+    only: Names | None = None,
     approve: Approver | None = None,
+    approver: str | None = None,
     on_text: TextListener | None = None,
     on_result: Callable[[Result], object] | None = None,
 ) -> Answer:
@@ -57,11 +61,13 @@ async def chat(
     """
     if max_turns < 1:
         raise ToolrelayError("--max-turns should be at least 1.")
+    read_actor_option(actor)  # Before the model is paid for calls that would all be refused.
+    options: Options = {"context": context, "actor": actor, "only": read_names(only), "approver": approver}
     table, caller_tools = History(history), read_tools(tools)
     answer_schema = AnswerSchema(schema) if json or schema is not None else None
     async with find_model(model, ModelSettings(temperature, max_tokens)) as opened:
         deadline = Deadline(timeout)
-        toolbox = Toolbox(table, caller_tools, Relay(client, context, approve, deadline) if client else None, on_result)
+        toolbox = Toolbox(table, caller_tools, Relay(client, options, approve, deadline) if client else None, on_result)
         async with deadline.enforced():
             definitions = await toolbox.definitions(opened.format)
             await toolbox.close_interrupted()

@@ -1,13 +1,13 @@
 """Runs a turn's calls on the client, with the user's approval where they need it."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
 
 from toolrelay import Client, Result
 from toolrelay.agent.deadline import Deadline
 from toolrelay.agent.history import Row
+from toolrelay.client.options import Options
 from toolrelay.client.results import refused
 from toolrelay.core.calls import MAX_TURN_SECONDS
 from toolrelay.core.errors import ToolrelayError
@@ -30,7 +30,8 @@ class Relay:
     """The runner of a chat's calls to catalog functions. It asks for approval where a call needs it."""
 
     client: Client
-    context: Mapping[str, Any] | None
+    options: Options
+    """Those that are the same for every turn."""
     approve: Approver | None
     deadline: Deadline
 
@@ -73,11 +74,9 @@ class Relay:
 
     async def _send(self, calls: list[Row], approved: list[str], declined: list[str]) -> list[Result]:
         turn = [{"id": call.tool_call_id, "name": call.name, "arguments": call.content} for call in calls]
-        timeout = self.deadline.cap(MAX_TURN_SECONDS)
+        options: Options = {"timeout": self.deadline.cap(MAX_TURN_SECONDS), "approved": approved, "declined": declined}
         try:
-            reply = await self.client.answer(
-                turn, timeout=timeout, context=self.context, approved=approved, declined=declined
-            )
+            reply = await self.client.answer(turn, **self.options | options)
         except ToolrelayError as error:  # Such as a turn over the limits. Nothing was sent.
             return [failed_result(call, CallFailed(Outcome.INVALID_MESSAGE, str(error))) for call in calls]
         return reply.results

@@ -29,7 +29,8 @@ class Toolbox:
     on_result: Callable[[Result], object] | None
 
     async def definitions(self, format: FormatName) -> list[Any]:
-        relayed, notes = await self.relay.client.definitions(format) if self.relay else ([], [])
+        only = self.relay.options.get("only") if self.relay else None
+        relayed, notes = await self.relay.client.definitions(format, only=only) if self.relay else ([], [])
         if self.relay and not relayed and not self.caller_tools:
             notes = [*notes, "The model has no tools: no function is active and offered. `toolrelay check` lists all."]
         for note in notes:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.call import goes_through_workers, make_client, read_context
+from toolrelay.cli.call import goes_through_workers, make_client, read_actor_flag, read_pairs
 from toolrelay.cli.chat.standard_input import has_input
-from toolrelay.cli.options import BROKER, EXECUTOR, Context, Only, with_settings
+from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, Only, with_settings
 from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ def chat(
     timeout: Timeout = None,
     only: Only = None,
     context: Context = None,
+    actor: Actor = None,
 ) -> None:
     """Ask a model, run its calls, and print its answer. With no request, on a terminal, it is a conversation."""
     from toolrelay.cli.chat.console import ChatConsole
@@ -60,7 +61,8 @@ def chat(
         timeout=timeout,
         json=json,
         schema=schema,
-        context=read_context(context),
+        context=read_pairs("--context", context),
+        actor=read_actor_flag(actor),
     )
     # A program that only wants the history answered may leave standard input open.
     if request is None and sys.stdin.isatty():

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from tests.formats.test_stops import literals
+from tests.support.judges import literals
 
 ROOT = Path(__file__).parents[2]
 

@@ -2,7 +2,6 @@
 
 import json
 from importlib import import_module
-from typing import get_args
 
 import pytest
 
@@ -18,10 +17,6 @@ FINISHED = {"stop", "tool_calls", "function_call", "completed", "requires_action
 FINISHED |= {"end_turn", "tool_use", "stop_sequence"}
 CUT_OFF = {"length", "max_tokens", "MAX_TOKENS", "model_context_window_exceeded", "incomplete"}
 CUT_OFF |= {"max_output_tokens", "max_messages", "reasoning_deadline_exceeded", "steered"}
-
-
-def literals(kind):
-    return {kind} if isinstance(kind, str) else {word for each in get_args(kind) for word in literals(each)}
 
 
 def values_of(model, field):

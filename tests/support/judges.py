@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cache
+from typing import get_args
 
 from pydantic import TypeAdapter
 
@@ -162,3 +163,7 @@ def _as_anthropic_writes(schema):
         return schema
     left_out = ("pattern", "type") if "enum" in schema else ("pattern",)
     return {key: value for key, value in map_subschemas(schema, _as_anthropic_writes).items() if key not in left_out}
+
+
+def literals(kind):
+    return {kind} if isinstance(kind, str) else {word for each in get_args(kind) for word in literals(each)}

@@ -13,6 +13,7 @@ from tests.support import function
 from tests.support.api import respond
 from tests.support.catalog import write_functions
 from toolrelay.core import exactjson
+from toolrelay.results.helper import stop_idle_helpers
 
 KEY = "sk-0123456789"
 ROW = {"id": 1, "price": 1.5, "tags": ["a", "b"], "by": KEY}
@@ -55,6 +56,7 @@ async def test_a_large_error_body_fills_a_large_limit(api, in_process, max_bytes
 async def test_a_helper_that_cannot_start_fails_the_call_and_keeps_its_status(api, in_process, monkeypatch, tmp_path):
     url = api.on("/x", *(respond(status, b"x" * 3 * 2**20) for status in (200, 404)))
     relay = await in_process(function("f", url))
+    stop_idle_helpers()
     monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
     errors = [(await relay.call()).error for _ in range(2)]
     assert [(error["code"], error["status"]) for error in errors] == [("bad_response", 200), ("http_error", 404)]

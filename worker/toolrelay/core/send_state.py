@@ -1,10 +1,12 @@
 """How far a call has got. Every claim about whether the API saw it rests on this."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.response_budget import Lease
 
 
 @dataclass(slots=True)
@@ -12,6 +14,8 @@ class SendState:
     owns_delivery: Callable[[], bool]
     deadline: float = 0.0
     """On the clock of `time.monotonic`."""
+    latest_deadline: float = math.inf
+    """The message's deadline. Waiting moves `deadline`, but never past this."""
     attempts: int = 0
     """Of all its requests: each page has its own."""
     retries: int = 0
@@ -21,6 +25,12 @@ class SendState:
     """It may have taken effect, and nobody can tell. Only a success clears this."""
     status: int | None = None
     upstream_seconds: float = 0.0
+    lease: Lease | None = None
+    """Its room for responses. A request for a token belongs to no call, and has none."""
+
+    def postpone(self, seconds: float) -> None:
+        """Gives back time that the worker, not the API, made the call wait."""
+        self.deadline = min(self.deadline + seconds, self.latest_deadline)
 
     def require_delivery(self) -> None:
         if not self.owns_delivery():

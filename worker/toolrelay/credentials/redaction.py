@@ -42,8 +42,8 @@ class Redactor:
         self._finder = AhoCorasick(self._forms_by_anchor, store_patterns=True) if self._forms_by_anchor else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The automaton cannot be pickled, so another process builds its own."""
-        return Redactor, (self._values, self._in_own_text)
+        """The automaton cannot be pickled, so another process builds its own, once."""
+        return redactor_for, (self._values, self._in_own_text)
 
     def find(self, text: str) -> list[tuple[int, int]]:
         anchors = self._finder.find_matches_as_strings(text, overlapping=True) if self._finder else ()

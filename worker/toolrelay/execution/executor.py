@@ -9,6 +9,7 @@ from toolrelay.catalog.catalog import CatalogFolder
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call, Envelope
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
+from toolrelay.core.response_budget import Lease, ResponseBudget
 from toolrelay.core.settings import OnError, Settings
 from toolrelay.credentials.secrets import SecretStore
 from toolrelay.execution import access
@@ -49,6 +50,7 @@ class Executor:
         self._log = CallLog(settings.log_level)
         self.hooks = Hooks([self._log, CallSpans()] if tracing.is_on() else [self._log])
         self.calls_in_flight = 0
+        self.responses = ResponseBudget(settings.memory * 2**20 // 2)
         # A backlog of large turns would otherwise open a socket for every read in every one of them.
         self._side_by_side = asyncio.Semaphore(max(2 * settings.concurrency, 128))
 
@@ -93,6 +95,8 @@ class Executor:
         started = time.monotonic()
         timeout = (job.function and job.function.spec.timeout) or self.settings.timeout
         job.send_state.deadline = min(started + timeout, job.envelope.deadline)
+        job.send_state.latest_deadline = job.envelope.deadline
+        lease = job.send_state.lease = Lease(self.responses)
         self.calls_in_flight += 1
         self.hooks.call_started(job)
         try:
@@ -102,6 +106,7 @@ class Executor:
             raise
         finally:
             self.calls_in_flight -= 1
+            lease.release()
         self.hooks.call_finished(job, result, time.monotonic() - started)
         return self._unless_ignored(job, result)
 

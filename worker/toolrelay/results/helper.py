@@ -1,16 +1,19 @@
-"""Runs a step of the pipeline in a process of its own.
+"""Runs a step of the pipeline in a helper process, which stays for the next one.
 
 Parsing and searching hold the interpreter's lock, so in a thread a large body would still stall every call.
 `multiprocessing` would import the main module of a program that embeds toolrelay, and so run it again.
 """
 
 import asyncio
+import atexit
 import copyreg
 import gc
+import math
 import os
 import pickle
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -22,7 +25,10 @@ from toolrelay.results.response import Response
 
 T = TypeVar("T")
 
-_MAX_PROCESSES = 4
+_LANES = {2**19: 1, 2**22: 2, math.inf: 2}
+"""The helpers for bodies up to each size. Parsing takes ten times a body's size and more, so they are few."""
+_IDLE_SECONDS = 60
+_BROKEN = (OSError, EOFError, pickle.UnpicklingError)
 _NICENESS = 5
 # The helper takes over this process's `sys.path`, which may be all that leads to toolrelay and its libraries.
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
@@ -33,10 +39,11 @@ copyreg.pickle(CallFailed, lambda failure: (CallFailed, (failure.outcome, failur
 
 async def run_in_helper(step: Callable[..., T], response: Response, *arguments: Any) -> T:
     """Gives what the step gives, and raises the `CallFailed` that it raises."""
-    request = step, response, *arguments
+    lane = next(size for size in _LANES if len(response.body) <= size)
+    helpers, request = _helpers(os.getpid()), (step, response, *arguments)
     try:
-        value, failure = await asyncio.get_running_loop().run_in_executor(_threads(os.getpid()), _ask, request)
-    except (OSError, subprocess.CalledProcessError):
+        value, failure = await asyncio.get_running_loop().run_in_executor(helpers.lanes[lane], helpers.ask, request)
+    except _BROKEN:
         message = "The API accepted the request, but its response was too much for the worker to read."
         raise CallFailed(Outcome.BAD_RESPONSE, message, status=response.status) from None
     if failure:
@@ -45,35 +52,89 @@ async def run_in_helper(step: Callable[..., T], response: Response, *arguments: 
 
 
 def serve() -> None:
-    """The helper's side: a step and its arguments from standard input, its value or failure to standard output."""
+    """The helper's side: steps and their arguments from standard input, their values or failures to standard output."""
     if sys.platform != "win32":
         os.nice(_NICENESS)  # Small calls come first.
     gc.disable()
-    step, *arguments = pickle.load(sys.stdin.buffer)
-    answer: tuple[Any, CallFailed | None]
+    while True:  # Until standard input ends, which raises.
+        pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+        gc.collect()
+        gc.freeze()
+
+
+def _answer(step: Callable[..., T], *arguments: Any) -> tuple[T | None, CallFailed | None]:
     try:
-        answer = step(*arguments), None
+        return step(*arguments), None
     except CallFailed as failure:
-        answer = None, failure
-    pickle.dump(answer, sys.stdout.buffer)
+        return None, failure
+
+
+class _Helper:
+    """A helper process. It also ends with its worker, when its standard input closes."""
+
+    def __init__(self) -> None:
+        command = [sys.executable, "-P", "-c", _START, *map(str, sys.path)]
+        # In a session of its own, so that Ctrl-C lets the worker finish its calls. A traceback might quote a body.
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+        )
+
+    def ask(self, request: tuple[Any, ...]) -> Any:
+        assert self._process.stdin and self._process.stdout
+        try:
+            pickle.dump(request, self._process.stdin)
+            self._process.stdin.flush()
+            return pickle.load(self._process.stdout)
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        with suppress(OSError), self._process:
+            self._process.kill()
+
+
+class _Helpers:
+    """A process's helpers, and the threads that each wait for one."""
+
+    def __init__(self) -> None:
+        self.lanes = {size: ThreadPoolExecutor(count, "toolrelay-results") for size, count in _LANES.items()}
+        self._idle: dict[_Helper, threading.Timer] = {}
+
+    def ask(self, request: tuple[Any, ...]) -> Any:
+        # An idle one may have been killed. Steps are pure, so a new one can start again.
+        with suppress(KeyError, *_BROKEN):
+            helper, timer = self._idle.popitem()
+            timer.cancel()
+            return self._ask(helper, request)
+        return self._ask(_Helper(), request)
+
+    def stop_idle(self) -> None:
+        for helper in list(self._idle):
+            self._retire(helper)
+
+    def _ask(self, helper: _Helper, request: tuple[Any, ...]) -> Any:
+        answer = helper.ask(request)
+        timer = threading.Timer(_IDLE_SECONDS, self._retire, [helper])
+        timer.daemon = True
+        self._idle[helper] = timer
+        with suppress(RuntimeError):  # No thread starts once the interpreter is exiting.
+            timer.start()
+        return answer
+
+    def _retire(self, helper: _Helper) -> None:
+        if timer := self._idle.pop(helper, None):
+            timer.cancel()
+            helper.stop()
 
 
 @cache
-def _threads(process_id: int) -> ThreadPoolExecutor:
-    """Each waits for one helper. Threads do not survive a fork, so each process has its own."""
-    return ThreadPoolExecutor(_MAX_PROCESSES, thread_name_prefix="toolrelay-results")
+def _helpers(process_id: int) -> _Helpers:
+    """Threads do not survive a fork, so each process has its own."""
+    return _Helpers()
 
 
-def _ask(request: tuple[Any, ...]) -> Any:
-    command = [sys.executable, "-P", "-c", _START, *map(str, sys.path)]
-    # In a session of its own, so that Ctrl-C lets the worker finish this call. A traceback might quote the body.
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
-    ) as process:
-        assert process.stdin and process.stdout
-        with suppress(BrokenPipeError), process.stdin:
-            pickle.dump(request, process.stdin)
-        answer = process.stdout.read()
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return pickle.loads(answer)
+@atexit.register
+def stop_idle_helpers() -> None:
+    _helpers(os.getpid()).stop_idle()

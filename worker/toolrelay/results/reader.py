@@ -1,4 +1,12 @@
-"""The pipeline as the event loop calls it: a small body is read on the spot, and a large one in a helper process."""
+"""The pipeline as the event loop calls it: a small body is read on the spot, and a large one in a helper process.
+
+Each function uses the response's body up.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.credentials.call_redactor import CallRedactor
@@ -8,27 +16,52 @@ from toolrelay.results.options import PageQueries, ResultOptions
 from toolrelay.results.response import Response
 from toolrelay.results.selection import Page
 
-_LARGE_BODY = 2 * 2**20
+T = TypeVar("T")
+
+_MAX_AT_ONCE = 2**14
+_MAX_ON_THE_LOOP = 2**17
+_LONG_STEP = 0.001
 
 
 async def read_result(response: Response, options: ResultOptions, redactor: CallRedactor) -> CallResult:
     """Raises `CallFailed`."""
-    if len(response.body) < _LARGE_BODY:
+    if len(response.body) <= _MAX_AT_ONCE:
         return pipeline.result(response, options, redactor)
-    return await run_in_helper(pipeline.result, response, options, redactor)
+    return await _run(pipeline.result, response, options, redactor)
 
 
 async def read_error(response: Response, options: ResultOptions, redactor: CallRedactor) -> CallFailed:
-    if len(response.body) < _LARGE_BODY:
-        return pipeline.http_error(response, options, redactor)
     try:
-        return await run_in_helper(pipeline.http_error, response, options, redactor)
+        return await _run(pipeline.http_error, response, options, redactor)
     except CallFailed:  # The status still counts, for retries and for doubt.
-        return pipeline.http_error(Response(response.status, response.headers, b""), options, redactor)
+        return pipeline.http_error(response, options, redactor)
 
 
 async def read_page(response: Response, options: ResultOptions, redactor: CallRedactor, paging: PageQueries) -> Page:
     """Raises `CallFailed`."""
-    if len(response.body) < _LARGE_BODY:
-        return pipeline.page(response, options, redactor, paging)
-    return await run_in_helper(pipeline.page, response, options, redactor, paging)
+    return await _run(pipeline.page, response, options, redactor, paging)
+
+
+async def _run(step: Callable[..., T], response: Response, *arguments: Any) -> T:
+    send_state, started = response.send_state, time.monotonic()
+    try:
+        if len(response.body) > _MAX_ON_THE_LOOP:
+            return await run_in_helper(step, response, *arguments)
+        if len(response.body) <= _MAX_AT_ONCE or not (send_state and send_state.lease):
+            return step(response, *arguments)
+        async with send_state.lease.budget.parsing:
+            return await _run_and_yield(step, response, *arguments)
+    finally:
+        response.discard_body()
+        if send_state:  # A further page or attempt has the time that it would have had on an idle worker.
+            send_state.postpone(time.monotonic() - started)
+
+
+async def _run_and_yield(step: Callable[..., T], *arguments: Any) -> T:
+    """Many bodies may arrive in one turn of the event loop, and other calls must get theirs in between."""
+    started = time.monotonic()
+    try:
+        return step(*arguments)
+    finally:
+        if time.monotonic() - started > _LONG_STEP:
+            await asyncio.sleep(0)

@@ -5,6 +5,8 @@ from typing import Any
 
 from multidict import CIMultiDict, MultiMapping
 
+from toolrelay.core.send_state import SendState
+
 MAX_RESPONSE_BYTES = 16 * 2**20
 
 
@@ -18,6 +20,14 @@ class Response:
     """Already decompressed."""
     redirected_to: str | None = None
     """The URL that answered, if it is not the one that was asked."""
+    send_state: SendState | None = None
+    """Of the call that holds room for the body."""
+
+    def discard_body(self) -> None:
+        """Frees the body and its room now: a pause before a retry, or a traceback, may keep the response for long."""
+        self.body = b""
+        if self.send_state and self.send_state.lease:
+            self.send_state.lease.settle(0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The parser's read-only view of the headers cannot be pickled."""

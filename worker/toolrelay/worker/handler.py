@@ -87,7 +87,8 @@ class MessageHandler:
         if not queue or not can_reply_to(queue, self._queues):
             queue = self._queues.results
         outcomes = ",".join([result.outcome for result in results])
-        await self._replies.reply(queue, request.correlation_id or _first_id(turn), outcomes, body, **headers)
+        with self._executor.responses.holding_reply(len(body)):
+            await self._replies.reply(queue, request.correlation_id or _first_id(turn), outcomes, body, **headers)
 
 
 def _first_id(turn: Turn | None) -> str | None:

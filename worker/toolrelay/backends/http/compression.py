@@ -10,6 +10,7 @@ import brotli  # type: ignore[import-untyped]
 ACCEPTED_ENCODINGS = "gzip, deflate, br"
 
 _MAX_ON_THE_LOOP = 2**15
+_MAX_OUTPUT_ON_THE_LOOP = 2**17
 _PADDING = b"\0\r\n\t "
 """What a server may leave after a whole stream."""
 
@@ -20,7 +21,7 @@ class BrokenCompression(Exception):
 
 async def decompress(body: bytes, content_encoding: str, max_bytes: int) -> bytes:
     """Stops soon after `max_bytes`, and then gives more than that many."""
-    if len(body) <= _MAX_ON_THE_LOOP:
+    if len(body) <= _MAX_ON_THE_LOOP and max_bytes <= _MAX_OUTPUT_ON_THE_LOOP:
         return _decompress(body, content_encoding, max_bytes)
     return await asyncio.to_thread(_decompress, body, content_encoding, max_bytes)  # Both libraries release the GIL.
 

@@ -13,9 +13,9 @@ from aiohttp import (
 )
 from aiohttp.http import HttpProcessingError
 
+from toolrelay.backends.http.bodies import ResponseTooLarge
 from toolrelay.backends.http.compression import BrokenCompression
 from toolrelay.backends.http.pools import PrivateAddress
-from toolrelay.backends.http.transport import ResponseTooLarge
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.results.response import MAX_RESPONSE_BYTES
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from toolrelay.backends.http import detailed_log, egress, errors, redirects
+from toolrelay.backends.http.bodies import BodyReader
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.pools import Pools
 from toolrelay.backends.http.render.request import Request
@@ -47,6 +48,7 @@ class Exchanges:
         for _ in range(redirects.MAX_REDIRECTS):
             if not redirects.is_followed(request, response):
                 break
+            response.discard_body()
             try:
                 request = redirects.next_request(
                     request, response, context.redactor, is_write=context.function.is_write
@@ -89,15 +91,19 @@ class Exchanges:
         if context.log:
             detailed_log.log_request(context.log, request, context.redactor)
         sent_before, started = send_state.requests_sent, time.monotonic()
+        timer = asyncio.timeout(send_state.deadline - started)
+        body = BodyReader(send_state, timer, is_write=context.function.is_write)
         try:
-            async with asyncio.timeout(send_state.deadline - started):
-                response = await self._transport.exchange(pool, request, send_state)
+            async with timer:
+                response = await self._transport.exchange(pool, request, send_state, body)
         except errors.EXCHANGE_ERRORS as error:
+            if send_state.lease:
+                send_state.lease.settle(0)
             if send_state.requests_sent > sent_before:
                 raise errors.after_sending(error, send_state.status) from None
             raise errors.before_sending(error, context.host_of(request)) from None
         finally:
-            send_state.upstream_seconds += time.monotonic() - started
+            send_state.upstream_seconds += time.monotonic() - started - body.waited
         if context.log:
             detailed_log.log_response(context.log, response, context.redactor)
         return response

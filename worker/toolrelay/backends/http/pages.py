@@ -12,6 +12,7 @@ from toolrelay.backends.http.render.request import Request
 from toolrelay.backends.http.spec import Pagination, Paging
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
+from toolrelay.core.send_state import SendState
 from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.values import RenderErrors
 from toolrelay.results.options import PageQueries
@@ -36,12 +37,13 @@ class Pages:
         self._prepared = prepared
         self._paging = paging
         self._send = send
+        self._send_state: SendState | None = None
         self._options = prepared.function.spec.response.options
         self._queries = PageQueries(paging.items, paging.next, paging.type in (Paging.PAGE, Paging.OFFSET))
 
     async def collect(self) -> CallResult:
         """The collected pages go through the pipeline as one body. Each was checked for errors already."""
-        response = Response(200, CIMultiDict(), await self._collect())
+        response = Response(200, CIMultiDict(), await self._collect(), send_state=self._send_state)
         options = self._options._replace(doubt_when=None, error_when=None)
         return await read_result(response, options, self._prepared.redactor)
 
@@ -81,6 +83,10 @@ class Pages:
         if not response.body:
             return Page(), None
         page = await read_page(response, self._options, self._prepared.redactor, self._queries)
+        self._send_state = response.send_state
+        if lease := response.send_state and response.send_state.lease:
+            lease.kept += len(page.items)
+            lease.settle(0)
         return page, self._position_after(position, page, response)
 
     def _position_after(self, position: _Position, page: Page, response: Response) -> _Position | None:

@@ -7,25 +7,24 @@ there are also no cookies or redirects to switch off, and a call takes far less 
 from functools import cached_property, lru_cache
 from importlib.metadata import version
 
-from aiohttp import ClientRequest, ClientTimeout, StreamReader, TCPConnector
+from aiohttp import ClientRequest, ClientTimeout, TCPConnector
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.http_writer import _serialize_headers
 from yarl import URL
 
-from toolrelay.backends.http.compression import ACCEPTED_ENCODINGS, BrokenCompression, decompress
+from toolrelay.backends.http.bodies import BodyReader
+from toolrelay.backends.http.compression import ACCEPTED_ENCODINGS
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.core.send_state import SendState
-from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
+from toolrelay.results.response import Response
 
 _MAX_HEADER = 65536
+_READ_AHEAD = 2**15
+"""aiohttp stops reading a socket at twice this. Each body that waits for memory holds that, and one read more."""
 _NO_TIMEOUT = ClientTimeout(total=None)
 _HEADERS = {"User-Agent": f"toolrelay/{version('toolrelay')}", "Accept-Encoding": ACCEPTED_ENCODINGS}
-
-
-class ResponseTooLarge(Exception):
-    pass
 
 
 class _Route(ClientRequest):
@@ -42,7 +41,7 @@ class HttpTransport:
         self._route_to = lru_cache(maxsize=1024)(self._route)
         self._unsent: list[tuple[ResponseHandler, bytes, SendState]] = []
 
-    async def exchange(self, pool: TCPConnector, request: Request, send_state: SendState) -> Response:
+    async def exchange(self, pool: TCPConnector, request: Request, send_state: SendState, body: BodyReader) -> Response:
         route = self._route_to(request.origin)
         if send_state.requests_sent and send_state.status is None:  # Its last request got no answer.
             _close_idle_connections(pool, route)
@@ -56,6 +55,7 @@ class HttpTransport:
                 skip_payload=request.method == "HEAD",
                 read_until_eof=True,
                 auto_decompress=False,
+                read_bufsize=_READ_AHEAD,
                 max_line_size=_MAX_HEADER,
                 max_field_size=_MAX_HEADER,
             )
@@ -66,7 +66,8 @@ class HttpTransport:
             while head.code < 200:
                 head, content = await protocol.read()
             send_state.status = head.code
-            response = Response(head.code, head.headers, await _read_body(content))
+            response = Response(head.code, head.headers, b"", send_state=send_state)
+            await body.read(response, content)
         except BaseException:
             connection.close()
             if send_state.status is None:
@@ -77,7 +78,9 @@ class HttpTransport:
             protocol.force_close()
         connection.release()
         if response.body and (encodings := head.headers.getall("Content-Encoding", None)):
-            response.body = await _decompressed(response, ",".join(encodings))
+            await body.decompress(response, ",".join(encodings))
+        if send_state.lease:
+            send_state.lease.settle(len(response.body))
         return response
 
     def _route(self, origin: URL) -> _Route:
@@ -107,26 +110,3 @@ def _close_idle_connections(pool: TCPConnector, route: _Route) -> None:
     """What silently dropped one connection, such as a NAT or a restarted proxy, has dropped its neighbours too."""
     for protocol, _idle_since in pool._conns.pop(route.connection_key, ()):
         protocol.abort()
-
-
-async def _read_body(content: StreamReader) -> bytes:
-    pieces, size = [], 0
-    while not content.at_eof():
-        pieces.append(piece := await content.readany())
-        if (size := size + len(piece)) > MAX_RESPONSE_BYTES:
-            raise ResponseTooLarge
-    if error := content.exception():
-        raise error
-    return b"".join(pieces)
-
-
-async def _decompressed(response: Response, encodings: str) -> bytes:
-    try:
-        body = await decompress(response.body, encodings, MAX_RESPONSE_BYTES)
-    except BrokenCompression:
-        if response.status < 300:
-            raise
-        return b""  # The status still counts, for redirects, retries and doubt.
-    if len(body) > MAX_RESPONSE_BYTES:
-        raise ResponseTooLarge
-    return body

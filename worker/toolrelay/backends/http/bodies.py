@@ -1,0 +1,93 @@
+"""Reads a response's body within the memory budget. While it waits for room, TCP holds the API back."""
+
+import asyncio
+import io
+import math
+import time
+
+from aiohttp import StreamReader
+
+from toolrelay.backends.http.compression import BrokenCompression, decompress
+from toolrelay.core.response_budget import MEDIUM, SMALL
+from toolrelay.core.send_state import SendState
+from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
+
+
+class ResponseTooLarge(Exception):
+    pass
+
+
+class BodyReader:
+    """The reader of one exchange's body. It stops the exchange's timer while it waits for room."""
+
+    __slots__ = ("_is_write", "_send_state", "_timer", "waited")
+
+    def __init__(self, send_state: SendState, timer: asyncio.Timeout, *, is_write: bool) -> None:
+        self._send_state = send_state
+        self._timer = timer
+        self._is_write = is_write
+        self.waited = 0.0
+
+    async def read(self, response: Response, content: StreamReader) -> None:
+        """Gives the response its body, as it was sent."""
+        if content.is_eof() and self._try_fit(content.total_bytes):
+            response.body = content.read_nowait()
+            return
+        announced = _announced_size(response)
+        if not self._try_fit(announced or 0):
+            await self._reserve(announced or MAX_RESPONSE_BYTES)
+        with io.BytesIO() as body:  # Closing frees it, even if a traceback keeps this frame.
+            while not content.at_eof():
+                body.write(await content.readany())
+                if body.tell() > MAX_RESPONSE_BYTES:
+                    raise ResponseTooLarge
+                if not self._try_fit(body.tell()):
+                    await self._reserve(MAX_RESPONSE_BYTES)
+            if error := content.exception():
+                raise error
+            response.body = body.getvalue()
+
+    async def decompress(self, response: Response, encodings: str) -> None:
+        compressed, response.body = response.body, b""
+        try:
+            response.body = await self._decompressed(compressed, encodings)
+        except BrokenCompression:
+            if response.status < 300:  # Any other status still counts, for redirects, retries and doubt.
+                raise
+
+    async def _decompressed(self, compressed: bytes, encodings: str) -> bytes:
+        """Nothing says how large it will be, so it gets more room only when less has proved too little."""
+        for limit in (SMALL, MEDIUM, MAX_RESPONSE_BYTES):
+            if not self._try_fit(limit):
+                await self._reserve(MAX_RESPONSE_BYTES)
+            if len(body := await decompress(compressed, encodings, limit)) <= limit:
+                return body
+            del body
+        raise ResponseTooLarge
+
+    def _try_fit(self, size: int) -> bool:
+        lease = self._send_state.lease
+        return lease is None or lease.try_fit(size)
+
+    async def _reserve(self, size: int) -> None:
+        send_state, started = self._send_state, time.monotonic()
+        assert send_state.lease
+        self._expire_at(send_state.latest_deadline)
+        try:
+            await send_state.lease.reserve(size, is_write=self._is_write, deadline=send_state.latest_deadline)
+        finally:
+            self.waited += (seconds := time.monotonic() - started)
+            send_state.postpone(seconds)
+        self._expire_at(send_state.deadline)
+
+    def _expire_at(self, deadline: float) -> None:
+        """The event loop may have a clock of its own."""
+        when = asyncio.get_running_loop().time() + deadline - time.monotonic()
+        self._timer.reschedule(when if when < math.inf else None)
+
+
+def _announced_size(response: Response) -> int | None:
+    length = response.headers.get("Content-Length", "")
+    if not length.isdecimal() or "Content-Encoding" in response.headers:
+        return None
+    return min(int(length), MAX_RESPONSE_BYTES)

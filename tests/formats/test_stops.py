@@ -6,6 +6,7 @@ from importlib import import_module
 import pytest
 
 from tests.support import function, judges
+from tests.support.judges import literals
 from tests.support.samples import RESPONSES, TURNS, answer, one_call, read, whole_turn
 from toolrelay import Client
 from toolrelay.core.outcomes import CallResult, Outcome

@@ -20,6 +20,7 @@ from bench.scenarios import (
     sizes,
     soak,
     startup,
+    tenants,
     turns,
 )
 
@@ -36,6 +37,7 @@ SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]]
     "metrics": metrics.run,
     "hung-api": hung_api.run,
     "large-catalog": large_catalog.run,
+    "tenants": tenants.run,
     "formats": formats.run,
     "client": client.run,
     "importing": openapi_import.run,

@@ -4,7 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from toolrelay.credentials.detection import is_credential_name
-from toolrelay.credentials.redaction import REDACTED, Redactor, redact_spans, redactor_for, unescape_alphanumerics
+from toolrelay.credentials.redaction import (
+    REDACTED,
+    LayeredRedactor,
+    redact_spans,
+    redactor_for,
+    unescape_alphanumerics,
+)
 from toolrelay.credentials.secrets import Secrets
 
 
@@ -18,7 +24,7 @@ class CallRedactor:
     """The secrets that this call sends."""
     per_call: tuple[str, ...] = ()
     """The credentials that only this call knows, such as a user's token."""
-    tokens: Redactor | None = None
+    tokens: LayeredRedactor | None = None
     """For the access tokens that the worker holds."""
     private: tuple[str, ...] = ()
     """Ordinary ids from the context. Logs and dry runs hide them, but an API's text is full of them by right."""

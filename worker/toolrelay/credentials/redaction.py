@@ -3,19 +3,23 @@
 import base64
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 from html.entities import codepoint2name
 from typing import Any
 from urllib.parse import quote
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, Implementation
 
 from toolrelay.credentials import numbers
 from toolrelay.credentials.parts import MIN_LENGTH, sensitive_parts
 
 REDACTED = "[redacted]"
 
+_ANCHOR_LENGTH = 16
+_MIN_ANCHOR_LENGTH = 3
+_MAX_FORMS_PER_ANCHOR = 8
 _ESCAPED_LETTER = re.compile(r"(?:%|\\u00)(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
 _SHORT_ESCAPES = {"\n": r"\\+n", "\r": r"\\+r", "\t": r"\\+t", " ": r"\+", "'": "&apos;|''"}
@@ -36,10 +40,15 @@ class Redactor:
         wanted = {part for value in self._values for part in sensitive_parts(value) if len(part) >= MIN_LENGTH}
         self._forms_by_anchor: dict[str, set[str]] = defaultdict(set)
         for value in wanted.union(filter(None, self._values)) if in_own_text else wanted:
-            for form in {value, *_base64_forms(value), *_base64_forms(quote(value, safe="", errors="replace"))}:
-                self._forms_by_anchor[_anchor(form)].add(form)
+            for anchor, form in _anchored_forms(value):
+                is_crowded = len(self._forms_by_anchor[anchor]) >= _MAX_FORMS_PER_ANCHOR
+                self._forms_by_anchor[self._rarest_anchor(form) if is_crowded else anchor].add(form)
         self._always = self._forms_by_anchor.pop("", set())
-        self._finder = AhoCorasick(self._forms_by_anchor, store_patterns=True) if self._forms_by_anchor else None
+        self._finder = None
+        if self._forms_by_anchor:
+            # Nearly as fast as the default for few patterns, and built in a sixth of the time.
+            kind = Implementation.ContiguousNFA
+            self._finder = AhoCorasick(self._forms_by_anchor, store_patterns=True, implementation=kind)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The automaton cannot be pickled, so another process builds its own, once."""
@@ -50,8 +59,37 @@ class Redactor:
         if not anchors and not self._always:
             return []
         forms = self._always.union(*(self._forms_by_anchor[anchor] for anchor in set(anchors)))
-        spans = [match.span() for form in forms for match in _pattern(form).finditer(text)]
+        # Compiling a pattern is slow, so the form's other plain runs are looked for first.
+        likely = (form for form in forms if all(run in text for run in _PLAIN_RUN.findall(form)))
+        spans = [match.span() for form in likely for match in _pattern(form).finditer(text)]
         return spans if self._in_own_text else [span for span in spans if not numbers.is_in_longer_number(text, *span)]
+
+    def _rarest_anchor(self, form: str) -> str:
+        """Many tenants' keys may share their longest run. A text that has it must not cost a search for each."""
+        runs = sorted(_PLAIN_RUN.findall(form), key=len, reverse=True)
+        pieces = (run[max(0, end - _ANCHOR_LENGTH) : end] for run in runs for end in _piece_ends(run))
+        anchors = (piece for piece in pieces if len(piece) >= _MIN_ANCHOR_LENGTH)
+        return min(anchors, key=lambda anchor: len(self._forms_by_anchor.get(anchor, ())), default="")
+
+
+@dataclass(frozen=True, slots=True)
+class LayeredRedactor:
+    """A redactor for a large set that changes a little at a time. Most changes rebuild only a small second layer."""
+
+    settled_values: frozenset[str] = frozenset()
+    settled: Redactor = field(default_factory=lambda: Redactor(()))
+    recent: Redactor | None = None
+
+    def covering(self, values: Collection[str], max_recent: int) -> "LayeredRedactor":
+        """One that finds all these values, and may still find earlier ones."""
+        added = set(values) - self.settled_values
+        if len(added) > max_recent or not self.settled_values:
+            return LayeredRedactor(frozenset(values), Redactor(values))
+        return LayeredRedactor(self.settled_values, self.settled, Redactor(added) if added else None)
+
+    def find(self, text: str) -> list[tuple[int, int]]:
+        spans = self.settled.find(text)
+        return spans + self.recent.find(text) if self.recent else spans
 
 
 @lru_cache(maxsize=1024)
@@ -85,6 +123,17 @@ def _replacement(text: str, span: tuple[int, int]) -> tuple[tuple[int, int], str
     return (number, "null") if number else (span, REDACTED)
 
 
+@lru_cache(maxsize=1024)
+def _anchored_forms(value: str) -> tuple[tuple[str, str], ...]:
+    spellings = {value, quote(value, safe="", errors="replace")}
+    return tuple((_anchor(form), form) for form in {value}.union(*map(_base64_forms, spellings)))
+
+
+def _piece_ends(run: str) -> list[int]:
+    """Of pieces that cover the run, none shorter than it has to be."""
+    return [*range(_ANCHOR_LENGTH, len(run), _ANCHOR_LENGTH), len(run)]
+
+
 def _base64_forms(value: str) -> Iterator[str]:
     """The characters that the value alone decides, at each of the three offsets it can have in a longer text."""
     data = value.encode(errors="replace")
@@ -96,9 +145,9 @@ def _base64_forms(value: str) -> Iterator[str]:
 
 
 def _anchor(form: str) -> str:
-    run = max(_PLAIN_RUN.findall(form), key=len, default="")[-16:]
+    run = max(_PLAIN_RUN.findall(form), key=len, default="")[-_ANCHOR_LENGTH:]
     # A clue that is in every text would save nothing, and fill the memory with its matches.
-    return run if len(run) >= 3 else ""
+    return run if len(run) >= _MIN_ANCHOR_LENGTH else ""
 
 
 @lru_cache(maxsize=1024)

@@ -4,16 +4,16 @@ import os
 import time
 from collections import deque
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from toolrelay.core import logs
 from toolrelay.core.text import escape_surrogates
-from toolrelay.credentials.redaction import Redactor
+from toolrelay.credentials.redaction import LayeredRedactor
+from toolrelay.credentials.secret_files import SecretFiles
 
 PREFIX = "TOOLRELAY_SECRET_"
-_MAX_FILE_BYTES = 65536
+_MAX_RECENT = 500
 _GRACE_SECONDS = 10
 
 
@@ -22,30 +22,38 @@ class Secrets:
     """The secrets at one moment. A call keeps the ones that it started with."""
 
     values: Mapping[str, str]
-    redactor: Redactor
+    redactor: LayeredRedactor
 
 
 class SecretStore:
     """The worker's secrets, read from its environment and its secrets folder."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+        self._files = SecretFiles(folder) if folder else None
         self._variables = {
             name.removeprefix(PREFIX): value.strip() for name, value in os.environ.items() if name.startswith(PREFIX)
         }
         # A key that was rotated out often works for a while yet, so it stays redacted.
         self._retired: deque[str] = deque(maxlen=1000)
         self._empty_since: dict[str, float] = {}
-        self.current = Secrets({}, Redactor(()))
-        self.refresh()
+        self.current = Secrets({}, LayeredRedactor())
+        if self._files:
+            self._files.poll()
+        self._update()
 
     def refresh(self) -> None:
-        """Reads the folder again. Blocks, so a worker calls it in a thread."""
-        files = self._with_last_values(self._files())
+        """Takes up what has changed in the folder. Blocks, so a worker calls it in a thread."""
+        has_changed = self._files is not None and self._files.poll()
+        if has_changed or self._empty_since:
+            self._update()
+
+    def _update(self) -> None:
+        files = self._with_last_values(self._files.texts if self._files else {})
         values = {name: value for source in (files, self._variables) for name, value in source.items() if value}
         if values != self.current.values:
             self._retired.extend(set(self.current.values.values()) - set(values.values()))
-            self.current = Secrets(values, Redactor([*values.values(), *self._retired]))
+            redactor = self.current.redactor.covering([*values.values(), *self._retired], _MAX_RECENT)
+            self.current = Secrets(values, redactor)
 
     def _with_last_values(self, files: dict[str, str]) -> dict[str, str]:
         """A file is empty for a moment while it is rewritten. One that stays empty withdraws its secret."""
@@ -59,14 +67,3 @@ class SecretStore:
                 logs.logger().warning("secret.empty", secret=escape_surrogates(name), note=note)
         self._empty_since = {name: self._empty_since.get(name, now) for name in emptied}
         return files | {name: last[name] for name, since in self._empty_since.items() if now - since < _GRACE_SECONDS}
-
-    def _files(self) -> dict[str, str]:
-        found = {}
-        for path in self._folder.glob("[!.]*") if self._folder else ():
-            # What cannot be read counts as empty, and the functions that need it say so.
-            with suppress(OSError, UnicodeDecodeError):
-                if path.is_file():
-                    found[path.name] = ""
-                    if path.stat().st_size <= _MAX_FILE_BYTES:
-                        found[path.name] = path.read_text("utf-8-sig").strip()
-        return found

@@ -17,15 +17,16 @@ from toolrelay.backends.http.render.request import Request
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.send_state import SendState
-from toolrelay.credentials.redaction import Redactor
+from toolrelay.credentials.redaction import LayeredRedactor
 from toolrelay.results.decoding import decode_text
 from toolrelay.results.response import Response
 
 if TYPE_CHECKING:
     from toolrelay.backends.http.exchanges import Exchanges
 
-_MAX_TOKENS = 10_000
-_MAX_SHARED = 64
+_MAX_TOKENS = 50_000
+_MAX_SHARED = 128
+_MAX_RECENT = 16
 _SECONDS_TO_FETCH = 30
 _MAX_ATTEMPTS = 4
 _MAX_MARGIN = 60
@@ -44,7 +45,7 @@ class Tokens:
         self._exchanges = exchanges
         self._fetches: dict[Hashable, asyncio.Task[_Token | CallFailed]] = {}
         self._newest: deque[str] = deque(maxlen=_MAX_SHARED)
-        self.redactor: Redactor | None = None
+        self.redactor: LayeredRedactor | None = None
         """An API may hand a token back to any call."""
 
     def close(self) -> None:
@@ -61,6 +62,7 @@ class Tokens:
         """Raises `CallFailed`."""
         fetch = self._fetches.get(key := _cache_key(request))
         if fetch is None or (fetch.done() and not _valid_token(fetch)):
+            self._fetches.pop(key, None)  # A renewed token is the newest, and so the last to be dropped.
             # A task of its own, so that the call which happens to be first does not lend the others its deadline.
             fetch = self._fetches[key] = asyncio.create_task(
                 self._fetch(request, endpoint, context), name="fetch a token"
@@ -72,6 +74,7 @@ class Tokens:
         token = fetch.result() if fetch.done() else _failure("The token endpoint did not answer in time.")
         if isinstance(token, CallFailed):
             raise CallFailed(token.outcome, token.message, **token.details)
+        context.redactor.tokens = self.redactor  # With those that came while this call waited.
         if token.text not in context.redactor.per_call:
             context.redactor.per_call += (token.text,)
         return token.text
@@ -90,7 +93,7 @@ class Tokens:
         text = fields.get("access_token")
         if response.status < 300 and isinstance(text, str) and re.fullmatch(r"[ -~]+", text):
             self._newest.append(text)
-            self.redactor = Redactor(self._newest)
+            self.redactor = (self.redactor or LayeredRedactor()).covering(self._newest, _MAX_RECENT)
             return _Token(text, asked_at + _useful_life(fields.get("expires_in")))
         told = ": ".join(str(fields[key]) for key in ("error", "error_description") if key in fields) or "no token"
         cause = f"The token endpoint answered {response.status} ({context.redactor.redact(told)[:300]})."

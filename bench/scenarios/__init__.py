@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from bench.harness import Harness
 from bench.scenarios import (
     backlog,
+    cancelling,
     client,
     formats,
     https,
@@ -36,6 +37,7 @@ SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]]
     "scaling": scaling.run,
     "metrics": metrics.run,
     "hung-api": hung_api.run,
+    "cancelling": cancelling.run,
     "large-catalog": large_catalog.run,
     "tenants": tenants.run,
     "formats": formats.run,

@@ -19,8 +19,12 @@ spec:
   triggers:
     - type: rabbitmq
       metadata:
-        protocol: amqp
-        queueName: tool_calls
+        # The waiting queues exist only once a message was parked, and over AMQP a missing queue is an error.
+        protocol: http
+        useRegex: "true"
+        queueName: '^tool_calls([.]waiting[.][0-9]+)?$'
+        operation: sum
+        excludeUnacknowledged: "true"
         mode: QueueLength
         value: "50" # Waiting messages for each worker.
       authenticationRef:
@@ -32,4 +36,4 @@ metadata:
   name: toolrelay
 spec:
   secretTargetRef:
-    - {parameter: host, name: toolrelay-urls, key: amqp}
+    - {parameter: host, name: toolrelay-urls, key: management}

@@ -111,9 +111,24 @@ tests:
         alertname: ToolrelayBacklog
         exp_alerts:
           - exp_labels: {severity: warning, queue: tool_calls}
-            exp_annotations: {summary: "Calls keep waiting in tool_calls. Add workers, or find the slow function."}
+            exp_annotations: {summary: "Calls keep waiting in tool_calls. Add workers, or find the slow or limited function."}
       - eval_time: 16m
         alertname: ToolrelayDeadMessages
         exp_alerts:
           - exp_labels: {severity: warning, queue: tool_calls.dead}
             exp_annotations: {summary: tool_calls.dead holds messages. Run `toolrelay dead list`.}
+
+  - name: parked messages, which pass the limit only together
+    interval: 1m
+    input_series:
+      - {series: 'rabbitmq_detailed_queue_messages_ready{queue="tool_calls"}', values: 10+0x30}
+      - {series: 'rabbitmq_detailed_queue_messages_ready{queue="tool_calls.waiting.0"}', values: 50+0x30}
+      - {series: 'rabbitmq_detailed_queue_messages_ready{queue="tool_calls.waiting.7"}', values: 0+0x14 50+0x15}
+      - {series: 'rabbitmq_detailed_queue_messages_ready{queue="tool_calls.control.5f3a"}', values: 500+0x30}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: ToolrelayBacklog}
+      - eval_time: 26m
+        alertname: ToolrelayBacklog
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: tool_calls}
+            exp_annotations: {summary: "Calls keep waiting in tool_calls. Add workers, or find the slow or limited function."}

@@ -76,12 +76,20 @@ groups:
   # These two need RabbitMQ's metrics, and a call queue whose name starts with tool_calls.
   - name: toolrelay-queues
     rules:
+      # Parked messages count for their call queue.
       - alert: ToolrelayBacklog
-        expr: max by (queue) (rabbitmq_detailed_queue_messages_ready{queue=~"tool_calls.*", queue!~".*[.](dead|results|replies[.].*)"}) > 100
+        expr: |
+          sum by (queue) (label_replace(
+            max by (queue, source) (label_replace(
+              rabbitmq_detailed_queue_messages_ready{queue=~"tool_calls.*", queue!~".*[.](dead|results|(replies|control)[.].*)"},
+              "source", "$1", "queue", "(.*)"
+            )),
+            "queue", "$1", "source", "(.*)[.]waiting[.][0-9]+"
+          )) > 100
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Calls keep waiting in {{ $labels.queue }}. Add workers, or find the slow function."
+          summary: "Calls keep waiting in {{ $labels.queue }}. Add workers, or find the slow or limited function."
 
       - alert: ToolrelayDeadMessages
         expr: max by (queue) (rabbitmq_detailed_queue_messages_ready{queue=~"tool_calls.*[.]dead"}) > 0

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from devtools.schemas.generator import schema_of
+from toolrelay.amqp.envelopes import CANCEL, SENT_AT
 from toolrelay.amqp.topology import Queues
 from toolrelay.core.actors import MAX_NAME_LENGTH
+from toolrelay.core.calls import MAX_ID_BYTES
 from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.formats import LIST_TOOLS
@@ -55,6 +57,8 @@ class CallHeaders(BaseModel):
     """Comma-separated digests of the calls that a person said no to."""
     traceparent: str | None = None
     """W3C trace context, which goes into the log and on to the API."""
+    sent_at: float | str | None = Field(None, alias=SENT_AT)
+    """Unix microseconds. A cancel spares a message that was sent after it."""
 
 
 class ReplyHeaders(BaseModel):
@@ -77,6 +81,12 @@ class ListTools(BaseModel):
     """For the provider's strict mode."""
 
 
+class Cancel(BaseModel):
+    """A request to cancel a call message."""
+
+    message_id: Annotated[str, Field(min_length=1, max_length=MAX_ID_BYTES)]
+
+
 def asyncapi_document() -> Schema:
     queues = Queues(Settings.model_fields["queue"].default)
     return {
@@ -92,10 +102,22 @@ def asyncapi_document() -> Schema:
             "calls": _queue(queues.calls, "Publish here through the default exchange.", "call", "listTools"),
             "results": _queue(queues.results, "Replies to messages that name no `reply_to`.", "reply", "tools"),
             "dead": _queue(queues.dead, "What could not be answered or delivered.", "dead"),
+            "control": {
+                "address": queues.control,
+                "description": "Reaches every worker that is running.",
+                "messages": {"cancel": {"$ref": "#/components/messages/cancel"}},
+                "bindings": {
+                    "amqp": {
+                        "is": "routingKey",
+                        "exchange": {"name": queues.control, "type": "fanout", "durable": True, "autoDelete": False},
+                    }
+                },
+            },
         },
         "operations": {
             "answerCalls": _exchange("Run one call or a whole turn.", "call", "reply"),
             "listTools": _exchange("Define the active functions as a provider's tools.", "listTools", "tools"),
+            "cancelCalls": {"action": "receive", **_on_channel("control", "cancel")},
             "keepDeadMessage": {"action": "send", **_on_channel("dead", "dead")},
         },
         "components": {"messages": _messages()},
@@ -104,6 +126,9 @@ def asyncapi_document() -> Schema:
 
 def _messages() -> Schema:
     asking, answering = schema_of(CallHeaders), schema_of(ReplyHeaders)
+    # Inside this document, a reference to the header schema's own definitions would lead nowhere.
+    asking["properties"]["actor"]["anyOf"][0] = asking.pop("definitions")["Actor"]
+    cancelling = {name: header for name, header in asking["properties"].items() if name in ("actor", SENT_AT)}
     return {
         "call": {
             "summary": "One call or a whole turn, exactly as the provider returned it.",
@@ -128,6 +153,13 @@ def _messages() -> Schema:
             "summary": "What the provider's `tools` field takes.",
             "headers": answering,
             "payload": schema_of(list[dict[str, Any]]),
+        },
+        "cancel": {
+            "summary": f"Ends a message's unstarted calls and its reads. Its AMQP property `type` is `{CANCEL}`.",
+            "description": "It needs the same `actor` as the message. A write under way finishes.",
+            "headers": {"type": "object", "properties": cancelling},
+            "payload": schema_of(Cancel),
+            "bindings": {"amqp": {"messageType": CANCEL}},
         },
         "dead": {"summary": "A call or a reply with its body unchanged, which may be no JSON at all."},
     }

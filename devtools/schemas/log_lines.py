@@ -149,6 +149,13 @@ class OfAQueue(Event):
     cause: str | None = None
 
 
+class OfAControlMessage(Event):
+    """A control message that could not be read, received or published."""
+
+    event: Literal["control.invalid", "control.lost", "cancel.failed"]
+    cause: str
+
+
 class OfADeadMessage(Event):
     """A message that went to the dead queue, or that it refused."""
 
@@ -179,5 +186,5 @@ class Bug(Event):
 Line = (
     (CallFinished | HttpRequest | HttpResponse)
     | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive | FunctionKept | SecretEmpty)
-    | (Unreachable | OfAQueue | OfADeadMessage | OfACircuit | Bug)
+    | (Unreachable | OfAQueue | OfAControlMessage | OfADeadMessage | OfACircuit | Bug)
 )

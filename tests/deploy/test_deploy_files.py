@@ -1,5 +1,6 @@
 import configparser
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import yaml_rs
 from aiohttp import ClientSession
 
 from tests.support.published import DEPLOY
+from toolrelay.amqp.topology import Queues
 from toolrelay.core.calls import MAX_TURN_SECONDS
 from toolrelay.core.settings import Settings
 from toolrelay.local.install import find_or_install
@@ -58,7 +60,9 @@ def test_the_manifests_fit_together_and_hold_no_secret(manifests):
     settings = manifests["ConfigMap", container["envFrom"][0]["configMapRef"]["name"]]["data"]
     assert pod["terminationGracePeriodSeconds"] > MAX_STOP
     assert {each["name"] for each in container["env"]} | settings.keys() <= SETTINGS
-    assert scaler["triggers"][0]["metadata"]["queueName"] == settings["TOOLRELAY_QUEUE"]
+    queues, counted = Queues(settings["TOOLRELAY_QUEUE"]), re.compile(scaler["triggers"][0]["metadata"]["queueName"])
+    names = [queues.calls, *queues.waiting, queues.results, queues.dead, f"{queues.control}.5f3a"]
+    assert list(filter(counted.search, names)) == [queues.calls, *queues.waiting]
     assert ("TriggerAuthentication", scaler["triggers"][0]["authenticationRef"]["name"]) in manifests
     assert f"\nUSER {pod['securityContext']['runAsUser']}:" in (DEPLOY / "Dockerfile").read_text()
     assert not {"Secret", "Service"} & {kind for kind, _ in manifests}

@@ -1,4 +1,4 @@
-"""A browser for the dead queue.
+"""A browser for the dead queue, or a queue of parked messages.
 
 AMQP cannot peek, so each message is consumed, and a copy is queued unless it is removed.
 None is handed back: that counts as a delivery, and a policy's delivery limit would drop the message.
@@ -12,6 +12,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import BROKER_ERRORS, REQUEST_TIMEOUT, AmqpConnection, ConnectionLost
 from toolrelay.amqp.consumer import Consumer
+from toolrelay.amqp.envelopes import REASON, REPLAYED
 from toolrelay.amqp.errors import connect_for_command
 from toolrelay.amqp.message import Delivery, Properties
 from toolrelay.amqp.publisher import Publisher
@@ -31,14 +32,14 @@ _DELIVERY_TIMEOUT = 10
 _PROBE_TIMEOUT = 0.1
 
 
-class DeadQueueBrowser:
-    """A reader of the dead queue that visits each message, and keeps it unless told to remove it."""
+class QueueBrowser:
+    """A reader of a queue that visits each message, and keeps it unless told to remove it."""
 
-    def __init__(self, settings: Settings, connection: AmqpConnection, publishing: AsyncExitStack) -> None:
+    def __init__(self, settings: Settings, queue: str, connection: AmqpConnection, publishing: AsyncExitStack) -> None:
         self._settings, self._connection, self._publishing = settings, connection, publishing
-        self._queue = topology.Queues(settings.queue).dead
+        self._queue = queue
         self._received: list[Delivery] = []
-        self._consumer = Consumer(connection, self._queue, self._received.append)
+        self._consumer = Consumer(connection, self._queue, self._receive)
         self._uncopied: list[Delivery] = []
         self._publisher: Publisher | None = None
         self.removed = 0
@@ -94,6 +95,12 @@ class DeadQueueBrowser:
                 logs.logger().error("dead.refused", message_id=None, reason="queue_full", note=note)
                 await asyncio.sleep(1)
         await self._connection.close_channel()
+
+    def _receive(self, message: Delivery) -> None:
+        """A copy loses the broker's flag, and a worker that held this parked message may have sent its writes."""
+        if message.redelivered and topology.Queues(self._settings.queue).holds_calls(self._queue):
+            message.properties.headers = (message.properties.headers or {}) | {REASON: REPLAYED}
+        self._received.append(message)
 
     async def _depth(self) -> int:
         try:
@@ -158,9 +165,10 @@ class DeadQueueBrowser:
 
 
 @asynccontextmanager
-async def browse(settings: Settings) -> AsyncIterator[DeadQueueBrowser]:
+async def browse(settings: Settings, queue: str | None = None) -> AsyncIterator[QueueBrowser]:
+    """The dead queue, unless another is named."""
     async with connect_for_command(settings, "dead queue") as connection, AsyncExitStack() as publishing:
-        browser = DeadQueueBrowser(settings, connection, publishing)
+        browser = QueueBrowser(settings, queue or topology.Queues(settings.queue).dead, connection, publishing)
         try:
             yield browser
         finally:

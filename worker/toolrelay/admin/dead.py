@@ -4,8 +4,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from toolrelay.admin.browser import DELIVERY_COUNTS, DeadQueueBrowser, Visitor, browse
-from toolrelay.amqp.envelopes import REASON, printable
+from toolrelay.admin.browser import DELIVERY_COUNTS, QueueBrowser, Visitor, browse
+from toolrelay.amqp.envelopes import PARKED_PREFIX, REASON, REPLAYED, printable
 from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.replies import DESTINATION, DETAIL, REPLY_UNDELIVERABLE, publish_copy
 from toolrelay.core.errors import ToolrelayError
@@ -14,7 +14,6 @@ from toolrelay.core.settings import Settings
 from toolrelay.core.text import shorten
 from toolrelay.formats import InvalidMessage, read_turn
 
-_REPLAYED = "replayed"
 _BROKER_HEADERS = (
     *("x-death", *DELIVERY_COUNTS),
     *(f"x-{which}-death-{what}" for which in ("first", "last") for what in ("queue", "reason", "exchange")),
@@ -25,7 +24,7 @@ def describe(message: Delivery) -> dict[str, Any]:
     """A summary of a dead message. Never the context, the arguments or a result: they may hold credentials."""
     properties, headers = message.properties, message.properties.headers or {}
     destination = _destination(headers)
-    is_by_worker = headers.get(REASON, _REPLAYED) != _REPLAYED
+    is_by_worker = headers.get(REASON, REPLAYED) != REPLAYED
     if is_by_worker:
         reason = headers[REASON]
         outcome = headers.get("outcome") if destination else reason
@@ -88,7 +87,7 @@ async def purge_dead(settings: Settings, ids: Collection[str]) -> int:
     return browser.removed
 
 
-async def _visit_selected(browser: DeadQueueBrowser, ids: Collection[str], visit: Visitor) -> None:
+async def _visit_selected(browser: QueueBrowser, ids: Collection[str], visit: Visitor) -> None:
     wanted, missing = set(ids), set(ids)
 
     async def visit_if_selected(message: Delivery) -> bool:
@@ -119,6 +118,10 @@ def _broker_reason(headers: dict[str, Any]) -> Any:
 
 def _replay_target(message: Delivery, call_queue: str, resend: bool) -> tuple[str, dict[str, Any]]:
     changes: dict[str, Any] = dict.fromkeys((REASON, DETAIL, DESTINATION, *_BROKER_HEADERS))
-    if destination := _destination(message.properties.headers or {}):
+    headers = message.properties.headers or {}
+    if destination := _destination(headers):
         return destination, changes
-    return call_queue, changes | ({"deadline": None} if resend else {REASON: _REPLAYED})
+    if not resend:
+        return call_queue, changes | {REASON: REPLAYED}
+    parked = [name for name in headers if name.startswith(PARKED_PREFIX)]
+    return call_queue, changes | dict.fromkeys(["deadline", *parked])

@@ -1,4 +1,4 @@
-"""The status of the three queues: their depths and consumers. Nothing is declared or removed."""
+"""The status of the queues: their depths and consumers. Nothing is declared or removed."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -10,7 +10,7 @@ from toolrelay.admin.browser import browse
 from toolrelay.admin.tables import table
 from toolrelay.amqp.connection import AmqpConnection
 from toolrelay.amqp.errors import connect_for_command
-from toolrelay.amqp.topology import QueueNotFound, Queues, QueueUnavailable, depth
+from toolrelay.amqp.topology import AccessRefused, QueueNotFound, Queues, QueueUnavailable, depth
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings
 
@@ -30,11 +30,15 @@ class QueueStatus:
 
 @dataclass(frozen=True)
 class Status:
-    """The status of all three queues at one moment, or the error that kept it from being read."""
+    """The status of all the queues at one moment, or the error that kept it from being read."""
 
     queues: dict[str, QueueStatus] = field(default_factory=dict)
     """Under `calls`, `results` and `dead`. Empty if the broker could not be asked."""
     error: str | None = None
+    parked: int | None = None
+    """How many of the waiting calls are in the waiting queues. None if there are no such queues."""
+    is_parked_hidden: bool = False
+    """The broker's user may not look at those queues."""
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
@@ -47,7 +51,8 @@ class Status:
 
     def as_json(self) -> dict[str, Any]:
         queues = {role: asdict(queue) for role, queue in self.queues.items()}
-        return {"time": f"{self.time:%Y-%m-%dT%H:%M:%SZ}", **({"error": self.error} if self.error else queues)}
+        parked = {} if self.parked is None else {"parked": self.parked}
+        return {"time": f"{self.time:%Y-%m-%dT%H:%M:%SZ}", **({"error": self.error} if self.error else queues | parked)}
 
     def as_text(self) -> str:
         if self.error:
@@ -66,6 +71,11 @@ class Status:
             )
         if self.unavailable:
             notes.append(f"Slow or without a leader: {', '.join(self.unavailable)}. Check the broker's nodes.")
+        waiting_queues = f"{self.queues['calls'].name}.waiting.*"
+        if self.parked:
+            notes.append(f"Waiting includes {self.parked:,} parked in {waiting_queues}.")
+        if self.is_parked_hidden:
+            notes.append(f"Parked calls are not counted: this user needs the permission to configure {waiting_queues}.")
         if self.queues["calls"].consumers == 0:
             notes.append("No worker is consuming. Start one with `toolrelay run`.")
         if self.queues["dead"].waiting:
@@ -98,7 +108,22 @@ async def _read_queues(connection: AmqpConnection, settings: Settings) -> Status
     idle = [role for role, queue in found.items() if (queue.waiting, queue.consumers) == (0, 0)]
     if "dead" in idle and not await _dead_queue_has_leader(settings):
         found |= {role: replace(found[role], waiting=None, consumers=None) for role in idle}
-    return Status(found)
+    try:
+        waiting_queues = [await _read_queue(connection, name) for name in queues.waiting]
+    except AccessRefused:
+        return Status(found, is_parked_hidden=True)
+    return _with_parked(found, [queue.waiting for queue in waiting_queues if queue.exists])
+
+
+def _with_parked(found: dict[str, QueueStatus], depths: list[int | None]) -> Status:
+    """The waiting queues count as the call queue, so its depth is unknown if one of theirs is."""
+    calls = found["calls"]
+    if not depths or calls.waiting is None:
+        return Status(found)
+    if None in depths:
+        return Status(found | {"calls": replace(calls, waiting=None)})
+    parked = sum(filter(None, depths))
+    return Status(found | {"calls": replace(calls, waiting=calls.waiting + parked)}, parked=parked)
 
 
 async def _read_queue(connection: AmqpConnection, name: str) -> QueueStatus:

@@ -3,15 +3,16 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, TypeVar
 
-from toolrelay.amqp.message import Delivery
+from toolrelay.amqp.message import Delivery, Properties
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import exactjson
 from toolrelay.core.actors import read_actor, read_name
-from toolrelay.core.calls import MAX_TURN_SECONDS, NO_ACTOR, Actor, Envelope
+from toolrelay.core.calls import MAX_ID_BYTES, MAX_TURN_SECONDS, NO_ACTOR, Actor, Envelope
 from toolrelay.core.text import comma_separated
 from toolrelay.formats import InvalidMessage
 
@@ -19,7 +20,13 @@ T = TypeVar("T")
 
 REASON = "x-toolrelay-reason"
 """Why a message went to the dead queue. It stays on through a replay, as the mark of a second delivery."""
+REPLAYED = "replayed"
+"""The reason that says no more than that."""
 HEADERS_LOST = "x-toolrelay-headers-lost"
+PARKED_PREFIX = "x-toolrelay-parked-"
+SENT_AT = "sent-at"
+CANCEL = "cancel"
+"""The type of a control message."""
 
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 
@@ -29,15 +36,15 @@ def read_envelope(delivery: Delivery, queues: Queues, owns_delivery: Callable[[]
     properties = delivery.properties
     if properties.reply_to and not can_reply_to(properties.reply_to, queues):
         raise InvalidMessage(
-            "'reply_to' should name a queue for replies, and neither the call queue nor the dead queue."
+            "'reply_to' should name a queue for replies, and not the call queue, a waiting queue or the dead queue."
         )
-    if getattr(properties, "headers_are_lost", False) or HEADERS_LOST in (properties.headers or ()):
-        raise InvalidMessage("The message's headers cannot be read. Use UTF-8 names, and text or numbers as values.")
+    _require_headers(properties)
     message_id = printable(properties.message_id)
     envelope = Envelope(
         queues.calls, message_id, delivery.redelivered, time.monotonic() + MAX_TURN_SECONDS, owns_delivery=owns_delivery
     )
     if properties.headers:
+        envelope.redelivered |= _was_delivered_before(properties.headers, queues)
         _read_headers(envelope, properties.headers)
     return envelope
 
@@ -48,8 +55,20 @@ def read_actor_header(headers: dict[str, Any]) -> Actor:
     return NO_ACTOR if actor is None else _read_header("actor", read_actor, _read_table("actor", actor))
 
 
+def read_cancel(delivery: Delivery) -> tuple[str, Actor, int | None]:
+    """The message id and actor that a cancel names, and when it was sent. Raises `InvalidMessage`."""
+    _require_headers(delivery.properties)
+    headers = delivery.properties.headers or {}
+    actor, sent_at = read_actor_header(headers), _read_sent_at(headers)
+    with suppress(ValueError, RecursionError):
+        match exactjson.loads(delivery.body):
+            case {"message_id": str(message_id)} if 0 < len(message_id) <= MAX_ID_BYTES:
+                return message_id, actor, sent_at
+    raise InvalidMessage('A cancel\'s body should be {"message_id": ID}, with the id of a call message as text.')
+
+
 def can_reply_to(queue: str, queues: Queues) -> bool:
-    return queue not in (queues.calls, queues.dead) and printable(queue) == queue
+    return queue != queues.dead and not queues.holds_calls(queue) and printable(queue) == queue
 
 
 def printable(text: str | None) -> str | None:
@@ -57,11 +76,16 @@ def printable(text: str | None) -> str | None:
     return text if not text or text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
+def _require_headers(properties: Properties) -> None:
+    if getattr(properties, "headers_are_lost", False) or HEADERS_LOST in (properties.headers or ()):
+        raise InvalidMessage("The message's headers cannot be read. Use UTF-8 names, and text or numbers as values.")
+
+
 def _read_headers(envelope: Envelope, headers: dict[str, Any]) -> None:
-    envelope.redelivered |= _was_delivered_before(headers, envelope.queue)
     if (deadline := headers.get("deadline")) is not None:
         envelope.deadline = min(envelope.deadline, time.monotonic() + _unix_seconds(deadline) - time.time())
         envelope.is_extendable = headers.get("extendable") is True
+    envelope.sent_at = _read_sent_at(headers)
     if (context := headers.get("context")) is not None:
         envelope.context = _read_table("context", context)
     if "only" in headers:
@@ -79,22 +103,32 @@ def _read_headers(envelope: Envelope, headers: dict[str, Any]) -> None:
         envelope.traceparent = traceparent
 
 
-def _was_delivered_before(headers: dict[str, Any], queue: str) -> bool:
+def _was_delivered_before(headers: dict[str, Any], queues: Queues) -> bool:
     """A replay, a shovel or a retry queue clears the broker's own flag."""
     deaths = headers.get("x-death")
     return REASON in headers or (
-        isinstance(deaths, list) and any(isinstance(death, dict) and death.get("queue") == queue for death in deaths)
+        isinstance(deaths, list)
+        and any(isinstance(death, dict) and queues.holds_calls(death.get("queue")) for death in deaths)
     )
+
+
+def _read_sent_at(headers: dict[str, Any]) -> int | None:
+    sent_at = headers.get(SENT_AT)
+    return None if sent_at is None else int(_unix_time(SENT_AT, sent_at, "microseconds"))
 
 
 def _unix_seconds(deadline: Any) -> float:
     if isinstance(deadline, datetime):
         return deadline.timestamp()
-    text = _text(deadline)
-    number = exactjson.value_or_text(text) if isinstance(text, str) else deadline
+    return _unix_time("deadline", deadline, "milliseconds") / 1000
+
+
+def _unix_time(header: str, value: Any, unit: str) -> float:
+    text = _text(value)
+    number = exactjson.value_or_text(text) if isinstance(text, str) else value
     if type(number) not in (int, float, Decimal) or not 0 <= number < 2**64:
-        raise InvalidMessage("The header 'deadline' should be a time in Unix milliseconds.")
-    return float(number) / 1000
+        raise InvalidMessage(f"The header '{header}' should be a time in Unix {unit}.")
+    return float(number)
 
 
 def _read_header(header: str, read: Callable[[Any], T], value: Any) -> T:

@@ -21,8 +21,9 @@ class Publisher:
     It needs its own connection: an alarm blocks a connection that publishes, and would block acks with it.
     """
 
-    def __init__(self, connection: AmqpConnection) -> None:
+    def __init__(self, connection: AmqpConnection, exchange: str = "") -> None:
         self._connection = connection
+        self._exchange = exchange
         self._count = 0
         self._unconfirmed: dict[int, tuple[asyncio.Future[bool], str, str | None, int]] = {}
         self._returned: set[int] = set()
@@ -44,9 +45,10 @@ class Publisher:
         return confirmed
 
     def _encode_publish_frame(self, queue: str) -> bytes:
-        # Up to 4.1, RabbitMQ returns a direct reply that it has delivered.
+        # A fanout may have no listener. Up to 4.1, RabbitMQ returns a direct reply that it has delivered.
+        mandatory = not self._exchange and not queue.startswith(_DIRECT_REPLY_TO)
         return self._connection.protocol.encode(
-            Basic.Publish(routing_key=queue, mandatory=not queue.startswith(_DIRECT_REPLY_TO))
+            Basic.Publish(exchange=self._exchange, routing_key=queue, mandatory=mandatory)
         )
 
     def _handle_return(self, method: Any, properties: Basic.Properties, _body: bytes) -> None:

@@ -1,7 +1,9 @@
 """The queues: their names, declarations and depths."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import aiormq
@@ -21,6 +23,9 @@ _REPLY_QUEUE: dict[str, Any] = {"x-queue-type": "classic", "x-expires": MAX_TURN
 # RabbitMQ waits 250 ms for a quorum queue's counts, and then says 0 messages and 0 consumers.
 _SLOW_COUNT_THRESHOLD = 0.2
 _COUNT_ATTEMPTS = 8
+
+
+AccessRefused = aiormq.ChannelAccessRefused
 
 
 class QueueNotFound(OSError):
@@ -48,10 +53,13 @@ class Queues:
     def dead(self) -> str:
         return f"{self.calls}.dead"
 
-    @property
+    @cached_property
     def waiting(self) -> list[str]:
         """The queues of parked messages. They are declared when first needed, with the call queue's arguments."""
         return [f"{self.calls}.waiting.{number}" for number in range(WAITING_QUEUE_COUNT)]
+
+    def holds_calls(self, queue: object) -> bool:
+        return queue == self.calls or queue in self.waiting
 
     @property
     def control(self) -> str:
@@ -91,6 +99,20 @@ async def declare_reply_queue(connection: AmqpConnection, queue: str) -> None:
             await connection.channel.queue_declare(queue, durable=True, arguments=_REPLY_QUEUE)
     except aiormq.ChannelNotFoundEntity as error:
         raise QueueNotFound(str(error)) from None
+
+
+async def declare_listener_queue(connection: AmqpConnection, exchange: str, queue: str) -> None:
+    """Binds a queue that ends with its connection. Raises `AccessRefused`. An existing exchange is used as it is."""
+    async with broker_request():
+        with suppress(aiormq.ChannelPreconditionFailed, aiormq.ChannelAccessRefused):
+            channel = await connection.pika.channel(publisher_confirms=False)
+            await channel.declare_exchange(exchange, "fanout", durable=True)
+            await channel.close()
+        await connection.channel.queue_declare(queue, exclusive=True, arguments={"x-queue-type": "classic"})
+        try:
+            await connection.channel.queue_bind(queue, exchange)
+        except aiormq.ChannelNotFoundEntity:
+            raise AccessRefused(f"This user may not declare the exchange '{exchange}'.") from None
 
 
 async def delete(connection: AmqpConnection, queue: str) -> None:

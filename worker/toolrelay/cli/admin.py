@@ -1,4 +1,4 @@
-"""The `status` and `report` commands."""
+"""The `status`, `report` and `unpark` commands."""
 
 import sys
 from contextlib import aclosing, suppress
@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolrelay.cli.dead import stop_as_on_ctrl_c
 from toolrelay.cli.options import BROKER, AsJson, with_settings
-from toolrelay.cli.terminal import console, plain, print_data, print_json, run_async
+from toolrelay.cli.terminal import console, counted, plain, print_data, print_json, run_async
 from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
@@ -71,3 +72,13 @@ def report(logs: Logs = None, slowest: Slowest = 10, as_json: AsJson = False) ->
     else:
         print(plain(report_as_text(found)))
     raise typer.Exit(not found["calls"])
+
+
+@app.command()
+@with_settings(*BROKER)
+def unpark(settings: "Settings") -> None:
+    """Move parked messages back to the call queue, for workers of a release that does not park."""
+    from toolrelay.admin.unpark import unpark as move_parked
+
+    stop_as_on_ctrl_c()
+    print(f"Moved {counted(run_async(move_parked(settings)), 'message')} to {settings.queue}.")

@@ -19,7 +19,7 @@ Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Messag
 
 
 @app.callback()
-def _stop_as_on_ctrl_c() -> None:
+def stop_as_on_ctrl_c() -> None:
     # Ctrl-C waits for the current batch to be safe. A shell's background job starts with it ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

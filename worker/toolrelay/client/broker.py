@@ -11,8 +11,10 @@ from typing import Any
 
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import BROKER_ERRORS, ConnectionLost
+from toolrelay.amqp.envelopes import SENT_AT
 from toolrelay.amqp.message import Delivery, Properties
 from toolrelay.amqp.publisher import NeverWritten
+from toolrelay.client.cancels import CancelPublisher
 from toolrelay.client.connection import ClientConnection
 from toolrelay.client.pending import PendingReply
 from toolrelay.client.replies import read_refusal, read_reply
@@ -20,6 +22,7 @@ from toolrelay.client.results import Reply
 from toolrelay.core import exactjson
 from toolrelay.core.actors import actor_table
 from toolrelay.core.calls import EXTENDED, NO_ACTOR, Envelope
+from toolrelay.core.cancellations import unix_microseconds
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome
 from toolrelay.core.settings import Settings
@@ -47,7 +50,9 @@ class BrokerRoute:
     """The route through workers. A message is published once, whatever happens, and its first reply counts."""
 
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._queue = settings.queue
+        self._last_sent_at = 0
         self._connection = ClientConnection(settings, self._handle_reply)
         self._waiting: dict[str, PendingReply] = {}
         self._counting: asyncio.Task[int | None] | None = None
@@ -56,14 +61,18 @@ class BrokerRoute:
     async def opened(self) -> AsyncIterator[None]:
         tracing.use_global_tracer()
         self._ids = map(f"{secrets.token_hex(12)}-{{}}".format, itertools.count(1))
+        self._cancels = CancelPublisher(self._settings)
         try:
             async with self._connection.opened():
                 yield
         finally:
             for pending in self._waiting.values():
                 pending.settle(None)
+            await self._cancels.close()
 
     async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
+        if envelope.message_id:  # An id that the client makes up is never sent again.
+            self._stamp(envelope)
         try:
             with tracing.sending(envelope):
                 reply = await self._request(body, envelope)
@@ -73,6 +82,11 @@ class BrokerRoute:
             raise CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} It was published, but {error}") from None
         return read_reply(turn, comma_separated(_header(reply, "outcome")), reply.body)
 
+    async def cancel(self, message_id: str, envelope: Envelope) -> None:
+        self._stamp(envelope)
+        if cause := await self._cancels.publish(message_id, _sender_headers(envelope)):
+            raise ToolrelayError(f"The cancel could not be published to '{self._queue}.control': {cause}")
+
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
         try:
             reply = await self._request(exactjson.dumps({"format": format, "strict": strict}), envelope, LIST_TOOLS)
@@ -81,6 +95,10 @@ class BrokerRoute:
         if _header(reply, "outcome") != Outcome.OK:
             raise ToolrelayError(read_refusal(reply.body).message)
         return reply.body, exactjson.loads(_header(reply, "notes") or "[]")
+
+    def _stamp(self, envelope: Envelope) -> None:
+        """Keeps this client's messages and cancels in order, even if the clock is coarse or is set back."""
+        envelope.sent_at = self._last_sent_at = max(unix_microseconds(), self._last_sent_at + 1)
 
     async def _request(self, body: bytes, envelope: Envelope, kind: str | None = None) -> Delivery:
         correlation_id = next(self._ids)
@@ -94,7 +112,13 @@ class BrokerRoute:
         while True:
             with suppress(NeverWritten):  # The process was paused before the message was sent.
                 confirmed = await self._publish(body, properties, envelope.deadline)
-                return await self._wait_for_reply(correlation_id, confirmed, envelope.deadline)
+                try:
+                    return await self._wait_for_reply(correlation_id, confirmed, envelope.deadline)
+                except asyncio.CancelledError:
+                    if kind is None:
+                        # With the message's own time, it spares a sending that began before this task woke up.
+                        self._cancels.publish(envelope.message_id or correlation_id, _sender_headers(envelope))
+                    raise
 
     async def _wait_for_reply(self, correlation_id: str, confirmed: asyncio.Future[bool], deadline: float) -> Delivery:
         if not self._waiting:
@@ -161,7 +185,8 @@ class BrokerRoute:
 
 
 def _headers(envelope: Envelope) -> dict[str, Any]:
-    headers: dict[str, Any] = {"deadline": int((time.time() + envelope.deadline - time.monotonic()) * 1000)}
+    headers = _sender_headers(envelope)
+    headers["deadline"] = int((time.time() + envelope.deadline - time.monotonic()) * 1000)
     if envelope.is_extendable:
         headers["extendable"] = True
     if envelope.context:
@@ -170,8 +195,6 @@ def _headers(envelope: Envelope) -> dict[str, Any]:
         headers["only"] = ",".join(envelope.only)
     if envelope.only_also is not None:
         headers["only-also"] = ",".join(envelope.only_also)
-    if envelope.actor != NO_ACTOR:
-        headers["actor"] = exactjson.text(actor_table(envelope.actor))
     if envelope.approver:
         headers["approver"] = envelope.approver
     if envelope.approved:
@@ -180,6 +203,16 @@ def _headers(envelope: Envelope) -> dict[str, Any]:
         headers["declined"] = ",".join(envelope.declined)
     if envelope.traceparent:
         headers["traceparent"] = envelope.traceparent
+    return headers
+
+
+def _sender_headers(envelope: Envelope) -> dict[str, Any]:
+    """Who sent it and when, which a cancel says too."""
+    headers: dict[str, Any] = {}
+    if envelope.actor != NO_ACTOR:
+        headers["actor"] = exactjson.text(actor_table(envelope.actor))
+    if envelope.sent_at:
+        headers[SENT_AT] = envelope.sent_at
     return headers
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack
 
 from toolrelay.client import sdk
 from toolrelay.client.forks import ProcessBound
-from toolrelay.client.options import Names, Options, make_envelope, read_names
+from toolrelay.client.options import ActorTable, Names, Options, make_envelope, read_names
 from toolrelay.client.replies import failed_reply
 from toolrelay.client.results import Definitions, Reply, Result, warn_and_unwrap
 from toolrelay.client.route import Route
@@ -152,6 +152,15 @@ class Client(ProcessBound):
             refusal = error_result(CallFailed(Outcome.INVALID_MESSAGE, f"This call was not sent. {error}"))
             return Result(id, name, arguments, refusal.outcome, refusal.content)
         return (await self._send(body, turn, envelope)).results[0]
+
+    async def cancel(self, message_id: str, *, actor: ActorTable | None = None) -> None:
+        """Ends the unstarted calls and the reads of the message with this id and actor. A write under way finishes.
+
+        Whoever awaits the message gets its results, with `cancelled` for those calls.
+        """
+        if not message_id:
+            raise ToolrelayError("cancel needs the message_id that the message was sent with.")
+        await self._route.cancel(message_id, self._envelope({"message_id": message_id, "actor": actor}))
 
     async def _send(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
         if not turn.calls:

@@ -17,5 +17,8 @@ class Route(Protocol):
     async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
         """`turn` is `body`, read. Ends soon after the deadline at the latest. `CallFailed` holds for every call."""
 
+    async def cancel(self, message_id: str, envelope: Envelope) -> None:
+        """Cancels the messages sent so far with this id and the envelope's actor. Raises `ToolrelayError`."""
+
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
         """The JSON list, and the notes on it. Raises `ToolrelayError`."""

@@ -5,7 +5,7 @@ from typing import Any, Self, Unpack
 
 from toolrelay.client.client import CALL_ID, LIST_TOOLS_TIMEOUT, Client, FilePath
 from toolrelay.client.loop_thread import LoopThread
-from toolrelay.client.options import Names, Options
+from toolrelay.client.options import ActorTable, Names, Options
 from toolrelay.client.results import Definitions, Reply, Result, warn_and_unwrap
 from toolrelay.core.format_names import FormatName
 
@@ -90,3 +90,7 @@ class SyncClient:
     ) -> Result:
         """Calls one function, with a dict of arguments or their JSON text."""
         return self._thread.run(self._client.call(name, arguments, id=id, **options))
+
+    def cancel(self, message_id: str, *, actor: ActorTable | None = None) -> None:
+        """Ends the unstarted calls and the reads of the message with this id and actor. A write under way finishes."""
+        self._thread.run(self._client.cancel(message_id, actor=actor))

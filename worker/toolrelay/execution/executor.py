@@ -8,6 +8,7 @@ from toolrelay.backends.base import Backend, Invocation
 from toolrelay.catalog.catalog import CatalogFolder
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call, Envelope
+from toolrelay.core.cancellations import Cancellations
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.response_budget import Lease, ResponseBudget
 from toolrelay.core.settings import OnError, Settings
@@ -45,6 +46,7 @@ class Executor:
         self.catalog = catalog
         self.secrets = secrets
         self.limits = limits
+        self.cancellations = Cancellations()
         self._backends = backends
         self._claims = claims
         self._log = CallLog(settings.log_level)

@@ -1,6 +1,8 @@
 """The running of tool calls, and their results in MCP's types."""
 
 import asyncio
+import uuid
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from mcp import types
@@ -29,38 +31,49 @@ CallTask = asyncio.Task[Result]
 
 
 class CallRunner:
-    """A runner that takes each call to its end in its own task, whatever becomes of the MCP request."""
+    """A runner that gives each call a task of its own, so that a write outlives a cancelled MCP request."""
 
     def __init__(self, client: Client, options: Options) -> None:
         self._client = client
         self._options = options
-        self._running: set[CallTask] = set()
+        self._running: dict[CallTask, str] = {}
+        """The message id of each."""
+        self._cancelling: set[asyncio.Task[None]] = set()
 
     def start(self, call: ToolCall, approval: str | None = None) -> CallTask:
-        running = asyncio.create_task(self._run(call, approval))
-        self._running.add(running)
-        running.add_done_callback(self._running.discard)
+        message_id = uuid.uuid4().hex
+        running = asyncio.create_task(self._run(call, approval, message_id))
+        self._running[running] = message_id
+        running.add_done_callback(self._running.pop)
         return running
+
+    async def result_of(self, running: CallTask) -> Result:
+        """A cancelled request cancels the call by its id, so that the task still learns how it ended."""
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            running.add_done_callback(_log_abandoned)
+            if message_id := self._running.get(running):
+                self._cancelling.add(cancelling := asyncio.create_task(self._cancel(message_id)))
+                cancelling.add_done_callback(self._cancelling.discard)
+            raise
 
     async def finish(self) -> None:
         while self._running:
             await asyncio.wait(self._running)
 
-    async def _run(self, call: ToolCall, approval: str | None) -> Result:
+    async def _cancel(self, message_id: str) -> None:
+        with suppress(ToolrelayError):  # The client has logged it.
+            await self._client.cancel(message_id, actor=self._options.get("actor"))
+
+    async def _run(self, call: ToolCall, approval: str | None, message_id: str) -> Result:
         message = {"id": CALL_ID, "name": call.name, "arguments": call.arguments, "with_media": True}
         try:
-            return (await self._client.answer(message, **self._options | {"approved": approval})).results[0]
+            return (
+                await self._client.answer(message, **self._options | {"approved": approval, "message_id": message_id})
+            ).results[0]
         except ToolrelayError as error:
             raise CallFailed(Outcome.INVALID_MESSAGE, str(error)) from None
-
-
-async def result_of(running: CallTask) -> Result:
-    """A cancelled request leaves the call running: cut off, a write would have no known outcome."""
-    try:
-        return await asyncio.shield(running)
-    except asyncio.CancelledError:
-        running.add_done_callback(_log_abandoned)
-        raise
 
 
 def as_result(result: Result) -> types.CallToolResult:

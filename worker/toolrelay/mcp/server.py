@@ -15,7 +15,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.mcp.approval import Approvals
-from toolrelay.mcp.calls import CallRunner, ToolCall, as_error, as_result, result_of
+from toolrelay.mcp.calls import CallRunner, ToolCall, as_error, as_result
 from toolrelay.mcp.shutdown import Shutdown
 from toolrelay.mcp.tools import ToolList
 from toolrelay.telemetry import tracing
@@ -61,11 +61,13 @@ class ToolServer(Server):
         call = ToolCall(params.name, await _exact_arguments(context))
         if params.request_state is not None:
             running = self._approvals.resume(call, params.request_state, params.input_responses)
-            return as_result(await result_of(running))
-        result = await result_of(self._calls.start(call))
+            return as_result(await self._calls.result_of(running))
+        result = await self._calls.result_of(self._calls.start(call))
         if digest := result.approval:
             asked = await self._approvals.ask(context, call, digest)
-            return asked if isinstance(asked, types.InputRequiredResult) else as_result(await result_of(asked))
+            return (
+                asked if isinstance(asked, types.InputRequiredResult) else as_result(await self._calls.result_of(asked))
+            )
         return as_result(result)
 
     async def _notify_listener(

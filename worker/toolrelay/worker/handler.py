@@ -42,11 +42,15 @@ class MessageHandler:
                 return
             turn = read_turn(delivery.body)
             envelope = read_envelope(delivery, self._queues, self._owns_delivery)
-            if envelope.is_extendable:
-                await self._extend(delivery, turn, envelope)
-            with tracing.processing(envelope):
-                results = await self._executor.run_turn(turn.calls, envelope)
-                await self._reply(delivery, turn, results, write_reply(turn, results))
+            self._executor.cancellations.track(envelope)
+            try:
+                if envelope.is_extendable:
+                    await self._extend(delivery, turn, envelope)
+                with tracing.processing(envelope):
+                    results = await self._executor.run_turn(turn.calls, envelope)
+                    await self._reply(delivery, turn, results, write_reply(turn, results))
+            finally:
+                self._executor.cancellations.untrack(envelope)
         except InvalidMessage as error:
             await self._reject(delivery, turn, CallFailed(Outcome.INVALID_MESSAGE, str(error)))
         except BROKER_ERRORS:

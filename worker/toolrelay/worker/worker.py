@@ -9,6 +9,7 @@ from toolrelay.core import logs
 from toolrelay.core.settings import without_password
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.runtime import watch_catalog
+from toolrelay.worker.control import ControlListener
 from toolrelay.worker.session import Session, Spawn
 
 _MIN_RECONNECT_DELAY = 0.2
@@ -23,6 +24,7 @@ class Worker:
         self._settings = executor.settings
         self._stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._session: Session | None = None
+        self._control = ControlListener(self._settings, executor.cancellations)
 
     @property
     def is_consuming(self) -> bool:
@@ -71,5 +73,6 @@ class Worker:
             open_connection(url, ca_file, "replies") as publishing,
             open_connection(url, ca_file, "calls") as consuming,
         ):
+            await self._control.start(spawn, until=consuming.lost)
             self._session = Session(self._executor, consuming, publishing, spawn)
             await self._session.serve(self._stopping)

@@ -1,0 +1,86 @@
+"""A worker's listening to the control exchange."""
+
+import asyncio
+import secrets
+
+from toolrelay.amqp import topology
+from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection, open_connection
+from toolrelay.amqp.consumer import Consumer
+from toolrelay.amqp.envelopes import CANCEL, read_cancel
+from toolrelay.amqp.errors import describe_error
+from toolrelay.amqp.message import Delivery
+from toolrelay.core import logs
+from toolrelay.core.cancellations import Cancellations
+from toolrelay.core.settings import Settings
+from toolrelay.formats import InvalidMessage
+from toolrelay.worker.session import Spawn
+
+_PREFETCH = 256
+_RECONNECT_DELAY = 1
+
+
+class ControlListener:
+    """The receiver of control messages.
+
+    It has a connection of its own, so that it hears them while the worker is full or an alarm blocks the replies,
+    and so that a refusal costs no call.
+    """
+
+    def __init__(self, settings: Settings, cancellations: Cancellations) -> None:
+        self._settings = settings
+        self._exchange = topology.Queues(settings.queue).control
+        self._cancellations = cancellations
+        self._was_refused = False
+
+    async def start(self, spawn: Spawn, until: asyncio.Future[str]) -> None:
+        """Returns once it listens, or its first attempt has failed. It goes on in the background."""
+        has_tried = asyncio.Event()
+        spawn(self._keep_listening(has_tried, until))
+        await has_tried.wait()
+
+    async def _keep_listening(self, has_tried: asyncio.Event, until: asyncio.Future[str]) -> None:
+        while True:
+            try:
+                async with open_connection(self._settings.amqp_url, self._settings.ca_file, "control") as connection:
+                    await self._subscribe(connection)
+                    has_tried.set()
+                    await asyncio.wait([until, connection.lost], return_when=asyncio.FIRST_COMPLETED)
+                cause = connection.lost.result()
+            except topology.AccessRefused as refusal:
+                self._report_refusal(refusal)
+                return
+            except BROKER_ERRORS as error:
+                cause = describe_error(error)
+            finally:
+                has_tried.set()
+            await asyncio.wait([until], timeout=_RECONNECT_DELAY)
+            if until.done():
+                return
+            logs.logger().warning("control.lost", cause=cause, note="Cancels were missed. Connecting again.")
+
+    async def _subscribe(self, connection: AmqpConnection) -> None:
+        def handle(delivery: Delivery) -> None:
+            consumer.ack(delivery)
+            self._handle(delivery)
+
+        queue = f"{self._exchange}.{secrets.token_hex(12)}"
+        await topology.declare_listener_queue(connection, self._exchange, queue)
+        connection.on_cancel = lambda: connection.mark_lost("its queue was deleted")
+        consumer = Consumer(connection, queue, handle)
+        await consumer.start(_PREFETCH)
+
+    def _handle(self, delivery: Delivery) -> None:
+        """Other types are for other listeners, or for later releases."""
+        try:
+            if delivery.properties.message_type == CANCEL:
+                self._cancellations.cancel(*read_cancel(delivery))
+            elif not delivery.properties.message_type:
+                raise InvalidMessage(f"A control message needs the AMQP property 'type', such as '{CANCEL}'.")
+        except InvalidMessage as error:
+            logs.logger().warning("control.invalid", cause=str(error))
+
+    def _report_refusal(self, refusal: Exception) -> None:
+        if not self._was_refused:
+            self._was_refused = True
+            note = "This worker gets no cancels. Give its user the permissions in docs/deploying.md."
+            logs.logger().warning("topology.degraded", queue=self._exchange, cause=str(refusal), note=note)

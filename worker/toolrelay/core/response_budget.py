@@ -11,8 +11,8 @@ SMALL = 2**17
 MEDIUM = 2**20
 """Up to this many may come from the spare room, which larger bodies cannot reserve."""
 
-_COPIES_OF_A_REPLY = 3
-"""Its results, its body and its frames."""
+_COPIES = 3
+"""Of a whole body as it is parsed, and of a reply as it is published."""
 _NOTHING = nullcontext()
 
 
@@ -35,7 +35,7 @@ class ResponseBudget:
 
     def holding_reply(self, size: int) -> AbstractContextManager[None]:
         """Counts a reply until the broker has it. It is in memory already, so it never waits."""
-        return self._holding(size * _COPIES_OF_A_REPLY) if size > SMALL else _NOTHING
+        return self._holding(size * _COPIES) if size > SMALL else _NOTHING
 
     @contextmanager
     def _holding(self, size: int) -> Iterator[None]:
@@ -109,7 +109,7 @@ class Lease:
         """Holds what the call now has, and gives back the rest."""
         size = self.kept + body_size
         if self.reserved:
-            self.budget.set_reserved(self, size if size > SMALL else 0)
+            self.budget.set_reserved(self, size * _COPIES if size > SMALL else 0)
         elif self._spare or size > SMALL:
             self._set_spare(size if size > SMALL else 0)
 

@@ -25,9 +25,9 @@ from toolrelay.results.response import Response
 
 T = TypeVar("T")
 
-_LANES = {2**19: 1, 2**22: 2, math.inf: 2}
-"""The helpers for bodies up to each size. Parsing takes ten times a body's size and more, so they are few."""
-_IDLE_SECONDS = 60
+_LANES = {2**19: 1, 2**22: 2, math.inf: 1}
+"""The helpers for bodies up to each size. Parsing takes up to twenty times a body's size, so they are few."""
+_IDLE_SECONDS = 600
 _BROKEN = (OSError, EOFError, pickle.UnpicklingError)
 _NICENESS = 5
 # The helper takes over this process's `sys.path`, which may be all that leads to toolrelay and its libraries.

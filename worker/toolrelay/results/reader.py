@@ -4,6 +4,7 @@ Each function uses the response's body up.
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -20,7 +21,11 @@ T = TypeVar("T")
 
 _MAX_AT_ONCE = 2**14
 _MAX_ON_THE_LOOP = 2**17
+_MAX_NOW_AND_THEN = 2**19
+_NOW_AND_THEN = 1.0
 _LONG_STEP = 0.001
+
+_last_admitted = -math.inf
 
 
 async def read_result(response: Response, options: ResultOptions, redactor: CallRedactor) -> CallResult:
@@ -45,7 +50,7 @@ async def read_page(response: Response, options: ResultOptions, redactor: CallRe
 async def _run(step: Callable[..., T], response: Response, *arguments: Any) -> T:
     send_state, started = response.send_state, time.monotonic()
     try:
-        if len(response.body) > _MAX_ON_THE_LOOP:
+        if len(response.body) > _MAX_ON_THE_LOOP and not _admit_to_the_loop(response):
             return await run_in_helper(step, response, *arguments)
         if len(response.body) <= _MAX_AT_ONCE or not (send_state and send_state.lease):
             return step(response, *arguments)
@@ -55,6 +60,15 @@ async def _run(step: Callable[..., T], response: Response, *arguments: Any) -> T
         response.discard_body()
         if send_state:  # A further page or attempt has the time that it would have had on an idle worker.
             send_state.postpone(time.monotonic() - started)
+
+
+def _admit_to_the_loop(response: Response) -> bool:
+    """A middling body takes less time than a helper's start, and one a second holds nobody up."""
+    global _last_admitted
+    if len(response.body) > _MAX_NOW_AND_THEN or time.monotonic() - _last_admitted < _NOW_AND_THEN:
+        return False
+    _last_admitted = time.monotonic()
+    return True
 
 
 async def _run_and_yield(step: Callable[..., T], *arguments: Any) -> T:

@@ -12,6 +12,9 @@ from toolrelay.core.response_budget import MEDIUM, SMALL
 from toolrelay.core.send_state import SendState
 from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
 
+READ_SIZE = 2**15
+"""aiohttp stops reading a socket at twice this. A body that waits for room holds that, and one system call's more."""
+
 
 class ResponseTooLarge(Exception):
     pass
@@ -38,7 +41,7 @@ class BodyReader:
             await self._reserve(announced or MAX_RESPONSE_BYTES)
         with io.BytesIO() as body:  # Closing frees it, even if a traceback keeps this frame.
             while not content.at_eof():
-                body.write(await content.readany())
+                body.write(await content.read(READ_SIZE))
                 if body.tell() > MAX_RESPONSE_BYTES:
                     raise ResponseTooLarge
                 if not self._try_fit(body.tell()):

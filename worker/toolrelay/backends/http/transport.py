@@ -13,7 +13,7 @@ from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.http_writer import _serialize_headers
 from yarl import URL
 
-from toolrelay.backends.http.bodies import BodyReader
+from toolrelay.backends.http.bodies import READ_SIZE, BodyReader
 from toolrelay.backends.http.compression import ACCEPTED_ENCODINGS
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core.outcomes import CallFailed
@@ -21,8 +21,6 @@ from toolrelay.core.send_state import SendState
 from toolrelay.results.response import Response
 
 _MAX_HEADER = 65536
-_READ_AHEAD = 2**15
-"""aiohttp stops reading a socket at twice this. Each body that waits for memory holds that, and one read more."""
 _NO_TIMEOUT = ClientTimeout(total=None)
 _HEADERS = {"User-Agent": f"toolrelay/{version('toolrelay')}", "Accept-Encoding": ACCEPTED_ENCODINGS}
 
@@ -55,7 +53,7 @@ class HttpTransport:
                 skip_payload=request.method == "HEAD",
                 read_until_eof=True,
                 auto_decompress=False,
-                read_bufsize=_READ_AHEAD,
+                read_bufsize=READ_SIZE,
                 max_line_size=_MAX_HEADER,
                 max_field_size=_MAX_HEADER,
             )

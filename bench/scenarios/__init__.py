@@ -13,7 +13,9 @@ from bench.scenarios import (
     in_flight,
     large_catalog,
     large_response,
+    many_bodies,
     mcp,
+    memory,
     metrics,
     openapi_import,
     results,
@@ -23,6 +25,7 @@ from bench.scenarios import (
     startup,
     tenants,
     turns,
+    unread_log,
 )
 
 SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]] = {
@@ -32,6 +35,9 @@ SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]]
     "in-flight": in_flight.run,
     "sizes": sizes.run,
     "large-response": large_response.run,
+    "many-bodies": many_bodies.run,
+    "memory": memory.run,
+    "unread-log": unread_log.run,
     "https": https.run,
     "startup": startup.run,
     "scaling": scaling.run,

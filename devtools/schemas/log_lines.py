@@ -95,6 +95,13 @@ class Trouble(Event):
     cause: str
 
 
+class LogDropped(Event):
+    """Lines that were lost, because the log's reader was too far behind."""
+
+    event: Literal["log.dropped"]
+    lines: int
+
+
 class CatalogLoaded(Event):
     """A load or reload of the catalog."""
 
@@ -186,5 +193,5 @@ class Bug(Event):
 Line = (
     (CallFinished | HttpRequest | HttpResponse)
     | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive | FunctionKept | SecretEmpty)
-    | (Unreachable | OfAQueue | OfAControlMessage | OfADeadMessage | OfACircuit | Bug)
+    | (Unreachable | OfAQueue | OfAControlMessage | OfADeadMessage | OfACircuit | LogDropped | Bug)
 )

@@ -165,3 +165,22 @@ def test_a_missing_extra_says_what_to_install(extra, needed, monkeypatch):
     monkeypatch.setitem(sys.modules, needed, None)
     with pytest.raises(ImportError, match=rf"pip install 'toolrelay\[{extra}\]'"):
         importlib.import_module(module)
+
+
+@each_framework
+async def test_the_actor_and_the_approver_come_from_the_run(run_agent, log, relay, model):
+    model.will(Say(calls=[("refund", {"n": 7})]), "Done.")
+    user_of = USER_OF[run_agent]
+    choices = {"actor": lambda run: {"user": user_of(run)}, "approver": user_of, "only": iter(["refund"])}
+    await run_agent(relay, "ada", approve=lambda *_: True, **choices)
+    last = [line for line in log if line["event"] == "call.finished"][-1]
+    assert (last["outcome"], last["user"], last["approved_by"]) == ("ok", "ada", "ada")
+    assert len(model.requests[0]["tools"]) == 1
+
+
+@each_framework
+async def test_a_run_can_narrow_what_may_be_called(run_agent, relay, model, api):
+    model.will(Say(calls=[("mine", {})]), "Done.")
+    await run_agent(relay, "!mine", context={"user": "ada"}, only=USER_OF[run_agent])
+    assert "unknown_function" in json.dumps(model.requests[-1])
+    assert api.requests == []

@@ -222,3 +222,13 @@ async def test_bad_options_are_refused_before_the_model_is_asked(model, shop, op
     with pytest.raises(ToolrelayError, match=cause):
         await chat(**{"request": "Hello", "model": OPENAI, "client": shop} | options)
     assert model.requests == []
+
+
+async def test_the_actor_the_list_and_the_approver_go_with_each_call(log, model, shop):
+    model.will(Say(calls=[LOOK_UP, REFUND]), "Done.")
+    options = {"actor": {"tenant": "acme"}, "only": "refund", "approver": "grace"}
+    with pytest.raises(ToolrelayError, match="actor takes only"):
+        await chat("Refund it", model=OPENAI, client=shop, actor={"team": "a"})
+    await chat("Refund it", model=OPENAI, client=shop, approve=lambda _: True, **options)
+    assert (len(model.requests[0]["tools"]), codes_in(model.requests[1])) == (1, ["unknown_function", "ok"])
+    assert log[-1].items() >= {"tenant": "acme", "approved_by": "grace"}.items()

@@ -1,9 +1,14 @@
 """The actor, a turn's own `only` and the approver, on each way in."""
 
+import asyncio
+import json
+
 import pytest
 
-from tests.support import function, parameter, plain_call
+from tests.support import function, parameter, plain_call, until
 from tests.support.catalog import write_functions
+from tests.support.mcp_server import http_server, post
+from tests.support.processes import toolrelay
 from toolrelay import Client, SyncClient, ToolrelayError
 
 
@@ -50,3 +55,17 @@ async def test_a_worker_reads_and_logs_the_actor_and_the_approver(start_worker, 
     ]:
         assert (await agent.ask(plain_call("f", {"n": 1}), headers=headers)).outcome == outcome, headers
     assert api.paths() == ["/acme", "/table", "/bytes"]
+
+
+async def test_call_and_mcp_take_the_actor_from_a_flag(api, tmp_path):
+    folder = write_functions(tmp_path / "functions", [audited(api)])
+    called, misspelt = await asyncio.gather(
+        toolrelay("call", "f", '{"n": 1}', "--actor", "tenant=acme", "--actor", "user=ada", FUNCTIONS=folder),
+        toolrelay("mcp", "--actor", "tennant=acme", FUNCTIONS=folder),
+    )
+    assert (called.code, json.loads(called.err)["user"]) == (0, "ada")
+    assert (misspelt.code, "--actor takes only the keys tenant and user" in misspelt.err) == (1, True)
+    with http_server(tmp_path / "log", "--functions", folder, "--actor", "tenant=globex") as server:
+        await until(lambda: server.events("mcp.ready"))
+        await post(server.url, "f", '{"n": 1}')
+    assert api.paths() == ["/acme", "/globex"]

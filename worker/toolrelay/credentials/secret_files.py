@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 _MAX_FILE_BYTES = 65536
-_FILES_PER_POLL = 1000
+_FILES_PER_POLL = 500
 _TIMESTAMP_PRECISION = 1.0
 
 _Stamp = tuple[int, int, int, int]
@@ -25,6 +25,7 @@ class SecretFiles:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._prefix = f"{folder}{os.sep}"
         self.texts: dict[str, str] = {}
         self._stamps: dict[str, _Stamp | None] = {}
         self._folder_stamp: _Stamp | None = None
@@ -80,7 +81,7 @@ class SecretFiles:
 
     def _check(self, name: str) -> bool:
         """Reads the file if it may have changed, and says whether it has."""
-        path = f"{self._folder}{os.sep}{name}"
+        path = self._prefix + name
         try:
             status = os.stat(path)  # noqa: PTH116  Making a Path takes longer than the system call.
         except OSError:

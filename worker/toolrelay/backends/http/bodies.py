@@ -17,7 +17,7 @@ READ_SIZE = 2**15
 
 
 class ResponseTooLarge(Exception):
-    pass
+    """An error for a body that is over the limit, as it was sent or once it is decompressed."""
 
 
 class BodyReader:

@@ -33,6 +33,8 @@ class _Position:
 
 
 class Pages:
+    """The pages of one call's list, which are fetched in turn and become one result."""
+
     def __init__(self, prepared: Prepared[Request], paging: Pagination, send: Send) -> None:
         self._prepared = prepared
         self._paging = paging

@@ -34,6 +34,8 @@ class _Route(ClientRequest):
 
 
 class HttpTransport:
+    """The sender of single requests, each of which it sends once."""
+
     def __init__(self, proxy: str | None) -> None:
         self._proxy = URL(proxy) if proxy else None
         self._route_to = lru_cache(maxsize=1024)(self._route)

@@ -28,3 +28,4 @@ replacements:
     targets:
       - select: {kind: ScaledObject}
         fieldPaths: [spec.triggers.0.metadata.queueName]
+        options: {delimiter: "()", index: 1}

@@ -22,7 +22,8 @@ spec:
         # The waiting queues exist only once a message was parked, and over AMQP a missing queue is an error.
         protocol: http
         useRegex: "true"
-        queueName: '^tool_calls([.]waiting[.][0-9]+)?$'
+        # kustomization.yaml puts the call queue's name between the empty groups.
+        queueName: '^()tool_calls()([.]waiting[.][0-9]+)?$'
         operation: sum
         excludeUnacknowledged: "true"
         mode: QueueLength

@@ -9,7 +9,7 @@ from pydantic_core import core_schema
 from devtools.schemas.generator import REF_TEMPLATE, DocstringGenerator
 from toolrelay.backends.http.auth.schemes import FLOWS, read_auth
 from toolrelay.functions.fields import CommaSeparated, JsonText
-from toolrelay.functions.options import OrBoolean
+from toolrelay.functions.options import OrBoolean, OrCalls
 from toolrelay.json_schema.keywords import Schema
 
 
@@ -95,6 +95,8 @@ class LenientGenerator(DocstringGenerator):
         if read is read_auth:
             schemes = (self.generate_inner(flow.spec_type.__pydantic_core_schema__) for flow in FLOWS)
             return any_of(*schemes, SPELLINGS["JsonAsText"])
+        if read is OrCalls.func:
+            return any_of({"type": "integer", "minimum": 1}, inner, SPELLINGS["NumberAsText"], SPELLINGS["JsonAsText"])
         if read is OrBoolean.func:
             return any_of(inner, {"type": "boolean"}, in_any_case("true", "false"), SPELLINGS["JsonAsText"])
         if read is CommaSeparated.func:

@@ -3,8 +3,8 @@ import signal
 
 from tests.support import plain_call, until
 from toolrelay.amqp import topology
+from toolrelay.amqp.call_consumer import CallConsumer
 from toolrelay.amqp.connection import open_connection
-from toolrelay.amqp.consumer import Consumer
 from toolrelay.local.process import free_port
 
 
@@ -28,9 +28,9 @@ async def test_a_burst_of_acks_just_before_the_exit_is_not_lost(broker, agent):
     async with open_connection(broker.url, None, "test") as connection:
         await topology.declare(connection, topology.Queues(agent.queue))
         await asyncio.gather(*[agent.publish(b"{}") for _ in range(500)])
-        consumer = Consumer(connection, agent.queue, (held := []).append)
-        await consumer.start(prefetch=500)
-        await consumer.stop()
+        consumer = CallConsumer(connection, (held := []).append)
+        await consumer.subscribe(agent.queue, 500)
+        await consumer.cancel_all()
         draining = asyncio.create_task(consumer.drain())
         for delivery in reversed(held):  # Behind a slow call, each ack is a frame of its own.
             consumer.ack(delivery)

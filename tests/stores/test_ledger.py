@@ -187,7 +187,7 @@ async def test_a_cancelled_write_leaves_no_claim_for_a_retry_to_wait_on(api, sta
     call = asyncio.create_task(relay.call(**message))
     await until(lambda: api.requests)
     call.cancel()
-    assert "cancelled it" in (await relay.call(**message)).error["message"]
+    assert "cancelled this call" in (await relay.call(**message)).error["message"]
 
 
 async def test_a_cut_connection_leaves_no_write_of_a_backlog_unknown(api, agent, broker, valkey, start_worker):

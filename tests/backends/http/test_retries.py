@@ -273,7 +273,7 @@ async def test_a_retry_dials_anew_where_every_used_connection_is_stale(api, in_p
     assert await asyncio.gather(*(keep_calling() for _ in range(10))) == [["ok"] * 4] * 10
 
 
-@pytest.mark.parametrize(("kind", "outcome"), [("write", "outcome_unknown"), ("read", "interrupted")])
+@pytest.mark.parametrize(("kind", "outcome"), [("write", "outcome_unknown"), ("read", "cancelled")])
 async def test_a_cancelled_call_is_logged(api, in_process, log, kind, outcome):
     relay = await in_process(function("f", api.on("/x", held_until(asyncio.Event()))) | KINDS[kind])
     call = asyncio.create_task(relay.call())

@@ -12,11 +12,11 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import BROKER_ERRORS, REQUEST_TIMEOUT, AmqpConnection, ConnectionLost
 from toolrelay.amqp.consumer import Consumer
+from toolrelay.amqp.copies import publish_copy
 from toolrelay.amqp.envelopes import REASON, REPLAYED
 from toolrelay.amqp.errors import connect_for_command
 from toolrelay.amqp.message import Delivery, Properties
 from toolrelay.amqp.publisher import Publisher
-from toolrelay.amqp.replies import publish_copy
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings
@@ -155,7 +155,9 @@ class QueueBrowser:
         if not (held := self._uncopied):
             return
         publisher, uncounted = await self.publisher(), dict.fromkeys(DELIVERY_COUNTS)
-        confirms = [publish_copy(publisher, self._queue, each.properties, each.body, uncounted) for each in held]
+        confirms = [
+            publish_copy(publisher.publish, self._queue, each.properties, each.body, uncounted) for each in held
+        ]
         self._uncopied = []
         for message, is_copied in zip(held, await asyncio.gather(*confirms), strict=True):
             if is_copied:

@@ -5,9 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from toolrelay.admin.browser import DELIVERY_COUNTS, QueueBrowser, Visitor, browse
+from toolrelay.amqp.copies import publish_copy
 from toolrelay.amqp.envelopes import PARKED_PREFIX, REASON, REPLAYED, printable
 from toolrelay.amqp.message import Delivery
-from toolrelay.amqp.replies import DESTINATION, DETAIL, REPLY_UNDELIVERABLE, publish_copy
+from toolrelay.amqp.replies import DESTINATION, DETAIL, REPLY_UNDELIVERABLE
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
@@ -66,7 +67,9 @@ async def replay_dead(settings: Settings, ids: Collection[str], *, resend: bool)
     async def send_back(message: Delivery) -> bool:
         nonlocal stuck
         queue, changes = _replay_target(message, settings.queue, resend)
-        is_sent = await publish_copy(await browser.publisher(), queue, message.properties, message.body, changes)
+        is_sent = await publish_copy(
+            (await browser.publisher()).publish, queue, message.properties, message.body, changes
+        )
         stuck += not is_sent
         return is_sent
 

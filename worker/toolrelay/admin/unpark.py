@@ -2,9 +2,9 @@
 
 from toolrelay.admin.browser import DELIVERY_COUNTS, browse
 from toolrelay.amqp import topology
+from toolrelay.amqp.copies import publish_copy
 from toolrelay.amqp.errors import connect_for_command
 from toolrelay.amqp.message import Delivery
-from toolrelay.amqp.replies import publish_copy
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings
 
@@ -31,7 +31,7 @@ async def _waiting_queues(settings: Settings) -> list[str]:
 async def _move_all(settings: Settings, queue: str) -> int:
     async def move(message: Delivery) -> bool:
         publisher, uncounted = await browser.publisher(), dict.fromkeys(DELIVERY_COUNTS)
-        if not await publish_copy(publisher, settings.queue, message.properties, message.body, uncounted):
+        if not await publish_copy(publisher.publish, settings.queue, message.properties, message.body, uncounted):
             raise ToolrelayError(f"'{settings.queue}' is gone or full, so messages stay in '{queue}'. Try again later.")
         return True
 

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 import aio_pika
 import aiormq
@@ -50,9 +51,10 @@ class AmqpConnection:
         self.protocol = protocol
         self.lost: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """Its result is the cause."""
-        self.on_cancel: Callable[[], None] = lambda: None
+        self.on_cancel: Callable[[str], None] = lambda _consumer_tag: None
         self.on_alarm: Callable[[str | None], None] = lambda _cause: None
         """Gets None when the alarm ends."""
+        self.is_blocked = False
         protocol.on_method = self._handle_method
         protocol.frame_max = channel.connection.connection_tune.frame_max or protocol.frame_max
         protocol.channel = channel.number
@@ -79,6 +81,17 @@ class AmqpConnection:
         async with broker_request():
             await self.channel.basic_qos(prefetch_count=1)
 
+    async def consume(self, queue: str, prefetch: int, tag: str | None = None, priority: int = 0) -> str:
+        """Inside `broker_request`. Gives the consumer's tag."""
+        await self.channel.basic_qos(prefetch_count=prefetch)
+        arguments: dict[str, Any] = {"x-priority": priority} if priority else {}
+        started = await self.channel.basic_consume(queue, _unused, consumer_tag=tag, arguments=arguments)
+        return started.consumer_tag or ""
+
+    async def open_side_channel(self) -> AbstractChannel:
+        """Inside `broker_request`. For requests that the broker may refuse, which closes their channel."""
+        return await (await self.pika.channel(publisher_confirms=False)).get_underlay_channel()
+
     async def close_channel(self) -> None:
         async with broker_request():
             await self.channel.close()
@@ -90,12 +103,14 @@ class AmqpConnection:
             case commands.Connection.Close() | commands.Channel.Close():
                 self.mark_lost(method.reply_text or "the broker closed the connection")
             case commands.Basic.Cancel():
-                self.on_cancel()
+                self.on_cancel(method.consumer_tag or "")
             case commands.Connection.Blocked():
                 logs.logger().warning("broker.blocked", cause=method.reason, note="Replies wait until the alarm ends.")
+                self.is_blocked = True
                 self.on_alarm(method.reason or "an alarm")
             case commands.Connection.Unblocked():
                 logs.logger().info("broker.unblocked")
+                self.is_blocked = False
                 self.on_alarm(None)
 
     async def watch(self) -> None:
@@ -104,7 +119,9 @@ class AmqpConnection:
 
 
 @asynccontextmanager
-async def open_connection(amqp_url: str, ca_file: Path | None, role: str) -> AsyncIterator[AmqpConnection]:
+async def open_connection(
+    amqp_url: str, ca_file: Path | None, role: str, *, confirms: bool = True
+) -> AsyncIterator[AmqpConnection]:
     url = URL(amqp_url)
     stated = url.query.get("heartbeat", "")
     heartbeat = int(stated) if stated.isdecimal() else _HEARTBEAT_INTERVAL
@@ -112,7 +129,7 @@ async def open_connection(amqp_url: str, ca_file: Path | None, role: str) -> Asy
     pika = aio_pika.Connection(url.update_query(heartbeat=heartbeat, name=f"toolrelay {role} {logs.WORKER}"))
     pika.kwargs["transport_factory"] = factory
     try:
-        connection = AmqpConnection(pika, await _handshake(pika), factory.protocol)
+        connection = AmqpConnection(pika, await _handshake(pika, confirms), factory.protocol)
         watchdog = asyncio.create_task(connection.watch(), name=f"watch the {role} connection")
         try:
             yield connection
@@ -123,11 +140,11 @@ async def open_connection(amqp_url: str, ca_file: Path | None, role: str) -> Asy
         await _close(pika, getattr(factory, "protocol", None))
 
 
-async def _handshake(pika: aio_pika.Connection) -> AbstractChannel:
+async def _handshake(pika: aio_pika.Connection, confirms: bool) -> AbstractChannel:
     try:
         async with broker_request():
             await pika.connect()
-            return await (await pika.channel()).get_underlay_channel()
+            return await (await pika.channel(publisher_confirms=confirms)).get_underlay_channel()
     except BROKER_ERRORS as error:
         if isinstance(error, ConnectionResetError) or str(error).startswith(_HUNG_UP):
             raise ConnectionLost(_NO_HANDSHAKE) from None
@@ -135,13 +152,13 @@ async def _handshake(pika: aio_pika.Connection) -> AbstractChannel:
 
 
 @asynccontextmanager
-async def broker_request() -> AsyncIterator[None]:
+async def broker_request(timeout: float | None = REQUEST_TIMEOUT) -> AsyncIterator[None]:
     """Wraps every request to the broker. aiormq has no timeouts, and cancels its callers when it closes."""
     try:
-        async with asyncio.timeout(REQUEST_TIMEOUT):
+        async with asyncio.timeout(timeout):
             yield
     except TimeoutError:
-        raise ConnectionLost(f"the broker did not answer within {REQUEST_TIMEOUT} s") from None
+        raise ConnectionLost(f"the broker did not answer within {timeout} s") from None
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
@@ -153,6 +170,10 @@ async def broker_request() -> AsyncIterator[None]:
         if type(error) is not Exception:  # The bare class is what it raises for a close that has no reason.
             raise
         raise ConnectionLost(_BROKEN) from None
+
+
+async def _unused(_message: object) -> None:
+    """aiormq asks for a callback, but the protocol hands deliveries over before aiormq sees them."""
 
 
 async def _close(pika: aio_pika.Connection, protocol: AmqpProtocol | None) -> None:

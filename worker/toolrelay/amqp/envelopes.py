@@ -24,6 +24,8 @@ REPLAYED = "replayed"
 """The reason that says no more than that."""
 HEADERS_LOST = "x-toolrelay-headers-lost"
 PARKED_PREFIX = "x-toolrelay-parked-"
+_PARKED_SINCE = f"{PARKED_PREFIX}since"
+_PARKED_DELIVERIES = f"{PARKED_PREFIX}deliveries"
 SENT_AT = "sent-at"
 CANCEL = "cancel"
 """The type of a control message."""
@@ -46,7 +48,33 @@ def read_envelope(delivery: Delivery, queues: Queues, owns_delivery: Callable[[]
     if properties.headers:
         envelope.redelivered |= _was_delivered_before(properties.headers, queues)
         _read_headers(envelope, properties.headers)
+        if isinstance(since := properties.headers.get(_PARKED_SINCE), int):
+            envelope.received_at -= max(time.time() - since / 1_000_000, 0)
+            envelope.was_parked, envelope.source = True, delivery.queue
     return envelope
+
+
+def parked_headers(delivery: Delivery, envelope: Envelope) -> dict[str, Any]:
+    """The changes by which a copy keeps its first deadline, and says whether it may have run. None removes one."""
+    to_unix = time.time() - time.monotonic()
+    return {
+        "deadline": max(int((envelope.deadline + to_unix) * 1000), 0),
+        "extendable": None,
+        # As text, since a table's fractions would not survive being written again.
+        "context": exactjson.text(envelope.context) if envelope.context else None,
+        REASON: REPLAYED if envelope.redelivered else None,
+        _PARKED_SINCE: int((envelope.received_at + to_unix) * 1_000_000),
+        _PARKED_DELIVERIES: past_deliveries(delivery) or None,
+        "x-delivery-count": None,
+        "x-acquired-count": None,
+    }
+
+
+def past_deliveries(delivery: Delivery) -> int:
+    """Those that ended with no answer, in any of the queues that it has been in."""
+    headers = delivery.properties.headers or {}
+    counts = (headers.get(name) for name in ("x-delivery-count", _PARKED_DELIVERIES))
+    return sum(count for count in counts if isinstance(count, int))
 
 
 def read_actor_header(headers: dict[str, Any]) -> Actor:

@@ -16,3 +16,4 @@ class Delivery:
     redelivered: bool
     properties: Properties
     body: bytes
+    queue: str = ""

@@ -8,7 +8,7 @@ from typing import Any
 
 import aiormq
 
-from toolrelay.amqp.connection import AmqpConnection, broker_request
+from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection, broker_request
 from toolrelay.core import logs
 from toolrelay.core.calls import MAX_TURN_SECONDS
 
@@ -23,6 +23,7 @@ _REPLY_QUEUE: dict[str, Any] = {"x-queue-type": "classic", "x-expires": MAX_TURN
 # RabbitMQ waits 250 ms for a quorum queue's counts, and then says 0 messages and 0 consumers.
 _SLOW_COUNT_THRESHOLD = 0.2
 _COUNT_ATTEMPTS = 8
+_MARKER_TIMEOUT = 3
 
 
 AccessRefused = aiormq.ChannelAccessRefused
@@ -90,6 +91,30 @@ async def declare(connection: AmqpConnection, queues: Queues) -> None:
             await _declare(connection, name, durable=True, arguments=arguments)
         except (aiormq.ChannelPreconditionFailed, aiormq.ChannelAccessRefused) as refusal:
             logs.logger().warning("topology.degraded", queue=name, cause=str(refusal))
+
+
+async def declare_waiting_queue(connection: AmqpConnection, queues: Queues, queue: str) -> None:
+    """Raises `AccessRefused`. One that exists with other arguments is used as it is."""
+    try:
+        await _declare(connection, queue, durable=True, arguments=queues.arguments()[queues.calls])
+    except aiormq.ChannelPreconditionFailed as refusal:
+        logs.logger().warning("topology.degraded", queue=queue, cause=str(refusal))
+
+
+async def declare_marker_queue(connection: AmqpConnection, queue: str) -> None:
+    """A queue on the connection's own node, which outlives the connection. Raises `AccessRefused`."""
+    await _declare(connection, queue, durable=True, arguments=_REPLY_QUEUE | {"x-max-length": 1})
+
+
+async def take_marker(connection: AmqpConnection, queue: str) -> bool:
+    """Deletes the queue. False if it was empty, or cannot be reached."""
+    with suppress(*BROKER_ERRORS):
+        async with broker_request(_MARKER_TIMEOUT):
+            channel = await connection.open_side_channel()
+            deleted = await channel.queue_delete(queue)
+            await channel.close()
+            return bool(deleted.message_count)
+    return False
 
 
 async def declare_reply_queue(connection: AmqpConnection, queue: str) -> None:

@@ -7,20 +7,24 @@ from typing import ClassVar, Protocol
 
 from structlog.typing import FilteringBoundLogger
 
-from toolrelay.core.outcomes import CallResult
+from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.core.send_state import SendState
 from toolrelay.core.settings import Settings
-from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.target import Target
 
 
 class Pacer(Protocol):
-    """The limits that a call's requests have to keep to."""
+    """The limits that a call's requests keep to. A back end that makes one request for a call may ignore it."""
 
-    async def wait_for_rate(self, function: Function, deadline: float) -> None: ...
+    is_admitted: bool
+    """The next request may go. That is so for a call's first."""
 
-    async def wait_as_asked(self, function: Function, seconds: float) -> bool: ...
+    async def wait(self) -> None:
+        """Returns once a retry or a further page may go. Raises `CallFailed`."""
+
+    def request_ended(self, failure: CallFailed | None = None, retry_after: float | None = None) -> bool:
+        """True if a failure is not this call's own, so that its retry should cost it nothing."""
 
 
 @dataclass(slots=True)

@@ -146,7 +146,7 @@ class ClientConnection:
             # Its node of the cluster is down. The other nodes say so, or wait for that one to come back.
             self.reply_queue = self._new_reply_queue()
             raise ConnectionLost("the reply queue is out of reach, so a new one takes its place") from None
-        connection.on_cancel = lambda: connection.mark_lost("the reply queue was deleted")
+        connection.on_cancel = lambda _tag: connection.mark_lost("the reply queue was deleted")
         consumer = Consumer(connection, self.reply_queue, handle)
         await consumer.start(_PREFETCH)
         return consumer

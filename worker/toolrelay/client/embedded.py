@@ -1,7 +1,6 @@
 """The route with no broker."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
@@ -15,8 +14,6 @@ from toolrelay.execution.admission import extend_deadline
 from toolrelay.execution.runtime import open_executor, watch_catalog
 from toolrelay.formats import Turn, define_tools
 
-_TOO_BUSY = "This call was not sent: its time ran out while it waited behind other calls."
-_CANCELLED = "This call was not sent: the caller cancelled it."
 _CLOSED = "This call was not sent: the client was closed."
 
 
@@ -27,12 +24,12 @@ class EmbeddedRoute:
         self._settings = settings
         self._reload = reload
         self._is_open = False
+        self._running = 0
+        self._all_ended: asyncio.Future[None] | None = None
         self._turns: set[asyncio.Task[list[CallResult]]] = set()
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        # Thousands of calls at once would use up the process's open files.
-        self._slots = asyncio.Semaphore(self._settings.concurrency)
         async with open_executor(self._settings) as self._executor:
             reloading = None
             if self._reload:
@@ -46,21 +43,16 @@ class EmbeddedRoute:
                     reloading.cancel()
                     await asyncio.wait([reloading])
                 # Closing the pools under a write would make its outcome unknown.
-                for _ in range(self._settings.concurrency):
-                    await self._slots.acquire()
+                self._executor.scheduling.room.drop_unstarted(CallFailed(Outcome.UNREACHABLE, _CLOSED))
+                if self._running:
+                    self._all_ended = asyncio.get_running_loop().create_future()
+                    await self._all_ended
 
     async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
         cancellations = self._executor.cancellations
         cancellations.track(envelope)
         try:
-            if self._slots.locked():
-                await self._wait_for_slot(envelope)
-            else:
-                await self._slots.acquire()  # Returns at once, so it needs no timer.
-            if not self._is_open:
-                self._slots.release()
-                raise CallFailed(Outcome.UNREACHABLE, _CLOSED)
-            running = self._run_in_slot(turn, envelope)
+            running = self._run(turn, envelope)
             results = await (running if self._only_reads(turn) else self._outlive_caller(running, envelope))
         finally:
             cancellations.untrack(envelope)
@@ -73,12 +65,17 @@ class EmbeddedRoute:
         listed = await asyncio.to_thread(define_tools, self._executor.offered(*envelope.filters), format, strict=strict)
         return listed.json, listed.notes
 
-    async def _run_in_slot(self, turn: Turn, envelope: Envelope) -> list[CallResult]:
+    async def _run(self, turn: Turn, envelope: Envelope) -> list[CallResult]:
+        if not self._is_open:
+            raise CallFailed(Outcome.UNREACHABLE, _CLOSED)
+        self._running += 1
         try:
             extend_deadline(turn.calls, envelope, self._executor.catalog.current, self._settings.timeout)
             return await self._executor.run_turn(turn.calls, envelope)
         finally:
-            self._slots.release()
+            self._running -= 1
+            if not self._running and self._all_ended and not self._all_ended.done():
+                self._all_ended.set_result(None)
 
     def _only_reads(self, turn: Turn) -> bool:
         active = self._executor.catalog.current.active
@@ -87,7 +84,7 @@ class EmbeddedRoute:
     async def _outlive_caller(
         self, running: Coroutine[Any, Any, list[CallResult]], envelope: Envelope
     ) -> list[CallResult]:
-        """Cancelling the caller's task cancels the turn, but lets a write under way finish in its slot."""
+        """Cancelling the caller's task cancels the turn, but lets a write under way finish."""
         task = asyncio.create_task(running, name="run a turn")
         self._turns.add(task)
         task.add_done_callback(self._turns.discard)
@@ -96,15 +93,3 @@ class EmbeddedRoute:
         except asyncio.CancelledError:
             envelope.cancel()
             raise
-
-    async def _wait_for_slot(self, envelope: Envelope) -> None:
-        try:
-            async with asyncio.timeout(envelope.deadline - time.monotonic()) as timeout:
-                envelope.on_cancel = lambda: None if timeout.expired() else timeout.reschedule(0)
-                await self._slots.acquire()
-        except TimeoutError:
-            if envelope.is_cancelled:
-                raise CallFailed(Outcome.CANCELLED, _CANCELLED) from None
-            raise CallFailed(Outcome.EXPIRED, _TOO_BUSY) from None
-        finally:
-            envelope.on_cancel = None

@@ -63,6 +63,9 @@ class Envelope:
     actor: Actor = NO_ACTOR
     received_at: float = field(default_factory=time.monotonic)
     """When a worker first got it, which may be before it was parked."""
+    was_parked: bool = False
+    source: str = ""
+    """The queue that a parked message came from."""
     sent_at: int | None = None
     """Unix microseconds, on the sender's clock. A cancel that was sent earlier does not apply."""
     is_cancelled: bool = False

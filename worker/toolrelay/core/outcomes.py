@@ -69,6 +69,11 @@ class CallFailed(Exception):
         """Further keys of the error object: `status`, `body`, `location`, `retryAfter`, `approval`."""
 
 
+class Outage(CallFailed):
+    """A failure that counts towards the circuit breaker whatever its outcome, such as a token endpoint's being down."""
+
+
+CANCELLED = CallFailed(Outcome.CANCELLED, "The caller cancelled this call.")
 DECLINED = CallFailed(
     Outcome.DECLINED, "This call was not sent: the user declined it. Do not make it again unless they ask."
 )

@@ -5,12 +5,16 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.outcomes import CANCELLED, CallFailed, Outcome
 from toolrelay.core.response_budget import Lease
+
+DELIVERY_LOST = "The worker lost the broker, so another worker answers this call."
 
 
 @dataclass(slots=True)
 class SendState:
+    """What one call has sent so far, and until when it may send."""
+
     owns_delivery: Callable[[], bool]
     deadline: float = 0.0
     """On the clock of `time.monotonic`."""
@@ -27,6 +31,8 @@ class SendState:
     upstream_seconds: float = 0.0
     lease: Lease | None = None
     """Its room for responses. A request for a token belongs to no call, and has none."""
+    is_cancelled: bool = False
+    on_first_byte: Callable[[], None] | None = None
 
     def postpone(self, seconds: float) -> None:
         """Gives back time that the worker, not the API, made the call wait."""
@@ -34,12 +40,16 @@ class SendState:
 
     def require_delivery(self) -> None:
         if not self.owns_delivery():
-            raise CallFailed(Outcome.INTERRUPTED, "The worker lost the broker, so another worker answers this call.")
+            raise CallFailed(Outcome.INTERRUPTED, DELIVERY_LOST)
 
     def before_first_byte(self) -> None:
         """The one gate between "not sent" and "perhaps sent"."""
         self.require_delivery()
+        if self.is_cancelled:
+            raise CallFailed(Outcome.CANCELLED, CANCELLED.message)
         if time.monotonic() >= self.deadline:
             raise TimeoutError  # Nobody would wait for its answer.
         self.requests_sent += 1
         self.status = None
+        if self.on_first_byte:
+            self.on_first_byte()

@@ -101,7 +101,9 @@ class Claims:
         while True:
             send_state.require_delivery()
             # A ledger may have lost its records, so finding none never makes a redelivered write safe to send.
-            state = await write.claim.acquire(only_if_unstarted=job.envelope.redelivered)
+            state = await write.claim.acquire(
+                is_redelivered=job.envelope.redelivered, was_parked=job.envelope.was_parked
+            )
             if isinstance(state, Record):
                 return state
             send_state.in_doubt = state is not ClaimState.GRANTED

@@ -3,21 +3,24 @@
 import asyncio
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 
 from toolrelay.backends.base import Backend, Invocation
 from toolrelay.catalog.catalog import CatalogFolder
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call, Envelope
 from toolrelay.core.cancellations import Cancellations
-from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
+from toolrelay.core.outcomes import CANCELLED, CallFailed, CallResult, Outcome
 from toolrelay.core.response_budget import Lease, ResponseBudget
+from toolrelay.core.send_state import DELIVERY_LOST
 from toolrelay.core.settings import OnError, Settings
 from toolrelay.credentials.secrets import SecretStore
 from toolrelay.execution import access
 from toolrelay.execution.admission import admit, report_bug
 from toolrelay.execution.claims import Claims
 from toolrelay.execution.jobs import REDELIVERED, Job, mark_later_changes
-from toolrelay.execution.scheduling.limits import Limits
+from toolrelay.execution.scheduling.permits import Scheduling
+from toolrelay.execution.starter import TurnStarter
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.target import Target
@@ -27,7 +30,7 @@ from toolrelay.telemetry.call_spans import CallSpans
 from toolrelay.telemetry.hooks import Hooks
 
 _NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED, Outcome.CANCELLED)
-_EXPIRED = "The message's deadline passed before this call could start, so it was not sent."
+_NO_LEDGER = nullcontext()
 
 
 class Executor:
@@ -39,13 +42,13 @@ class Executor:
         catalog: CatalogFolder,
         secrets: SecretStore,
         backends: Mapping[type[Target], Backend],
-        limits: Limits,
+        scheduling: Scheduling,
         claims: Claims | None,
     ) -> None:
         self.settings = settings
         self.catalog = catalog
         self.secrets = secrets
-        self.limits = limits
+        self.scheduling = scheduling
         self.cancellations = Cancellations()
         self._backends = backends
         self._claims = claims
@@ -53,8 +56,6 @@ class Executor:
         self.hooks = Hooks([self._log, CallSpans()] if tracing.is_on() else [self._log])
         self.calls_in_flight = 0
         self.responses = ResponseBudget(settings.memory * 2**20 // 2)
-        # A backlog of large turns would otherwise open a socket for every read in every one of them.
-        self._side_by_side = asyncio.Semaphore(max(2 * settings.concurrency, 128))
 
     def offered(self, *filters: tuple[str, ...] | None) -> list[Function]:
         """The functions that a call could reach now."""
@@ -66,53 +67,80 @@ class Executor:
         return admit(calls, envelope, self.catalog.current, self.secrets.current)
 
     async def run_turn(self, calls: list[Call], envelope: Envelope) -> list[CallResult]:
-        """One result for each call, in order. Never raises."""
-        jobs = self.admit(calls, envelope)
-        if len(jobs) > 1:
-            mark_later_changes(jobs)
-        if self._claims is None:
-            return await self._run_in_order(jobs)
-        with self._claims.covering(jobs):
-            return await self._run_in_order(jobs)
+        """One result for each call, in order. Raises only `Park`, and that before anything has started."""
+        while True:
+            catalog, secrets = self.catalog.current, self.secrets.current
+            jobs = admit(calls, envelope, catalog, secrets)
+            if len(jobs) > 1:
+                mark_later_changes(jobs)
+            starter = TurnStarter(self.scheduling, jobs, self.settings.timeout)
+            envelope.on_cancel = starter.cancel
+            try:
+                with self._claims.covering(jobs) if self._claims else _NO_LEDGER:
+                    await starter.start_first([job for job in jobs if self._is_sendable(job)])
+                    # While it waited, its function may have been switched off, or its key replaced.
+                    if catalog is self.catalog.current and secrets is self.secrets.current:
+                        return [await self._run(jobs[0])] if len(jobs) == 1 else await self._run_in_order(jobs, starter)
+            finally:
+                envelope.on_cancel = None
+                starter.release()
 
     def note_lost_messages(self) -> None:
-        """To be called when `owns_delivery` has turned false for turns in hand."""
+        """To be called when `owns_delivery` has turned false for turns that are being run."""
         if self._claims:
             self._claims.note_unstarted()
+        self.scheduling.room.drop_lost(CallFailed(Outcome.INTERRUPTED, DELIVERY_LOST))
 
-    async def _run_in_order(self, jobs: list[Job]) -> list[CallResult]:
+    def _is_sendable(self, job: Job) -> bool:
+        return isinstance(job.state, Prepared) and (
+            not job.envelope.redelivered or job.may_run_again or (self._claims is not None and job in self._claims)
+        )
+
+    async def _run_in_order(self, jobs: list[Job], starter: TurnStarter) -> list[CallResult]:
         results = []
         for group in _groups(jobs):
+            starter.count_for(group[0])
             if len(group) == 1:
-                results.append(await self._run(group[0]))
+                results.append(await self._start_and_run(group[0], group, starter))
             else:
-                results += await asyncio.gather(*map(self._run_beside_others, group))
+                results += await asyncio.gather(*[self._start_and_run(job, group, starter) for job in group])
         return results
 
-    async def _run_beside_others(self, job: Job) -> CallResult:
-        async with self._side_by_side:
-            return await self._run(job)
+    async def _start_and_run(self, job: Job, group: list[Job], starter: TurnStarter) -> CallResult:
+        if not (job.permit or job.refusal) and self._is_sendable(job):
+            await starter.start_next(job, is_beside_others=job is not group[0])
+        result = await self._run(job)
+        if slower := next((each for each in group if each.task and each.function is not job.function), None):
+            starter.count_for(slower)
+        return result
 
     async def _run(self, job: Job) -> CallResult:
-        started = time.monotonic()
+        started, send_state = time.monotonic(), job.send_state
         timeout = (job.function and job.function.spec.timeout) or self.settings.timeout
-        job.send_state.deadline = min(started + timeout, job.envelope.deadline)
-        job.send_state.latest_deadline = job.envelope.deadline
-        lease = job.send_state.lease = Lease(self.responses)
+        send_state.deadline = min(started + timeout, job.envelope.deadline)
+        send_state.latest_deadline = job.envelope.deadline
+        lease = send_state.lease = Lease(self.responses)
         self.calls_in_flight += 1
         self.hooks.call_started(job)
+        job.task = asyncio.current_task()
         try:
             result = await self._settle(job)
         except asyncio.CancelledError:
-            self.hooks.call_finished(job, job.cancelled_result(), time.monotonic() - started)
-            raise
+            result = job.cancelled_result()
+            if not job.absorb_cancellation():
+                self.hooks.call_finished(job, result, time.monotonic() - started)
+                raise
         finally:
+            job.task = None
             self.calls_in_flight -= 1
             lease.release()
+            if job.permit:
+                job.permit.release()
         self.hooks.call_finished(job, result, time.monotonic() - started)
         return self._unless_ignored(job, result)
 
     async def _settle(self, job: Job) -> CallResult:
+        """The ledger comes before a refusal to start, since it may know that the call has run already."""
         if isinstance(prepared := job.state, CallFailed):
             return job.failed_result(prepared)
         if self._claims and job in self._claims:
@@ -120,24 +148,29 @@ class Executor:
                 return await self._claims.send_once(job, prepared, lambda: self._send(job, prepared))
             except CallFailed as failure:
                 return job.failed_result(failure)
-        if job.envelope.redelivered and not job.may_run_again:
-            return job.failed_result(CallFailed(Outcome.OUTCOME_UNKNOWN, REDELIVERED))
         return await self._send(job, prepared)
 
     async def _send(self, job: Job, prepared: Prepared) -> CallResult:
+        if not (permit := job.permit):
+            return job.failed_result(job.refusal or CallFailed(Outcome.OUTCOME_UNKNOWN, REDELIVERED))
+        if job.envelope.is_cancelled:
+            return job.failed_result(CANCELLED)
+        function, started = prepared.function, time.monotonic()
         try:
-            if time.monotonic() >= job.envelope.deadline:
-                raise CallFailed(Outcome.EXPIRED, _EXPIRED)
-            target = prepared.function.target
-            key = job.key(prepared) if target.is_keyed else None
+            key = job.key(prepared) if function.target.is_keyed else None
             log = self._log.detailed_logger(job)
-            invocation = Invocation(prepared, job.send_state, self.limits.throttle, key, job.envelope.traceparent, log)
-            return await self.limits.run(self._backends[type(target)], invocation)
+            invocation = Invocation(prepared, job.send_state, permit, key, job.envelope.traceparent, log)
+            result = await self._backends[type(function.target)].send(invocation)
         except CallFailed as failure:
+            permit.call_ended(failure)
             return job.failed_result(failure)
         except Exception as bug:
             job.send_state.in_doubt |= job.send_state.requests_sent > 0
             return job.failed_result(report_bug(bug))
+        permit.call_ended(None)
+        if function.changes_something:
+            self.scheduling.durations.record(function.name, started, time.monotonic())
+        return result
 
     def _unless_ignored(self, job: Job, result: CallResult) -> CallResult:
         if result.outcome in _NEVER_IGNORED:

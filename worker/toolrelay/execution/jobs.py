@@ -1,13 +1,15 @@
 """One call on its way through the executor."""
 
+import asyncio
 import secrets
 from dataclasses import dataclass
 from typing import Any
 
 from toolrelay.core import exactjson
 from toolrelay.core.calls import NO_ACTOR, Call, Envelope
-from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, CallResult, Outcome
+from toolrelay.core.outcomes import CANCELLED, CHECK_FIRST, CallFailed, CallResult, Outcome
 from toolrelay.core.send_state import SendState
+from toolrelay.execution.scheduling.permits import Permit
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared
 from toolrelay.results.options import DEFAULT_MAX_BYTES
@@ -22,6 +24,8 @@ _INCONCLUSIVE = (Outcome.TIMEOUT, Outcome.INTERRUPTED, Outcome.INTERNAL_ERROR, O
 
 @dataclass(slots=True, eq=False)
 class Job:
+    """One call of a turn, with all that the executor knows of it."""
+
     call: Call
     position: int
     envelope: Envelope
@@ -34,6 +38,12 @@ class Job:
     """A later call of its turn may change something."""
     approved_by: str | None = None
     audit: AuditedArguments | None = None
+    permit: Permit | None = None
+    """Set once it has passed its gates."""
+    refusal: CallFailed | None = None
+    """Why it could not start, though it was ready to send."""
+    task: asyncio.Task[Any] | None = None
+    """Set while it waits or runs."""
 
     @property
     def may_change_something(self) -> bool:
@@ -75,9 +85,20 @@ class Job:
             failure = CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} {again}{failure.message}", **details)
         return error_result(failure, self.function.spec.response.max_bytes if self.function else DEFAULT_MAX_BYTES)
 
+    def cancel(self) -> None:
+        """Stops it if it waits or runs, unless it is a change that has left."""
+        send_state = self.send_state
+        if self.task and not send_state.is_cancelled and not (self.may_change_something and send_state.requests_sent):
+            send_state.is_cancelled = True  # Its request may be about to be written, before the task wakes.
+            self.task.cancel()
+
+    def absorb_cancellation(self) -> bool:
+        """For its task, on a `CancelledError`: true if that came from `cancel` alone, and the turn goes on."""
+        return self.send_state.is_cancelled and self.task is not None and self.task.uncancel() == 0
+
     def cancelled_result(self) -> CallResult:
         self.send_state.in_doubt |= self.send_state.requests_sent > 0
-        return self.failed_result(CallFailed(Outcome.INTERRUPTED, "The caller cancelled it."))
+        return self.failed_result(CANCELLED)
 
     def _is_unknown(self, failure: CallFailed) -> bool:
         if not self.may_change_something or not (self.send_state.in_doubt or failure.leaves_doubt):

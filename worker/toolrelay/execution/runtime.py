@@ -14,7 +14,7 @@ from toolrelay.core.text import escape_surrogates
 from toolrelay.credentials.secrets import SecretStore
 from toolrelay.execution.claims import Claims
 from toolrelay.execution.executor import Executor
-from toolrelay.execution.scheduling.limits import Limits
+from toolrelay.execution.scheduling.permits import Scheduling
 from toolrelay.stores.valkey import ValkeyConnection
 from toolrelay.telemetry import tracing
 
@@ -31,13 +31,13 @@ async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
     catalog, secrets = CatalogFolder(settings.functions), SecretStore(settings.secrets_dir)
     async with AsyncExitStack() as stack:
         backends = {backend.target_type: backend(settings) for backend in BACKENDS}
-        limits = Limits(settings)
-        stack.push_async_callback(limits.close)
+        scheduling = Scheduling(settings)
+        stack.push_async_callback(scheduling.close)
         for backend in backends.values():
             stack.push_async_callback(backend.close)
         if ledger := ValkeyConnection(settings.ledger_url, settings.ca_file) if settings.ledger_url else None:
             stack.push_async_callback(ledger.close)
-        yield Executor(settings, catalog, secrets, backends, limits, Claims(ledger) if ledger else None)
+        yield Executor(settings, catalog, secrets, backends, scheduling, Claims(ledger) if ledger else None)
 
 
 async def watch_catalog(executor: Executor) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from toolrelay.core.settings import CaseInsensitiveEnum
 from toolrelay.functions.fields import Count, Query, Seconds, SpecModel, from_json_text
 from toolrelay.results.options import DEFAULT_MAX_BYTES, ResultOptions
 
@@ -33,6 +34,13 @@ class ResponseOptions(SpecModel):
         return ResultOptions(self.doubt_when, self.error_when, self.select, self.max_bytes)
 
 
+class Quota(CaseInsensitiveEnum):
+    """Who gets a limit of their own."""
+
+    TENANT = "tenant"
+    USER = "user"
+
+
 class RateLimit(SpecModel):
     """A limit on the number of requests in a window of time."""
 
@@ -42,6 +50,17 @@ class RateLimit(SpecModel):
     """The length of the sliding window, in seconds."""
     group: str | None = None
     """Functions that name the same group share one limit."""
+    by: Quota | None = None
+    """Gives each tenant or user this limit for themselves."""
+
+
+class Concurrency(SpecModel):
+    """The keys under `maxConcurrency`."""
+
+    calls: Count
+    """The most calls at once in one worker."""
+    by: Quota | None = None
+    """Gives each tenant or user this limit for themselves."""
 
 
 class CircuitBreaker(SpecModel):
@@ -60,3 +79,13 @@ def _read_boolean(value: Any) -> Any:
 
 OrBoolean = BeforeValidator(_read_boolean)
 """Also takes true, for the defaults, and false."""
+
+
+def _read_concurrency(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        return from_json_text(value)
+    return value if isinstance(value, dict) else {"calls": value}
+
+
+OrCalls = BeforeValidator(_read_concurrency)
+"""Also takes the number of calls alone."""

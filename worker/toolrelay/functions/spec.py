@@ -8,14 +8,21 @@ from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_va
 from toolrelay.core.settings import CaseInsensitiveEnum, LogLevel, OnError
 from toolrelay.functions.fields import (
     CommaSeparated,
-    Count,
     JsonText,
     Seconds,
     SpecModel,
     as_type,
     matching,
 )
-from toolrelay.functions.options import Approval, CircuitBreaker, OrBoolean, RateLimit, ResponseOptions
+from toolrelay.functions.options import (
+    Approval,
+    CircuitBreaker,
+    Concurrency,
+    OrBoolean,
+    OrCalls,
+    RateLimit,
+    ResponseOptions,
+)
 from toolrelay.functions.templates import Template
 
 
@@ -186,8 +193,8 @@ class FunctionSpec(ToolSpec):
     """How the API's answer becomes the result."""
     rate_limit: Annotated[RateLimit | None, JsonText] = None
     """The most requests in a window: for each worker, or for the fleet with the ledger."""
-    max_concurrency: Count | None = None
-    """The most calls at once in one worker."""
+    max_concurrency: Annotated[Concurrency | None, OrCalls] = None
+    """The most calls at once in one worker: a number, or an object with `calls` and `by`."""
     circuit_breaker: Annotated[CircuitBreaker | None, OrBoolean] = CircuitBreaker()
     """Stops calling a host that keeps failing, for a while. False switches it off."""
     on_error: OnError = OnError.DEFAULT

@@ -25,9 +25,10 @@ _NEWER_RECORD = "A newer worker has already sent this same call, and this one ca
 _CLAIM = f"""
 local record = redis.call('get', KEYS[1])
 if record or redis.call('exists', KEYS[3]) == 1 then return record end
-if redis.call('get', KEYS[2]) == 'unstarted' then
+local note = redis.call('get', KEYS[2])
+if note == 'unstarted' then
   redis.call('del', KEYS[2])
-elseif ARGV[2] == '1' then
+elseif ARGV[2] == 'redelivered' or (ARGV[2] == 'parked' and note == 'doubted') then
   return false
 end
 redis.call('set', KEYS[1], ARGV[1], 'EX', {RECORD_TTL})
@@ -56,6 +57,8 @@ class Note(StrEnum):
 
 
 class ClaimState(Enum):
+    """What a bid for a claim found, short of a result."""
+
     GRANTED = auto()
     HELD_BY_ANOTHER = auto()
     NO_RECORD = auto()
@@ -79,9 +82,13 @@ class Claim:
         self._id = secrets.token_hex()
         self._token = _CLAIMED + self._id.encode()
 
-    async def acquire(self, *, only_if_unstarted: bool) -> ClaimState | Record:
-        """Raises `Unavailable`. The claim may then stand all the same, and has to be released."""
-        record = await self._connection.execute(*self._script(_CLAIM, int(only_if_unstarted)))
+    async def acquire(self, *, is_redelivered: bool, was_parked: bool) -> ClaimState | Record:
+        """Raises `Unavailable`. The claim may then stand all the same, and has to be released.
+
+        A broker's crash can leave both a parked copy and its original, which is then answered `outcome_unknown`.
+        """
+        delivery = "redelivered" if is_redelivered else "parked" if was_parked else "first"
+        record = await self._connection.execute(*self._script(_CLAIM, delivery))
         if record is None:
             return ClaimState.NO_RECORD
         if record.startswith(_CLAIMED):
@@ -100,7 +107,7 @@ class Claim:
     def release_later(self, note: Note) -> None:
         self._connection.deliver_later(*self._script(_RELEASE, note.value))
 
-    def _script(self, script: str, argument: str | int) -> tuple[Any, ...]:
+    def _script(self, script: str, argument: str) -> tuple[Any, ...]:
         # The braces put all three keys into the record's slot, where a server runs in cluster mode.
         keys = self._name, f"toolrelay:note:{{{self._name}}}", f"toolrelay:released:{{{self._name}}}:{self._id}"
         return "EVAL", script, len(keys), *keys, self._token, argument

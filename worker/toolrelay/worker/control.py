@@ -65,7 +65,7 @@ class ControlListener:
 
         queue = f"{self._exchange}.{secrets.token_hex(12)}"
         await topology.declare_listener_queue(connection, self._exchange, queue)
-        connection.on_cancel = lambda: connection.mark_lost("its queue was deleted")
+        connection.on_cancel = lambda _tag: connection.mark_lost("its queue was deleted")
         consumer = Consumer(connection, queue, handle)
         await consumer.start(_PREFETCH)
 

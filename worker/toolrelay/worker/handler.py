@@ -14,6 +14,7 @@ from toolrelay.core.calls import EXTENDED, MAX_ID_BYTES, Envelope
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.execution.admission import extend_deadline
 from toolrelay.execution.executor import Executor
+from toolrelay.execution.scheduling.waiting_room import Park
 from toolrelay.formats import LIST_TOOLS, InvalidMessage, Turn, read_turn, write_listing, write_refusal, write_reply
 from toolrelay.results.truncation import error_result
 from toolrelay.telemetry import tracing
@@ -34,7 +35,7 @@ class MessageHandler:
         self._listing_lock = asyncio.Lock()
 
     async def handle(self, delivery: Delivery) -> None:
-        """Returns once the broker has confirmed the reply, and only then may the message be acked."""
+        """Returns once the broker has confirmed the reply, and only then may the message be acked. Raises `Park`."""
         turn = None
         try:
             if delivery.properties.message_type == LIST_TOOLS:
@@ -53,7 +54,7 @@ class MessageHandler:
                 self._executor.cancellations.untrack(envelope)
         except InvalidMessage as error:
             await self._reject(delivery, turn, CallFailed(Outcome.INVALID_MESSAGE, str(error)))
-        except BROKER_ERRORS:
+        except (Park, *BROKER_ERRORS):
             raise
         except Exception as bug:  # Handed back, this message would go round the fleet and taint its neighbours.
             logs.logger().error("message.bug", **logs.describe_bug(bug))

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -11,18 +11,23 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.execution.executor import Executor
 from toolrelay.worker.gauges import create_registry
+from toolrelay.worker.worker import Worker
 
 
 @asynccontextmanager
-async def serve_monitoring(executor: Executor, is_consuming: Callable[[], bool]) -> AsyncIterator[None]:
-    registry = create_registry(executor, is_consuming)
+async def serve_monitoring(executor: Executor, worker: Worker) -> AsyncIterator[None]:
+    registry = create_registry(executor, worker)
 
     async def health(_request: web.Request) -> web.Response:
         """Stays good without a broker: a restart would not bring that back, and would cut calls off."""
         return web.Response(text="alive\n")
 
     async def readiness(_request: web.Request) -> web.Response:
-        return web.Response(text="consuming\n") if is_consuming() else web.Response(status=503, text="not consuming\n")
+        return (
+            web.Response(text="consuming\n")
+            if worker.is_consuming
+            else web.Response(status=503, text="not consuming\n")
+        )
 
     async def scrape(_request: web.Request) -> web.Response:
         text = await asyncio.to_thread(generate_latest, registry)

@@ -32,7 +32,7 @@ async def _work(settings: Settings) -> None:
         if settings.http_port:
             from toolrelay.worker.probes import serve_monitoring
 
-            await extras.enter_async_context(serve_monitoring(executor, lambda: worker.is_consuming))
+            await extras.enter_async_context(serve_monitoring(executor, worker))
         stop_on_signal(worker.stop)
         collect_garbage_rarely()
         await worker.run()

@@ -1,23 +1,35 @@
 """A worker's session with the broker."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from toolrelay.amqp import topology
+from toolrelay.amqp.call_consumer import CallConsumer
 from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection, ConnectionLost
-from toolrelay.amqp.consumer import Consumer
+from toolrelay.amqp.envelopes import read_envelope
 from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
 from toolrelay.execution.executor import Executor
+from toolrelay.execution.scheduling.waiting_room import Park
+from toolrelay.formats import InvalidMessage
 from toolrelay.formats.messages import MAX_MESSAGE_BYTES
 from toolrelay.worker.handler import MessageHandler
+from toolrelay.worker.intake import Intake
+from toolrelay.worker.message_budget import LARGE_MESSAGE, MessageBudget
+from toolrelay.worker.parking import Parking
+from toolrelay.worker.pressure import Load, Pressure
+from toolrelay.worker.recovery import ParkingRecord
 
 Spawn = Callable[[Coroutine[Any, Any, None]], object]
 
 _MAX_OVERSIZED_BYTES = 16 * 2**20
+_TICK = 0.05
+_IDLE_TICK = 0.2
 # The broker cancels before it has finished deleting a queue. To consume in between closes the connection, and the
 # unacked messages, which no queue holds any more, would get no reply.
 _RESUBSCRIBE_DELAY = 1
@@ -26,20 +38,32 @@ _RESUBSCRIBE_DELAY = 1
 class Session:
     """The work on one pair of connections, from subscribing until the worker stops or either is lost."""
 
-    def __init__(self, executor: Executor, consuming: AmqpConnection, publishing: AmqpConnection, spawn: Spawn) -> None:
+    def __init__(
+        self,
+        executor: Executor,
+        consuming: AmqpConnection,
+        publishing: AmqpConnection,
+        spawn: Spawn,
+        record: ParkingRecord,
+    ) -> None:
         """`spawn` runs calls in the worker's own tasks, so that a request under way outlives its channel."""
-        self._settings = executor.settings
-        self._queues = Queues(self._settings.queue)
+        self._settings, self._scheduling = executor.settings, executor.scheduling
+        self._queues = queues = Queues(self._settings.queue)
         self._consuming, self._publishing = consuming, publishing
-        self._spawn = spawn
-        self._consumer = Consumer(consuming, self._queues.calls, self._handle_delivery)
-        self._handler = MessageHandler(
-            executor, ReplyPublisher(publishing, consuming, self._queues), self._queues, self._owns_delivery
-        )
-        self._oversized_bytes = 0
+        self._spawn, self._record = spawn, record
+        self._consumer = CallConsumer(consuming, self._handle_delivery)
+        self._replies = ReplyPublisher(publishing, consuming, queues)
+        self._handler = MessageHandler(executor, self._replies, queues, self._owns_delivery)
+        self._parking = Parking(consuming, self._consumer, self._replies, self._scheduling, queues, record)
+        self._intake = Intake(self._consumer, self._parking, self._scheduling, queues.calls)
+        self._pressure = Pressure(self._settings.concurrency)
+        self._budget = MessageBudget(self._settings.memory * 2**20 // 2, self._scheduling.room)
+        self._answered = self._oversized_bytes = 0
+        self._cancelled_tags: list[str] = []
         self._changed = asyncio.Event()
-        self._is_subscribed = False
-        self.was_ready = False
+        self._is_calm = True
+        self._is_subscribed = self.was_ready = False
+        self._consumer.on_change = self._scheduling.room.on_change = self._handle_change
         consuming.on_cancel = self._handle_cancel
         consuming.lost.add_done_callback(lambda _lost: executor.note_lost_messages())
         for connection in (consuming, publishing):
@@ -47,47 +71,111 @@ class Session:
 
     @property
     def is_consuming(self) -> bool:
-        return self._is_subscribed and self._owns_delivery()
+        return self._is_subscribed and self._owns_delivery() and not logs.is_backlogged()
 
     async def serve(self, stopping: asyncio.Future[None]) -> None:
-        """Returns after a clean stop, with every message answered and acked. Else raises one of `BROKER_ERRORS`."""
+        """Returns after a clean stop, with every message acked. Else raises one of `BROKER_ERRORS`."""
         stopping.add_done_callback(self._wake)
+        watching = asyncio.create_task(self._parking.watch(), name="watch the waiting queues")
         try:
             while not stopping.done():
-                await self._subscribe()
-                await self._wait_until(lambda: stopping.done() or not self._is_subscribed)
-                if not self._is_subscribed:
-                    # After its consumer timeout, RabbitMQ 4.3 keeps the consumer, and a late ack would revive it.
-                    await self._consumer.cancel()
-                await asyncio.wait([stopping], timeout=_RESUBSCRIBE_DELAY)
+                await (self._adjust(stopping) if self._is_subscribed else self._subscribe())
+            await self._stop()
+        except BROKER_ERRORS as error:
+            self._mark_lost(str(error))
+            self._record.session_lost(self._consumer.transactions, self._consuming.lost.result())
+            raise
         finally:
             stopping.remove_done_callback(self._wake)
-        if self._is_subscribed:
-            self._is_subscribed = False
-            await self._consumer.stop()
-        await self._consumer.drain()
-        self._require_connections()
+            watching.cancel()
 
     async def _subscribe(self) -> None:
         await topology.declare(self._consuming, self._queues)
-        self._is_subscribed = True  # The broker may cancel again before `start` has returned.
-        await self._consumer.start(prefetch=self._settings.concurrency)
-        self.was_ready = True
+        if not self.was_ready:
+            await self._record.settle(self._consuming, self._replies)
+        if not logs.is_backlogged():
+            await self._intake.adjust(is_under_pressure=False)
+        self._is_subscribed = self.was_ready = True
         logs.logger().info("worker.ready", queue=self._queues.calls, concurrency=self._settings.concurrency)
 
-    def _handle_delivery(self, delivery: Delivery) -> None:
-        if len(delivery.body) > MAX_MESSAGE_BYTES:
-            self._count_oversized(len(delivery.body))
-        self._spawn(self._handle_and_ack(delivery))
+    async def _adjust(self, stopping: asyncio.Future[None]) -> None:
+        await self._wait_for_change()
+        if self._cancelled_tags:
+            await self._drop_cancelled(stopping)
+        elif logs.is_backlogged():
+            await self._consumer.cancel_all()
+        elif not stopping.done():
+            is_under_pressure = self._is_under_pressure()
+            self._is_calm = not (is_under_pressure or self._parking.has_backlog)
+            await self._intake.adjust(is_under_pressure=is_under_pressure)
 
-    async def _handle_and_ack(self, delivery: Delivery) -> None:
+    def _is_under_pressure(self) -> bool:
+        now, scheduler = time.monotonic(), self._scheduling.room.scheduler
+        turns = self._scheduling.turns.running + scheduler.waiting
+        self._pressure.observe(Load(now, time.thread_time(), self._answered, turns, scheduler.waiting_at_gates))
+        if is_on := self._pressure.is_on(now):
+            self._parking.hint()
+        return is_on
+
+    async def _drop_cancelled(self, stopping: asyncio.Future[None]) -> None:
+        while self._cancelled_tags:
+            if subscription := self._consumer.find(self._cancelled_tags.pop()):
+                self._parking.depths.pop(subscription.queue, None)
+                if subscription.queue == self._queues.calls:
+                    self._is_subscribed = False
+                # After its consumer timeout, RabbitMQ 4.3 keeps the consumer, and a late ack would revive it.
+                await self._consumer.cancel(subscription)
+        if not self._is_subscribed:
+            logs.logger().warning("consumer.cancelled", queue=self._queues.calls, note="Subscribing again.")
+            await asyncio.wait([stopping], timeout=_RESUBSCRIBE_DELAY)
+
+    async def _stop(self) -> None:
+        self._is_subscribed = False
+        await self._consumer.cancel_all()
+        self._parking.is_stopping, room = True, self._scheduling.room
+        room.on_change = lambda: room.park(keep=0)
+        room.wake()
+        await self._consumer.drain()
+        self._require_connections()
+        await self._record.settle(self._consuming, self._replies)
+
+    def _handle_delivery(self, delivery: Delivery) -> None:
+        if delivery.queue != self._queues.calls:
+            self._parking.taken(delivery.queue)
+        elif delivery.redelivered:
+            self._parking.hint()
+        size = len(delivery.body)
+        self._spawn(self._handle(delivery) if size < LARGE_MESSAGE else self._handle_large(delivery))
+        if size > MAX_MESSAGE_BYTES:
+            self._count_oversized(size)
+
+    async def _handle(self, delivery: Delivery) -> None:
         try:
             await self._handler.handle(delivery)
-            self._consumer.ack(delivery)
+        except Park as parked:
+            await self._park(delivery, parked)
         except BROKER_ERRORS as error:
             self._mark_lost(str(error))  # Closing hands the message back.
-        if len(delivery.body) > MAX_MESSAGE_BYTES:
-            self._count_oversized(-len(delivery.body))
+        else:
+            self._answered += 1
+            self._consumer.ack(delivery)
+
+    async def _handle_large(self, delivery: Delivery) -> None:
+        envelope, size = None, len(delivery.body)
+        with suppress(InvalidMessage):
+            envelope = read_envelope(delivery, self._queues, self._owns_delivery)
+        if envelope and size <= MAX_MESSAGE_BYTES:
+            await self._budget.run(delivery, envelope, self._handle, self._park)
+            return
+        await self._handle(delivery)
+        if size > MAX_MESSAGE_BYTES:
+            self._count_oversized(-size)
+
+    async def _park(self, delivery: Delivery, parked: Park) -> None:
+        try:
+            await self._parking.park(delivery, parked)
+        except BROKER_ERRORS as error:
+            self._mark_lost(str(error))
 
     def _count_oversized(self, change: int) -> None:
         """Each stays in memory until the dead queue has its copy, and they arrive faster than that."""
@@ -107,20 +195,25 @@ class Session:
         self._publishing.mark_lost(cause)
         self._wake()
 
-    def _handle_cancel(self) -> None:
-        logs.logger().warning("consumer.cancelled", queue=self._queues.calls, note="Subscribing again.")
-        self._is_subscribed = False
+    def _handle_cancel(self, consumer_tag: str) -> None:
+        self._cancelled_tags.append(consumer_tag)
         self._wake()
 
-    def _wake(self, _stopping: object = None) -> None:
+    def _handle_change(self) -> None:
+        if not self._is_calm:
+            self._changed.set()
+
+    def _wake(self, _cause: object = None) -> None:
         self._changed.set()
 
-    async def _wait_until(self, condition: Callable[[], bool]) -> None:
-        self._require_connections()
-        while not condition():
-            self._changed.clear()
+    async def _wait_for_change(self) -> None:
+        timer = asyncio.get_running_loop().call_later(_TICK if self._consumer.held else _IDLE_TICK, self._wake)
+        try:
             await self._changed.wait()
-            self._require_connections()
+        finally:
+            timer.cancel()
+        self._changed.clear()
+        self._require_connections()
 
     def _require_connections(self) -> None:
         if not self._owns_delivery():

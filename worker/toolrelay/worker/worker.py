@@ -5,11 +5,13 @@ import random
 
 from toolrelay.amqp.connection import BROKER_ERRORS, open_connection
 from toolrelay.amqp.errors import describe_error
+from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
 from toolrelay.core.settings import without_password
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.runtime import watch_catalog
 from toolrelay.worker.control import ControlListener
+from toolrelay.worker.recovery import ParkingRecord
 from toolrelay.worker.session import Session, Spawn
 
 _MIN_RECONNECT_DELAY = 0.2
@@ -24,6 +26,7 @@ class Worker:
         self._settings = executor.settings
         self._stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._session: Session | None = None
+        self.parking = ParkingRecord(Queues(self._settings.queue))
         self._control = ControlListener(self._settings, executor.cancellations)
 
     @property
@@ -71,8 +74,8 @@ class Worker:
         url, ca_file = self._settings.amqp_url, self._settings.ca_file
         async with (
             open_connection(url, ca_file, "replies") as publishing,
-            open_connection(url, ca_file, "calls") as consuming,
+            open_connection(url, ca_file, "calls", confirms=False) as consuming,
         ):
             await self._control.start(spawn, until=consuming.lost)
-            self._session = Session(self._executor, consuming, publishing, spawn)
+            self._session = Session(self._executor, consuming, publishing, spawn, self.parking)
             await self._session.serve(self._stopping)

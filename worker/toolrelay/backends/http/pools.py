@@ -15,7 +15,7 @@ _IDLE_SECONDS = 15.0
 
 
 class PrivateAddress(OSError):
-    pass
+    """A host that has to be public resolved to an address that is not."""
 
 
 class Pools:

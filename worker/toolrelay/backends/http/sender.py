@@ -26,49 +26,64 @@ class Sender:
     async def send(self, request: Request, context: RequestContext, pacer: Pacer) -> Response:
         """Gives a 2xx response, or raises `CallFailed`."""
         function, send_state = context.function, context.send_state
-        last_sent_failure, attempt, may_renew = None, 1, True
+        reported: CallFailed | None = None
+        sent_earlier, retries_used, may_renew = send_state.requests_sent, 0, True
         while True:
+            if not pacer.is_admitted:
+                await _wait_for_admission(pacer, reported)
             sent_before, retry_after = send_state.requests_sent, None
             try:
-                if function.spec.rate_limit:
-                    await pacer.wait_for_rate(function, send_state.deadline)
                 if auth := function.target.auth:
                     await auth.sign(request, context)
                 send_state.attempts += 1
-                send_state.retries += attempt > 1
                 response = await self._exchanges.make(request, context)
                 if response.status < 300:
+                    pacer.request_ended()
                     return response
-                failure = await read_error(response, function.spec.response.options, context.redactor)
-                if (retry_after := retries.parse_retry_after(response.headers.get("Retry-After"))) is not None:
-                    failure.details["retryAfter"] = math.ceil(retry_after)
+                failure, retry_after = await _read_failure(response, context)
             except CallFailed as error:
                 failure = error
-            if send_state.requests_sent > sent_before:
-                last_sent_failure = failure
+            is_free = pacer.request_ended(failure, retry_after)
+            if was_sent := send_state.requests_sent > sent_before:
                 send_state.in_doubt |= retries.leaves_doubt(function, failure)
+            if was_sent or sent_before == sent_earlier:  # "Not sent" never replaces the failure of an attempt that was.
+                reported = failure
             if may_renew and _renew_credentials(request, context, failure):
                 may_renew = False
-            elif await self._pause_for_retry(context, pacer, failure, attempt, retry_after):
-                attempt += 1
-            else:
-                raise last_sent_failure or failure  # "Not sent" never replaces the failure of an attempt that was.
+                continue
+            retries_used += not is_free
+            if not await _pause_for_retry(context, failure, max(retries_used, 1), retry_after):
+                raise reported or failure
 
-    async def _pause_for_retry(
-        self, context: RequestContext, pacer: Pacer, failure: CallFailed, attempt: int, retry_after: float | None
-    ) -> bool:
-        function, send_state = context.function, context.send_state
-        if attempt > function.target.spec.retries:
-            return False
-        if not retries.may_retry(function, failure, in_doubt=send_state.in_doubt):
-            return False
-        pause = (retry_after or 0) + retries.backoff(attempt)
-        if time.monotonic() + pause >= send_state.deadline or not send_state.owns_delivery():
-            return False
-        if retry_after:
-            return await pacer.wait_as_asked(function, pause)
-        await asyncio.sleep(pause)
-        return True
+
+async def _read_failure(response: Response, context: RequestContext) -> tuple[CallFailed, float | None]:
+    """With the seconds that the API asks to wait."""
+    failure = await read_error(response, context.function.spec.response.options, context.redactor)
+    if (retry_after := retries.parse_retry_after(response.headers.get("Retry-After"))) is not None:
+        failure.details["retryAfter"] = math.ceil(retry_after)
+    return failure, retry_after
+
+
+async def _wait_for_admission(pacer: Pacer, earlier_failure: CallFailed | None) -> None:
+    try:
+        await pacer.wait()
+    except CallFailed as refusal:
+        raise earlier_failure or refusal from None
+
+
+async def _pause_for_retry(
+    context: RequestContext, failure: CallFailed, number: int, retry_after: float | None
+) -> bool:
+    """False if there is to be no retry of this number."""
+    function, send_state = context.function, context.send_state
+    if number > function.target.spec.retries or not retries.may_retry(function, failure, in_doubt=send_state.in_doubt):
+        return False
+    pause = (retry_after or 0) + retries.backoff(number)
+    if time.monotonic() + pause >= send_state.deadline or not send_state.owns_delivery():
+        return False
+    await asyncio.sleep(pause)
+    send_state.retries += 1
+    return True
 
 
 def _renew_credentials(request: Request, context: RequestContext, failure: CallFailed) -> bool:

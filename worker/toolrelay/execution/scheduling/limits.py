@@ -1,46 +1,108 @@
-"""A function's `maxConcurrency` and circuit breaker, round its back end."""
+"""Which gates stand in a call's way."""
 
-from collections.abc import Awaitable
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, TypeVar
 
-from toolrelay.backends.base import Backend, Invocation
-from toolrelay.core.outcomes import CallFailed, CallResult
-from toolrelay.core.settings import Settings
-from toolrelay.execution.scheduling.breakers import Breakers
+from toolrelay.core.calls import Actor
+from toolrelay.execution.scheduling.breaker import Breaker
+from toolrelay.execution.scheduling.gates import ConcurrencyLimit, Gate, RateWindow
+from toolrelay.execution.scheduling.scheduler import Flow
+from toolrelay.execution.scheduling.shares import ShareKeys
 from toolrelay.execution.scheduling.throttle import Throttle
+from toolrelay.functions.function import Function
+from toolrelay.functions.options import CircuitBreaker, Quota, RateLimit
+
+GateT = TypeVar("GateT", bound=Gate)
+
+_MIN_SWEEP_SIZE = 1000
+_MAX_BREAKERS = 10_000
+
+
+class Route(NamedTuple):
+    """All that decides which limits a call meets."""
+
+    function: Function
+    destination: Hashable
+    actor: Actor
+    credentials: tuple[str, ...]
+
+    @property
+    def share_keys(self) -> ShareKeys:
+        return (self.actor.tenant or self.actor.user,), (None, self.destination), self.function.name
+
+    @property
+    def flow(self) -> Flow:
+        spec = self.function.spec
+        limit = spec.rate_limit or spec.max_concurrency
+        holder = (spec.name, self.quota_holder(limit.by)) if limit else None
+        return Flow(self.destination, (self.actor.tenant or self.actor.user or self.credentials, holder))
+
+    @property
+    def api(self) -> Hashable:
+        return self.destination, self.credentials
+
+    @property
+    def circuit(self) -> tuple[str, Hashable, Hashable]:
+        return self.function.name, self.destination, self.actor.tenant or self.actor.user or self.credentials
+
+    def quota_holder(self, by: Quota | None) -> tuple[str | None, ...]:
+        """Calls that do not name the holder share one quota. A user's is within their tenant."""
+        return () if by is None else (self.actor.tenant,) if by is Quota.TENANT else self.actor
+
+
+class _Gates(dict[Hashable, GateT]):
+    """Gates by key. The idle ones are dropped whenever their number has doubled."""
+
+    _sweep_size = _MIN_SWEEP_SIZE
+
+    def get_or_add(self, key: Hashable, create: Callable[[], GateT], now: float) -> GateT:
+        if (gate := self.get(key)) is None:
+            if len(self) >= self._sweep_size:
+                for idle in [key for key, gate in self.items() if gate.is_idle(now)]:
+                    del self[idle]
+                self._sweep_size = max(2 * len(self), _MIN_SWEEP_SIZE)
+            gate = self[key] = create()
+        return gate
 
 
 class Limits:
-    """The limits and breakers of one executor."""
+    """The gates of one executor. Breakers and throttles exist only where an API has had trouble."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.breakers = Breakers()
-        self.throttle = Throttle(settings)
+    def __init__(self) -> None:
+        self.breakers: _Gates[Breaker] = _Gates()
+        self.throttles: _Gates[Throttle] = _Gates()
+        self._windows: _Gates[RateWindow] = _Gates()
+        self._concurrency: _Gates[ConcurrencyLimit] = _Gates()
 
-    async def close(self) -> None:
-        await self.throttle.windows.close()
+    def gates(self, route: Route, now: float, *, is_first_request: bool = True) -> list[Gate]:
+        """A call passes `maxConcurrency` once, and the others for each request."""
+        spec = route.function.spec
+        gates: list[Gate] = []
+        if self.breakers and spec.circuit_breaker and (breaker := self.breakers.get(route.circuit)):
+            gates.append(breaker)
+        if self.throttles and (throttle := self.throttles.get(route.api)):
+            if throttle.is_idle(now):
+                del self.throttles[route.api]
+            else:
+                gates.append(throttle)
+        if rate := spec.rate_limit:
+            key = rate_key(route, rate), rate.requests, rate.per
+            gates.append(self._windows.get_or_add(key, lambda: RateWindow(rate.requests, rate.per), now))
+        if is_first_request and (most := spec.max_concurrency):
+            holder = spec.name, most.calls, route.quota_holder(most.by)
+            gates.append(self._concurrency.get_or_add(holder, lambda: ConcurrencyLimit(most.calls), now))
+        return gates
 
-    def run(self, backend: Backend, invocation: Invocation) -> Awaitable[CallResult]:
-        if most := invocation.prepared.function.spec.max_concurrency:
-            return self._in_a_slot(backend, invocation, most)
-        return self._through_breaker(backend, invocation)
+    def breaker(self, route: Route, options: CircuitBreaker, now: float) -> Breaker:
+        if len(self.breakers) > _MAX_BREAKERS:  # A model may pick the hosts.
+            del self.breakers[next(iter(self.breakers))]
+        return self.breakers.get_or_add(route.circuit, lambda: Breaker(options.failures, options.cooldown), now)
 
-    async def _in_a_slot(self, backend: Backend, invocation: Invocation, most: int) -> CallResult:
-        async with self.throttle.place(invocation.prepared.function.name, most, invocation.send_state.deadline):
-            return await self._through_breaker(backend, invocation)
+    def open_breakers(self) -> list[str]:
+        """Each one's function."""
+        return [key[0] for key, breaker in list(self.breakers.items()) if breaker.is_open and isinstance(key, tuple)]
 
-    async def _through_breaker(self, backend: Backend, invocation: Invocation) -> CallResult:
-        function = invocation.prepared.function
-        if not (breaker := function.spec.circuit_breaker):
-            return await backend.send(invocation)
-        circuit = function.name, function.target.destination(invocation.prepared.request)
-        self.breakers.admit(circuit, breaker)
-        try:
-            result = await backend.send(invocation)
-        except CallFailed as failure:
-            if (
-                invocation.send_state.owns_delivery()
-            ):  # Else the worker broke the call off, and the API is not to blame.
-                self.breakers.failed(circuit, breaker, failure)
-            raise
-        self.breakers.answered(circuit)
-        return result
+
+def rate_key(route: Route, limit: RateLimit) -> tuple[str, str, tuple[str | None, ...]]:
+    holder = route.quota_holder(limit.by)
+    return ("group", limit.group, holder) if limit.group else ("function", route.function.name, holder)

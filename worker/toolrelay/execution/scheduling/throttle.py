@@ -1,80 +1,65 @@
-"""Where calls wait: for a rate limit, for a free place, or because the API asked.
+"""The gate of an API that has asked to be called less often."""
 
-No more than a quarter of the worker's calls wait at one place, so that one API cannot take up all of them.
-"""
+import math
 
-import asyncio
-import time
-from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
+from toolrelay.execution.scheduling.gates import Gate
 
-from toolrelay.core.outcomes import CallFailed, Outcome
-from toolrelay.core.settings import Settings
-from toolrelay.execution.scheduling.windows import Windows
-from toolrelay.functions.function import Function
-
-
-class Throttle:
-    def __init__(self, settings: Settings) -> None:
-        self._queue = settings.queue
-        self._most_waiting = max(settings.concurrency // 4, 1)
-        self._waiting: Counter[Hashable] = Counter()
-        self._lines: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._places: dict[tuple[str, int], asyncio.Semaphore] = {}
-        self.windows = Windows(settings)
-
-    async def wait_for_rate(self, function: Function, deadline: float) -> None:
-        if not (limit := function.spec.rate_limit):
-            return
-        key = f"group/{limit.group}" if limit.group else f"function/{self._queue}/{function.name}"
-        if not self._waiting[key] and not await self.windows.take(key, limit):
-            return
-        refusal = _refusal(f"{limit.requests} requests in {limit.per:g} s")
-        async with self._waiting_at(key, deadline, refusal), self._lines[key]:
-            while seconds := await self.windows.take(key, limit):
-                if time.monotonic() + seconds >= deadline:
-                    raise refusal
-                await asyncio.sleep(seconds)
-
-    @asynccontextmanager
-    async def place(self, function: str, most: int, deadline: float) -> AsyncIterator[None]:
-        places = self._places.setdefault((function, most), asyncio.Semaphore(most))
-        if places.locked():
-            async with self._waiting_at(places, deadline, _refusal(f"{most} calls at once")):
-                await places.acquire()
-        else:
-            await places.acquire()
-        try:
-            yield
-        finally:
-            places.release()
-
-    async def wait_as_asked(self, function: Function, seconds: float) -> bool:
-        if self._waiting[function.name] >= self._most_waiting:
-            return False
-        self._waiting[function.name] += 1
-        try:
-            await asyncio.sleep(seconds)
-        finally:
-            self._waiting[function.name] -= 1
-        return True
-
-    @asynccontextmanager
-    async def _waiting_at(self, place: Hashable, deadline: float, refusal: CallFailed) -> AsyncIterator[None]:
-        if self._waiting[place] >= self._most_waiting:
-            raise refusal
-        self._waiting[place] += 1
-        try:
-            async with asyncio.timeout(deadline - time.monotonic()):
-                yield
-        except TimeoutError:
-            raise refusal from None
-        finally:
-            self._waiting[place] -= 1
+_FIRST_PAUSE = 0.1
+_MAX_PAUSE = 5.0
+_MIN_RATE = 10.0
+_SLOW_START_DOUBLING = 0.25
+_SECONDS_TO_DOUBLE_A_KNOWN_RATE = 4.0
+_SECONDS_TO_RECOVER = 10.0
+_RECENT = 2.0
+# Timers fire late, so a little of the unused time may be made up for.
+_MAX_CATCH_UP = 0.02
 
 
-def _refusal(limit: str) -> CallFailed:
-    return CallFailed(
-        Outcome.RATE_LIMITED, f"This call was not sent: the function is at its limit of {limit}. Try later."
-    )
+class Throttle(Gate):
+    """Pauses an API's calls after a 429 or a `Retry-After`, and then paces them.
+
+    The pace starts just under the rate that the API last accepted, and rises ever faster until the API objects again.
+    """
+
+    reason = "the API has asked for fewer calls"
+
+    def __init__(self) -> None:
+        self._paused_at = self._resumes_at = self._next_at = self._accepted_at = -math.inf
+        self._known_rate: float | None = None
+        self._accepted = 0
+        self._pauses_in_vain = 0
+
+    def opens_at(self, now: float) -> float:
+        return max(self._resumes_at, self._next_at)
+
+    def earliest(self, now: float, ahead: int) -> float:
+        return max(now, self._resumes_at)
+
+    def enter(self, now: float) -> None:
+        self._next_at = max(self._next_at, self._resumes_at, now - _MAX_CATCH_UP) + 1 / self._rate(now)
+
+    def accepted(self, now: float) -> None:
+        self._accepted_at = now
+        self._accepted += now >= self._resumes_at
+
+    def rejected(self, now: float, sent_at: float, retry_after: float | None) -> None:
+        if sent_at >= self._paused_at and now >= self._resumes_at:  # Else it was on its way when the pause began.
+            elapsed = now - self._resumes_at
+            if self._accepted and elapsed < _SECONDS_TO_RECOVER:
+                self._known_rate = max(0.9 * self._accepted / max(elapsed, 1 / _MIN_RATE), _MIN_RATE)
+            self._pauses_in_vain = 0 if self._accepted else min(self._pauses_in_vain + 1, 10)
+            self._paused_at, self._accepted = now, 0
+            self._resumes_at = now + min(_FIRST_PAUSE * 2.0 ** max(self._pauses_in_vain - 1, 0), _MAX_PAUSE)
+        self._resumes_at = max(self._resumes_at, now + (retry_after or 0))
+
+    def lets_others_through(self, now: float, since: float) -> bool:
+        return self._accepted_at >= min(since, now - _RECENT)
+
+    def is_idle(self, now: float) -> bool:
+        return now >= self._resumes_at + _SECONDS_TO_RECOVER
+
+    def _rate(self, now: float) -> float:
+        elapsed = min(max(now - self._resumes_at, 0), _SECONDS_TO_RECOVER)
+        if self._known_rate is None:
+            return _MIN_RATE * math.exp2(elapsed / _SLOW_START_DOUBLING)
+        return self._known_rate * math.exp2((elapsed / _SECONDS_TO_DOUBLE_A_KNOWN_RATE) ** 3)

@@ -15,7 +15,7 @@ from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.render.endpoint import Endpoint
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.outcomes import CallFailed, Outage, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.credentials.redaction import LayeredRedactor
 from toolrelay.results.decoding import decode_text
@@ -71,9 +71,9 @@ class Tokens:
                 del self._fetches[next(iter(self._fetches))]
         if not fetch.done():
             await asyncio.wait([fetch], timeout=context.send_state.deadline - time.monotonic())
-        token = fetch.result() if fetch.done() else _failure("The token endpoint did not answer in time.")
+        token = fetch.result() if fetch.done() else _failure("The token endpoint did not answer in time.", Outage)
         if isinstance(token, CallFailed):
-            raise CallFailed(token.outcome, token.message, **token.details)
+            raise type(token)(token.outcome, token.message, **token.details)
         context.redactor.tokens = self.redactor  # With those that came while this call waited.
         if token.text not in context.redactor.per_call:
             context.redactor.per_call += (token.text,)
@@ -88,7 +88,7 @@ class Tokens:
                 request, replace(context, endpoint=endpoint, send_state=send_state, credentials=None, log=None)
             )
         except CallFailed as error:
-            return _failure(error.message.replace("The API", "The token endpoint").replace("the API", "it"))
+            return _failure(error.message.replace("The API", "The token endpoint").replace("the API", "it"), Outage)
         fields = _fields_of(response)
         text = fields.get("access_token")
         if response.status < 300 and isinstance(text, str) and re.fullmatch(r"[ -~]+", text):
@@ -98,7 +98,9 @@ class Tokens:
         told = ": ".join(str(fields[key]) for key in ("error", "error_description") if key in fields) or "no token"
         cause = f"The token endpoint answered {response.status} ({context.redactor.redact(told)[:300]})."
         retry_after = retries.parse_retry_after(response.headers.get("Retry-After"))
-        return _failure(cause, retryAfter=retry_after and math.ceil(retry_after))
+        return _failure(
+            cause, Outage if response.status >= 500 else CallFailed, retryAfter=retry_after and math.ceil(retry_after)
+        )
 
     async def _ask(self, request: Request, context: RequestContext) -> Response:
         """Every waiting call fails with this request, so it is retried whatever their functions allow."""
@@ -142,5 +144,5 @@ def _useful_life(expires_in: object) -> float:
     return seconds - min(seconds / 10, _MAX_MARGIN)
 
 
-def _failure(cause: str, **details: Any) -> CallFailed:
-    return CallFailed(Outcome.AUTH_FAILED, f"This call was not sent: there is no access token. {cause}", **details)
+def _failure(cause: str, kind: type[CallFailed], **details: Any) -> CallFailed:
+    return kind(Outcome.AUTH_FAILED, f"This call was not sent: there is no access token. {cause}", **details)

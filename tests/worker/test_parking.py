@@ -1,0 +1,251 @@
+"""Messages that cannot start wait in the broker, and those behind them get their turn."""
+
+import asyncio
+import time
+import uuid
+from collections import Counter
+
+import pytest
+from yarl import URL
+
+from tests.support import function, parameter, plain_call, until
+from tests.support.agent import open_agent
+from tests.support.api import held_until
+from tests.support.relay import open_relay
+from toolrelay.amqp import topology
+from toolrelay.amqp.connection import open_connection
+from toolrelay.local.rabbitmq import RabbitMQ
+from toolrelay.worker.pressure import Load, Pressure
+
+CONCURRENCY = 16
+MOST_HELD = 20
+
+
+@pytest.fixture
+def release():
+    return asyncio.Event()
+
+
+@pytest.fixture
+def functions(api, other_api, release):
+    slow = other_api.on("/slow", held_until(release)) + "?n={{n}}"
+    return [function("healthy", api.url), function("slow", slow, parameter("n", "integer"), method="POST")]
+
+
+async def fill(agent, count, name="slow", **properties):
+    calls = (plain_call(name, {"n": number}, f"call_{number}") for number in range(count))
+    await asyncio.gather(*(agent.publish(call, message_id=call["id"], **properties) for call in calls))
+
+
+async def outcomes(agent, count):
+    return Counter([(await agent.take()).outcome for _ in range(count)])
+
+
+async def parked(url, queue):
+    """None if no waiting queue exists."""
+    async with open_connection(url, None, "test") as connection:
+        depths = []
+        for name in topology.Queues(queue).waiting:
+            try:
+                depths.append((await topology.depth(connection, name))[0])
+            except topology.QueueNotFound:
+                break
+        return sum(depths) if depths else None
+
+
+async def until_parked(url, agent, count):
+    async def is_reached():
+        return (await parked(url, agent.queue) or 0) >= count and not await agent.waiting()
+
+    await until(is_reached)
+
+
+def sent_once(api):
+    return len({seen.target for seen in api.requests}) == len(api.requests)
+
+
+async def test_a_backlog_to_a_hung_api_is_parked_and_runs_once_when_it_is_back(
+    broker, agent, start_worker, functions, other_api, release
+):
+    await start_worker(*functions, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 300)
+    assert (await agent.ask(plain_call("healthy"))).outcome == "ok"
+    assert len(other_api.requests) == CONCURRENCY
+    await until_parked(broker.url, agent, 300 - MOST_HELD)
+    release.set()
+    assert (await outcomes(agent, 300), sent_once(other_api)) == ({"ok": 300}, True)
+
+
+async def test_a_backlog_to_a_fast_api_parks_nothing(broker, agent, start_worker, api):
+    await start_worker(function("f", api.url + "?n={{n}}", parameter("n", "integer")))
+    await fill(agent, 1500, "f")
+    await agent.until_waiting(1500, agent.results)
+    assert await parked(broker.url, agent.queue) is None
+
+
+async def test_one_flow_alone_gets_the_whole_worker_back_from_the_waiting_queues(
+    broker, agent, start_worker, functions, other_api, release
+):
+    await start_worker(*functions, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 100)
+    await until_parked(broker.url, agent, 100 - MOST_HELD)
+    other_api.on("/slow", held_until(asyncio.Event()))
+    release.set()
+    await until(lambda: len(other_api.requests) == 2 * CONCURRENCY)
+
+
+async def test_a_crash_costs_at_most_a_quarter_more_than_the_concurrency(
+    broker, agent, start_worker, functions, other_api, release
+):
+    worker = await start_worker(*functions, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 200)
+    await until_parked(broker.url, agent, 50)
+    await worker.kill()
+    release.set()
+    await start_worker(*functions, CONCURRENCY=CONCURRENCY)
+    counts = await outcomes(agent, 200)
+    assert (CONCURRENCY <= counts["outcome_unknown"] <= MOST_HELD, sent_once(other_api)) == (True, True)
+    assert counts["ok"] == 200 - counts["outcome_unknown"]
+
+
+async def test_a_parked_message_keeps_its_key_its_deadline_and_its_doubt(broker, agent, start_worker, api, release):
+    url = api.on("/x", held_until(release)) + "?n={{n}}&rate={{rate}}"
+    rate = parameter("rate", "number", context="rate", sensitive=False)
+    keyed = function("keyed", url, parameter("n", "integer"), rate, method="POST", idempotencyHeader="Key")
+    worker = await start_worker(keyed, function("plain", api.url, method="POST"), CONCURRENCY=CONCURRENCY)
+    headers = {"context": {"rate": 1.5}}
+    await fill(agent, 60, "keyed", headers=headers)
+    hasty = headers | {"deadline": int((time.time() + 2) * 1000)}
+    await agent.publish(plain_call("keyed", {"n": 100}), headers=hasty, correlation_id="hasty")
+    turn = [plain_call("keyed", {"n": 101}), plain_call("plain")]
+    replayed = headers | {"x-toolrelay-reason": "replayed"}
+    await agent.publish(turn, headers=replayed, message_id="m", correlation_id="replayed")
+    await fill(agent, 20, "keyed", headers=headers)
+    await until_parked(broker.url, agent, 82 - MOST_HELD)
+    await until(lambda: time.time() * 1000 > hasty["deadline"])
+    release.set()
+    replies = {reply.message.correlation_id: reply.outcome for reply in [await agent.take() for _ in range(82)]}
+    assert (replies["hasty"], replies["replayed"]) == ("expired", "ok,outcome_unknown")
+    assert {seen.query["rate"] for seen in api.requests} == {"1.5"}
+    assert len({seen.headers["Key"] for seen in api.requests}) == 61
+    assert max(line["queued_ms"] for line in worker.events("call.finished")) > 1500
+
+
+async def test_a_rolling_restart_with_parked_messages_leaves_no_doubt(broker, agent, start_worker, api):
+    keys = function("f", api.url + "?n={{n}}", parameter("n", "integer"), method="POST", rateLimit={"requests": 40})
+    worker = await start_worker(keys, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 300, "f")
+    await until_parked(broker.url, agent, 1)
+    for _ in range(2):
+        worker, old = await start_worker(keys, CONCURRENCY=CONCURRENCY), worker
+        assert await old.stop() == 0
+    assert (await outcomes(agent, 300), sent_once(api)) == ({"ok": 300}, True)
+
+
+async def test_a_worker_that_stops_hands_its_waiting_calls_on_unmarked(agent, start_worker, api):
+    keys = function("f", api.url + "?n={{n}}", parameter("n", "integer"), method="POST")
+    worker = await start_worker(keys | {"rateLimit": {"requests": 1, "per": 60}})
+    await fill(agent, 5, "f")
+    await until(lambda: api.requests)
+    assert await worker.stop() == 0
+    await start_worker(keys)
+    assert await outcomes(agent, 5) == {"ok": 5}
+
+
+async def test_a_parked_backlog_that_cannot_start_in_time_is_told_so_at_once(agent, start_worker, api):
+    keys = function("f", api.url + "?n={{n}}", parameter("n", "integer"), rateLimit={"requests": 10, "per": 100})
+    await start_worker(keys, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 150, "f")
+    assert await outcomes(agent, 50) == {"ok": 10, "rate_limited": 40}
+
+
+async def test_a_waiting_queue_that_is_deleted_loses_no_later_message(
+    broker, agent, start_worker, functions, other_api, release
+):
+    await start_worker(*functions, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 60)
+    await until_parked(broker.url, agent, 60 - MOST_HELD)
+    deleted = [await agent.channel.queue_delete(name) for name in topology.Queues(agent.queue).waiting]
+    await fill(agent, 60)
+    assert (await agent.ask(plain_call("healthy"))).outcome == "ok"
+    release.set()
+    left = 120 - sum(each.message_count for each in deleted)
+    assert await outcomes(agent, left) == {"ok": left}
+
+
+async def test_a_commit_that_a_cut_connection_left_unconfirmed_is_no_dead_message(
+    broker, agent, start_worker, functions, other_api, release
+):
+    async with open_relay(broker.url) as network:
+        worker = await start_worker(*functions, AMQP_URL=network.url, CONCURRENCY=CONCURRENCY)
+        await fill(agent, 40)
+        await until_parked(broker.url, agent, 40 - MOST_HELD)
+        network.stall_on = b"the last one"
+        await agent.publish(plain_call("slow", {"n": 100}, "the last one"))
+        await asyncio.gather(*(agent.publish(plain_call("slow", {"n": 101 + number})) for number in range(4)))
+        await network.stalled.wait()
+        network.stall_on = None
+        network.cut()
+        await worker.logged("worker.ready", 2)
+        release.set()
+        assert (await outcomes(agent, 45)).total() == 45
+    assert (await agent.waiting(agent.dead), sent_once(other_api)) == (0, True)
+
+
+@pytest.mark.starts_broker
+async def test_a_commit_that_the_brokers_crash_left_unconfirmed_is_kept_in_the_dead_queue(
+    queue, start_worker, functions
+):
+    with RabbitMQ() as node:
+        async with open_relay(node.url) as network:
+            worker = await start_worker(*functions, AMQP_URL=network.url, CONCURRENCY=CONCURRENCY)
+            async with open_agent(node.url, queue) as agent:
+                await fill(agent, 40)
+                await until_parked(node.url, agent, 40 - MOST_HELD)
+                await asyncio.to_thread(node.save_declarations)
+                network.stall_on = b"the last one"
+                await asyncio.gather(*(agent.publish(plain_call("slow", {}, "the last one")) for _ in range(5)))
+                await network.stalled.wait()
+            network.stall_on = None
+            node.kill()
+            network.cut()
+            await asyncio.to_thread(node.start)
+            assert (await worker.logged("message.dead"))["reason"] == "parking_unconfirmed"
+
+
+async def test_a_worker_that_may_not_declare_waiting_queues_refuses_past_its_bound(broker, agent, start_worker, api):
+    user = uuid.uuid4().hex
+    await asyncio.to_thread(broker.ctl, "add_user", user, "password")
+    await asyncio.to_thread(broker.ctl, "set_permissions", user, r"^[^.]*(\.results|\.dead|\.control.*)?$", ".*", ".*")
+    limited = function("f", api.url + "?n={{n}}", parameter("n", "integer"), rateLimit={"requests": 1, "per": 5})
+    url = str(URL(broker.url).with_user(user).with_password("password"))
+    worker = await start_worker(limited, function("healthy", api.url), AMQP_URL=url, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 100, "f")
+    await agent.publish(plain_call("healthy"))
+    counts = await outcomes(agent, 101 - MOST_HELD)
+    await until(lambda: "healthy" in [line["function"] for line in worker.events("call.finished")])
+    assert (counts.keys(), len(worker.events("topology.degraded"))) == ({"ok", "rate_limited"}, 1)
+
+
+async def test_large_messages_wait_for_memory_and_small_ones_pass_them(agent, start_worker, api, other_api, release):
+    upload = function("upload", other_api.on("/x", held_until(release)), parameter("text"), method="POST")
+    await start_worker(upload | {"body": {"text": "{{text}}"}}, function("healthy", api.url), MEMORY=16, CONCURRENCY=8)
+    for number in range(20):
+        await agent.publish(plain_call("upload", {"text": f"{number:02}" * 450_000}))
+    assert (await agent.ask(plain_call("healthy"))).outcome == "ok"
+    await until(lambda: len(other_api.requests) >= 2)
+    assert len(other_api.requests) == 2
+    release.set()
+    assert await outcomes(agent, 20) == {"ok": 20}
+    assert sorted(seen.json["text"] for seen in other_api.requests) == [f"{n:02}" * 450_000 for n in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("rate", "cpu", "turns", "is_on"),
+    [(0, 0, 256, True), (500, 0.2, 256, True), (500, 0.9, 256, False), (3000, 0.2, 256, False), (0, 0, 100, False)],
+)
+def test_pressure_is_a_crowded_worker_that_gets_little_done_and_is_not_busy(rate, cpu, turns, is_on):
+    pressure = Pressure(256)
+    for tick in range(30):
+        pressure.observe(Load(now := tick / 20, now * cpu, int(now * rate), turns, 0))
+    assert (pressure.is_on(now), pressure.is_on(now + 1)) == (is_on, False)

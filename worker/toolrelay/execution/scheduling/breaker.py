@@ -1,0 +1,57 @@
+"""The circuit breaker: a blip is waited out, and an outage is answered."""
+
+import math
+
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.execution.scheduling.gates import Gate
+
+BLIP_SECONDS = 10.0
+
+_MIN_PROBE_INTERVAL = 0.1
+_MAX_PROBE_INTERVAL = 1.0
+_SECONDS_TO_FORGET = 3600.0
+
+
+class Breaker(Gate):
+    """The failures in a row of one function, host and tenant. It exists from the first, until a call gets an answer."""
+
+    def __init__(self, failures: int, cooldown: float) -> None:
+        self._threshold, self._cooldown = failures, cooldown
+        self._failures = 0
+        self._failed_at = self._next_probe_at = -math.inf
+        self._opened_at: float | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._opened_at is not None
+
+    def is_blip(self, now: float) -> bool:
+        return self._opened_at is not None and now - self._opened_at < BLIP_SECONDS
+
+    def failed(self, now: float) -> None:
+        self._failures += 1
+        self._failed_at = now
+        if self._opened_at is None and self._failures >= self._threshold:
+            self._opened_at = now
+            self.enter(now)
+
+    def opens_at(self, now: float) -> float:
+        if self._opened_at is not None and self.is_blip(now):
+            return min(self._next_probe_at, self._opened_at + BLIP_SECONDS)
+        return self._next_probe_at
+
+    def earliest(self, now: float, ahead: int) -> float:
+        """In an outage, no call waits: it is the probe, or it is refused."""
+        return now if self.is_blip(now) or now >= self._next_probe_at else math.inf
+
+    def enter(self, now: float) -> None:
+        if self._opened_at is not None:
+            quickly = min(max((now - self._opened_at) / 4, _MIN_PROBE_INTERVAL), _MAX_PROBE_INTERVAL)
+            self._next_probe_at = now + (min(quickly, self._cooldown) if self.is_blip(now) else self._cooldown)
+
+    def is_idle(self, now: float) -> bool:
+        return now - self._failed_at > _SECONDS_TO_FORGET
+
+    def refusal(self, seconds: float) -> CallFailed:
+        message = f"This call was not sent: the API keeps failing. Try again in {self._cooldown:g} s."
+        return CallFailed(Outcome.CIRCUIT_OPEN, message, retryAfter=math.ceil(self._cooldown))

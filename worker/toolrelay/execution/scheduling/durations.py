@@ -1,0 +1,26 @@
+"""How long each function has lately needed."""
+
+import heapq
+from collections import defaultdict, deque
+
+_SAMPLES = 100
+_MAX_AGE = 30.0
+# One outlier in so many successes is not held against the function.
+_SAMPLES_FOR_AN_OUTLIER = 50
+_MARGIN = 1.15
+
+
+class Durations:
+    """The seconds of recent successes, by function."""
+
+    def __init__(self) -> None:
+        self._samples: defaultdict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=_SAMPLES))
+
+    def record(self, function: str, started_at: float, ended_at: float) -> None:
+        self._samples[function].append((ended_at, ended_at - started_at))
+
+    def needed(self, function: str, now: float) -> float:
+        """Enough for nearly every call. 0 if there has been no recent success."""
+        recent = [seconds for ended_at, seconds in self._samples.get(function, ()) if now - ended_at < _MAX_AGE]
+        longest = heapq.nlargest(2 if len(recent) >= _SAMPLES_FOR_AN_OUTLIER else 1, recent)
+        return longest[-1] * _MARGIN if longest else 0

@@ -1,0 +1,228 @@
+"""One call's way through the scheduler: the waits before its requests, and what their ends teach the gates."""
+
+import math
+import time
+
+from toolrelay.core import logs
+from toolrelay.core.calls import Envelope
+from toolrelay.core.outcomes import CallFailed, Outage, Outcome
+from toolrelay.core.send_state import SendState
+from toolrelay.core.settings import Settings
+from toolrelay.execution.scheduling.durations import Durations
+from toolrelay.execution.scheduling.fleet_rates import FleetRates
+from toolrelay.execution.scheduling.gates import ConcurrencyLimit, Gate, RateWindow, SentRequest
+from toolrelay.execution.scheduling.limits import Limits, Route
+from toolrelay.execution.scheduling.scheduler import Ticket
+from toolrelay.execution.scheduling.shares import ShareKeys, Shares, Slot
+from toolrelay.execution.scheduling.throttle import Throttle
+from toolrelay.execution.scheduling.waiting_room import WaitingRoom
+
+_NO_ANSWER = (Outcome.UNREACHABLE, Outcome.INTERRUPTED, Outcome.TIMEOUT)
+_ANSWERS = (Outcome.HTTP_ERROR, Outcome.API_ERROR, Outcome.BAD_RESPONSE)
+_TIMER_SLACK = 0.005
+
+
+class Scheduling:
+    """The state that all the calls of an executor wait on."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.room = WaitingRoom()
+        self.limits = Limits()
+        self.durations = Durations()
+        self.turns = Shares(settings.concurrency)
+        # A backlog of large turns would otherwise open a socket for every read in every one of them.
+        self.side_by_side = Shares(max(2 * settings.concurrency, 128))
+        self.fleet_rates = FleetRates(settings.ledger_url, settings) if settings.ledger_url else None
+
+    async def close(self) -> None:
+        if self.fleet_rates:
+            await self.fleet_rates.close()
+
+    def release(self, shares: Shares, slot: Slot) -> None:
+        shares.release(slot)
+        self.room.wake()
+
+
+class Permit:
+    """One call's passage through the gates. It is the back end's `Pacer`."""
+
+    __slots__ = (
+        *("_admitted_at", "_concurrency", "_envelope", "_last_rejected_at", "_scheduling", "_send_state", "_sent"),
+        *("_shares", "_window", "is_admitted", "route", "slot"),
+    )
+
+    def __init__(self, scheduling: Scheduling, route: Route, envelope: Envelope, send_state: SendState) -> None:
+        self._scheduling, self._envelope, self._send_state = scheduling, envelope, send_state
+        self.route = route
+        self.is_admitted = False
+        """For one request, which has not ended yet."""
+        self.slot: Slot | None = None
+        self._shares: Shares | None = None
+        self._admitted_at, self._last_rejected_at = 0.0, math.inf
+        self._concurrency: ConcurrencyLimit | None = None
+        self._window: RateWindow | None = None
+        self._sent: SentRequest | None = None
+
+    def try_start(self, shares: Shares | None, timeout: float) -> bool:
+        """The usual case, without a ticket: no gate, a free slot, and time enough."""
+        scheduling, now = self._scheduling, time.monotonic()
+        if scheduling.room.is_due or scheduling.limits.gates(self.route, now):
+            return False
+        if self._envelope.deadline - now < 2 * timeout and now >= self._latest_start(now):
+            return False
+        if shares:
+            self._shares, self.slot = shares, shares.take(self.route.share_keys)
+        self.is_admitted, self._admitted_at = not shares or self.slot is not None, now
+        return self.is_admitted
+
+    async def start(self, shares: Shares | None, keys: ShareKeys, *, is_first: bool) -> None:
+        """Waits for its gates, and for a slot if it needs one. Raises `CallFailed`, or `Park` for a turn's first."""
+        limits, route, envelope = self._scheduling.limits, self.route, self._envelope
+        ticket = Ticket(
+            (route, shares, keys),
+            keys,
+            lambda: limits.gates(route, time.monotonic()),
+            shares,
+            envelope.received_at,
+            self._latest_start(time.monotonic()),
+            route.flow if is_first else None,
+            envelope.was_parked,
+        )
+        if is_first and envelope.was_parked:
+            self._scheduling.room.scheduler.count_parked(ticket, -1)
+        await self._pass(ticket)
+        self._shares, self.slot = shares, ticket.slot
+
+    async def wait(self) -> None:
+        """Waits before a retry or a further page, within the call's timeout. Raises `CallFailed`."""
+        limits, route = self._scheduling.limits, self.route
+
+        def gates() -> list[Gate]:
+            return limits.gates(route, time.monotonic(), is_first_request=False)
+
+        await self._pass(Ticket(route, route.share_keys, gates, None, time.monotonic(), self._send_state.deadline))
+
+    def request_ended(self, failure: CallFailed | None = None, retry_after: float | None = None) -> bool:
+        """True if a failure is not this call's own, so that its retry should cost it nothing."""
+        self.is_admitted = False
+        limits = self._scheduling.limits
+        if self._window:
+            self._leave_window()
+        if failure is None:
+            if limits.throttles and (throttle := limits.throttles.get(self.route.api)):
+                throttle.accepted(time.monotonic())
+            return False
+        now, status = time.monotonic(), failure.details.get("status")
+        if status == 429 or retry_after is not None:
+            throttle = limits.throttles.get_or_add(self.route.api, Throttle, now)
+            throttle.rejected(now, self._admitted_at, retry_after)
+            since, self._last_rejected_at = self._last_rejected_at, now
+            self._scheduling.room.wake()
+            if status == 429:
+                return throttle.lets_others_through(now, since)
+        breaker = limits.breakers.get(self.route.circuit)
+        return bool(breaker and breaker.is_blip(now) and _is_outage(failure))
+
+    def call_ended(self, failure: CallFailed | None) -> None:
+        """Tells the breaker, for a call that its back end ran."""
+        limits, options = self._scheduling.limits, self.route.function.spec.circuit_breaker
+        if not options or (failure is None and not limits.breakers):
+            return
+        if failure and _is_outage(failure):
+            if not self._was_cut_short(now := time.monotonic()):
+                breaker = limits.breaker(self.route, options, now)
+                was_open = breaker.is_open
+                breaker.failed(now)
+                if breaker.is_open and not was_open:
+                    logs.logger().warning(
+                        "circuit.opened", function=self.route.function.name, cooldown_s=options.cooldown
+                    )
+        elif failure is None or failure.outcome in _ANSWERS:
+            closed = limits.breakers.pop(self.route.circuit, None)
+            if closed and closed.is_open:
+                logs.logger().info("circuit.closed", function=self.route.function.name)
+                self._scheduling.room.wake()
+
+    def release(self) -> None:
+        """Gives back whatever it still holds."""
+        if self._shares and self.slot:
+            self._scheduling.release(self._shares, self.slot)
+            self.slot = None
+        if self._window:
+            self._leave_window()
+        if self._concurrency:
+            self._concurrency.leave()
+            self._concurrency = None
+            self._scheduling.room.wake()
+
+    async def _pass(self, ticket: Ticket) -> None:
+        scheduling = self._scheduling
+        while True:
+            held = self._concurrency
+            try:
+                try:
+                    if not scheduling.room.try_start(ticket, ticket.gates(), time.monotonic()):
+                        await scheduling.room.wait(ticket, self._envelope)
+                finally:
+                    self._hold(ticket)
+                if not self._window or not await self._fleet_is_at_its_limit(self._window):
+                    self.is_admitted, self._admitted_at = True, time.monotonic()
+                    return
+            except BaseException:
+                self._undo(ticket, held)
+                raise
+            self._undo(ticket, held)
+
+    async def _fleet_is_at_its_limit(self, window: RateWindow) -> bool:
+        fleet, limit = self._scheduling.fleet_rates, self.route.function.spec.rate_limit
+        if fleet and limit and (seconds := await fleet.take(self.route, limit)):
+            window.close_until(time.monotonic() + seconds)
+            return True
+        return False
+
+    def _hold(self, ticket: Ticket) -> None:
+        for gate in ticket.entered:
+            if isinstance(gate, ConcurrencyLimit):
+                self._concurrency = gate
+            elif isinstance(gate, RateWindow):
+                self._window, self._send_state.on_first_byte = gate, self._count_sent
+        ticket.entered = ()
+
+    def _undo(self, ticket: Ticket, held: ConcurrencyLimit | None) -> None:
+        if held is None:
+            self.release()
+        elif self._window:
+            self._leave_window()
+        if ticket.shares and ticket.slot:
+            self._scheduling.release(ticket.shares, ticket.slot)
+            ticket.slot = None
+
+    def _count_sent(self) -> None:
+        if self._window and not self._sent:
+            self._sent = self._window.sent(time.monotonic())
+            self._scheduling.room.wake()
+
+    def _leave_window(self) -> None:
+        if self._window and self._sent:
+            self._window.answered(self._sent, time.monotonic())
+        elif self._window:
+            self._window.leave_unsent()
+        self._window = self._sent = None
+        self._scheduling.room.wake()
+
+    def _latest_start(self, now: float) -> float:
+        """A change that would be cut off by the deadline is better not begun: it would end in doubt."""
+        function, deadline = self.route.function, self._envelope.deadline
+        return (
+            deadline - self._scheduling.durations.needed(function.name, now) if function.changes_something else deadline
+        )
+
+    def _was_cut_short(self, now: float) -> bool:
+        """By the caller's own deadline or the worker's loss of the message, for which the API is not to blame."""
+        return now + _TIMER_SLACK >= self._envelope.deadline or not self._envelope.owns_delivery()
+
+
+def _is_outage(failure: CallFailed) -> bool:
+    return (
+        failure.outcome in _NO_ANSWER or failure.details.get("status") in (502, 503, 504) or isinstance(failure, Outage)
+    )

@@ -1,0 +1,202 @@
+"""The scheduler: which of the waiting calls starts next, which cannot start in time, and which to park."""
+
+import bisect
+import heapq
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import NamedTuple
+
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.execution.scheduling.gates import Gate
+from toolrelay.execution.scheduling.shares import ShareKeys, Shares, Slot
+
+EXPIRED = "The message's deadline left no time for this call, so it was not sent."
+
+_MAX_WAITING_AT_GATES = 10_000
+_MAX_REMEMBERED_KEYS = 10_000
+_BY_AGE = attrgetter("since")
+
+
+class Flow(NamedTuple):
+    """Messages that wait for the same thing, so that none holds up another in one queue."""
+
+    api: Hashable
+    owner: Hashable
+
+
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """A wish to start."""
+
+    lane: Hashable
+    """Tickets of one lane need the same things, and start oldest first."""
+    keys: ShareKeys
+    gates: Callable[[], Sequence[Gate]]
+    """Asked each time, since a breaker or a throttle may appear while it waits."""
+    shares: Shares | None
+    """Where it needs a slot, if anywhere."""
+    since: float
+    deadline: float
+    """For its start."""
+    flow: Flow | None = None
+    """Whom it would be parked with. None once anything of its message has started."""
+    was_parked: bool = False
+    slot: Slot | None = None
+    entered: Sequence[Gate] = ()
+    refusal: CallFailed | None = None
+
+    @property
+    def is_parkable(self) -> bool:
+        return self.flow is not None
+
+
+@dataclass(slots=True, eq=False)
+class _Lane:
+    tickets: list[Ticket] = field(default_factory=list)
+    blocker: Gate | None = None
+    """The gate at which its first ticket stands. None if that waits for a slot."""
+    closed_until: float = -math.inf
+    """No ticket is left whose deadline is before this."""
+
+
+class Scheduler:
+    """Lines of tickets. Tenants take turns, then APIs, then functions. If slots are short, the least busy is first."""
+
+    def __init__(self) -> None:
+        self.waiting = 0
+        self._lanes: dict[Hashable, _Lane] = {}
+        self._parked: Counter[Hashable] = Counter()
+        """By lane and by share key. An estimate, since other workers take from the same queues."""
+        self._last_served: dict[Hashable, int] = {}
+        self._clock = itertools.count(1)
+        self._is_short_of_slots = False
+
+    @property
+    def waiting_at_gates(self) -> int:
+        return sum(len(lane.tickets) for lane in self._lanes.values() if lane.blocker)
+
+    def try_start(self, ticket: Ticket, gates: Sequence[Gate], now: float) -> bool:
+        """Passes its gates and takes its slot, if all are free."""
+        for gate in gates:
+            if gate.opens_at(now) > now:
+                return False
+        if ticket.shares:
+            ticket.slot = ticket.shares.take(ticket.keys)
+            if ticket.slot is None:
+                return False
+        for gate in gates:
+            gate.enter(now)
+        ticket.entered = gates
+        return True
+
+    def submit(self, ticket: Ticket, now: float) -> bool:
+        """False, with the ticket's `refusal` set, if its turn cannot come before its deadline."""
+        lane = self._lanes.get(ticket.lane) or _Lane()
+        ahead = bisect.bisect(lane.tickets, ticket.since, key=_BY_AGE)
+        position = ahead if ticket.was_parked or not ticket.is_parkable else ahead + self._parked[ticket.lane]
+        for gate in ticket.gates():
+            if (earliest := gate.earliest(now, position)) > max(ticket.deadline, now):
+                ticket.refusal = gate.refusal(earliest - now)
+                return False
+        if lane.blocker and len(lane.tickets) >= _MAX_WAITING_AT_GATES:
+            ticket.refusal = lane.blocker.refusal(lane.blocker.earliest(now, position) - now)
+            return False
+        lane.tickets.insert(ahead, ticket)
+        self._lanes[ticket.lane] = lane
+        self.waiting += 1
+        return True
+
+    def remove(self, ticket: Ticket) -> None:
+        tickets = self._lanes[ticket.lane].tickets
+        del tickets[tickets.index(ticket, bisect.bisect_left(tickets, ticket.since, key=_BY_AGE))]
+        self.waiting -= 1
+        if not tickets:
+            del self._lanes[ticket.lane]
+
+    def refuse(self, ticket: Ticket, now: float) -> None:
+        """Takes it out of its line, with the reason why it is still there."""
+        lane = self._lanes[ticket.lane]
+        if gate := lane.blocker:
+            ticket.refusal = gate.refusal(gate.earliest(now, len(lane.tickets)) - now)
+        else:
+            ticket.refusal = CallFailed(Outcome.EXPIRED, EXPIRED)
+        self.remove(ticket)
+
+    def advance(self, now: float) -> tuple[list[Ticket], float]:
+        """The tickets that have started or been refused, and when to look again unless something ends before."""
+        settled: list[Ticket] = []
+        wake_at, is_short_of_slots = math.inf, False
+        turns = [(self._priority(lane), number, lane) for number, lane in enumerate(self._lanes.values())]
+        heapq.heapify(turns)
+        while turns:
+            priority, number, lane = heapq.heappop(turns)
+            if (current := self._priority(lane)) > priority:  # A neighbour of the same tenant or API has started.
+                heapq.heappush(turns, (current, number, lane))
+            elif self._settle_first(lane, now, settled):
+                if lane.tickets:
+                    heapq.heappush(turns, (self._priority(lane), number, lane))
+            elif lane.blocker:
+                self._refuse_hopeless(lane, lane.blocker, now, settled)
+                wake_at = min(wake_at, lane.blocker.opens_at(now))
+            else:
+                is_short_of_slots = True
+        self._is_short_of_slots = is_short_of_slots
+        if len(self._last_served) > _MAX_REMEMBERED_KEYS:
+            self._last_served.clear()
+        return settled, wake_at
+
+    def choose_to_evict(self, count: int, *, only_at_gates: bool = False) -> list[Ticket]:
+        """The newest parkable tickets of whoever has the longest backlog."""
+        lanes = (lane for lane in self._lanes.values() if lane.blocker or not only_at_gates)
+        candidates = [ticket for lane in lanes for ticket in lane.tickets if ticket.is_parkable]
+        waiting = Counter(key for ticket in candidates for key in ticket.keys)
+
+        def rank(ticket: Ticket) -> tuple[float, ...]:
+            return *(waiting[key] + self._parked[key] for key in ticket.keys), ticket.since
+
+        return heapq.nlargest(count, candidates, key=rank)
+
+    def count_parked(self, ticket: Ticket, change: int) -> None:
+        for key in (ticket.lane, *ticket.keys):
+            if (count := self._parked[key] + change) > 0:
+                self._parked[key] = count
+            else:
+                del self._parked[key]
+
+    def limit_parked(self, most: int) -> None:
+        """Corrects the estimate by what the queues really hold."""
+        kept = itertools.islice(self._parked.items(), _MAX_REMEMBERED_KEYS if most else 0)
+        self._parked = Counter({key: min(count, most) for key, count in kept})
+
+    def _settle_first(self, lane: _Lane, now: float, settled: list[Ticket]) -> bool:
+        ticket = lane.tickets[0]
+        gates = ticket.gates()
+        closed = [gate for gate in gates if gate.opens_at(now) > now]
+        lane.blocker = max(closed, key=lambda gate: gate.opens_at(now), default=None)
+        if now >= ticket.deadline:
+            self.refuse(ticket, now)
+        elif not closed and self.try_start(ticket, gates, now):
+            self._last_served.update(dict.fromkeys(ticket.keys, next(self._clock)))
+            self.remove(ticket)
+        else:
+            return False
+        settled.append(ticket)
+        return True
+
+    def _refuse_hopeless(self, lane: _Lane, gate: Gate, now: float, settled: list[Ticket]) -> None:
+        earliest = gate.earliest(now, 0)
+        if earliest > max(now, lane.closed_until):
+            lane.closed_until = earliest
+            for ticket in [ticket for ticket in lane.tickets if ticket.deadline < earliest]:
+                self.refuse(ticket, now)
+                settled.append(ticket)
+
+    def _priority(self, lane: _Lane) -> tuple[float, ...]:
+        ticket = lane.tickets[0]
+        shares = ticket.shares if self._is_short_of_slots else None
+        by_key = ((shares.usage(key) if shares else 0, self._last_served.get(key, 0)) for key in ticket.keys)
+        return *itertools.chain.from_iterable(by_key), ticket.is_parkable, ticket.since

@@ -1,0 +1,82 @@
+"""Fair shares of a fixed number of slots."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+ShareKeys = tuple[Hashable, Hashable, Hashable]
+"""Who uses a slot: its tenant (else user), its API and its function. No key may stand for two of these."""
+
+_SHARED_RESERVE = 3
+
+
+@dataclass(slots=True)
+class Slot:
+    """The right to run."""
+
+    keys: ShareKeys
+    reserve: int | None = None
+    """Which part of the reserve it is from: that of a key's position, or the shared one."""
+
+
+class Shares:
+    """Anybody may take all of `capacity`. A reserve of under a quarter more is for those who use little.
+
+    A running call cannot be stopped, so without the reserve a hung API would hold up all others for one timeout.
+    Tenants, APIs and functions each have a part of it for a first slot, so that many of one kind cannot take it all.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.running = 0
+        spare = capacity // 4
+        self._max_running = capacity + spare
+        self._reserve_sizes = [max(spare // 8, 1)] * 3 + [spare * 3 // 8]
+        self._reserve_used = [0] * 4
+        self._usage: dict[Hashable, int] = {}
+
+    def usage(self, key: Hashable) -> int:
+        return self._usage.get(key, 0)
+
+    def take(self, keys: ShareKeys) -> Slot | None:
+        reserve = None
+        if self.running >= self.capacity:
+            if (reserve := self._find_reserve(keys)) is None:
+                return None
+            self._reserve_used[reserve] += 1
+        self.running += 1
+        self._count(keys)
+        return Slot(keys, reserve)
+
+    def release(self, slot: Slot) -> None:
+        self.running -= 1
+        if slot.reserve is not None:
+            self._reserve_used[slot.reserve] -= 1
+        self._discount(slot.keys)
+
+    def move(self, slot: Slot, keys: ShareKeys) -> None:
+        """A turn's slot counts for the call that it is busy with."""
+        if keys != slot.keys:
+            self._discount(slot.keys)
+            self._count(keys)
+            slot.keys = keys
+
+    def _find_reserve(self, keys: ShareKeys) -> int | None:
+        if self.running >= self._max_running:
+            return None
+        sizes, used, usages = self._reserve_sizes, self._reserve_used, [self.usage(key) for key in keys]
+        if used[_SHARED_RESERVE] < sizes[_SHARED_RESERVE] and min(usages) < sizes[_SHARED_RESERVE]:
+            return _SHARED_RESERVE
+        return next((part for part, usage in enumerate(usages) if not usage and used[part] < sizes[part]), None)
+
+    def _count(self, keys: ShareKeys) -> None:
+        usage = self._usage
+        for key in keys:
+            usage[key] = usage.get(key, 0) + 1
+
+    def _discount(self, keys: ShareKeys) -> None:
+        usage = self._usage
+        for key in keys:
+            if usage[key] == 1:
+                del usage[key]
+            else:
+                usage[key] -= 1

@@ -1,0 +1,118 @@
+"""The scheduler on the event loop."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from toolrelay.core.calls import Envelope
+from toolrelay.core.outcomes import CallFailed
+from toolrelay.execution.scheduling.gates import Gate
+from toolrelay.execution.scheduling.scheduler import Flow, Scheduler, Ticket
+
+_MIN_TIMER = 0.001
+
+
+class Park(Exception):
+    """Ends the wait of a message of which nothing has started, so that it can go on waiting in the broker."""
+
+    def __init__(self, envelope: Envelope, flow: Flow) -> None:
+        self.envelope, self.flow = envelope, flow
+
+
+class _Waiter(NamedTuple):
+    settled: asyncio.Future[None]
+    envelope: Envelope
+
+
+class WaitingRoom:
+    """Where calls wait in memory."""
+
+    def __init__(self) -> None:
+        self.scheduler = Scheduler()
+        self.on_change: Callable[[], None] = lambda: None
+        """Told whenever waiting calls have been looked at."""
+        self._waiters: dict[Ticket, _Waiter] = {}
+        self.is_due = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def try_start(self, ticket: Ticket, gates: Sequence[Gate], now: float) -> bool:
+        """Starts it at once, unless that could pass somebody who waits."""
+        is_next = not self._waiters or not (gates or self.is_due)
+        return is_next and now < ticket.deadline and self.scheduler.try_start(ticket, gates, now)
+
+    async def wait(self, ticket: Ticket, envelope: Envelope) -> None:
+        """Returns when it has started. Raises `CallFailed` or `Park`. If cancelled, it may have started too."""
+        if self.scheduler.submit(ticket, now := time.monotonic()):
+            loop = asyncio.get_running_loop()
+            settled: asyncio.Future[None] = loop.create_future()
+            self._waiters[ticket] = _Waiter(settled, envelope)
+            expiry = loop.call_later(max(ticket.deadline - now, _MIN_TIMER), self._refuse, ticket)
+            self.wake()
+            try:
+                await settled
+            finally:
+                expiry.cancel()
+                if self._waiters.pop(ticket, None):
+                    self.scheduler.remove(ticket)
+        if ticket.refusal:
+            raise ticket.refusal
+
+    def wake(self) -> None:
+        """To be called when a slot or a gate may have opened."""
+        if self._waiters and not self.is_due:
+            self.is_due = True
+            asyncio.get_running_loop().call_soon(self._advance)
+
+    def parkable(self) -> list[Envelope]:
+        return [waiter.envelope for ticket, waiter in self._waiters.items() if ticket.is_parkable]
+
+    def park(self, keep: int) -> None:
+        """Raises `Park` in the waiting messages, but for so many."""
+        if self.is_due:  # Some may be able to start.
+            self._advance()
+        for ticket in self.scheduler.choose_to_evict(len(self.parkable()) - keep):
+            assert ticket.flow
+            self.scheduler.count_parked(ticket, 1)
+            self._interrupt(ticket, Park(self._waiters[ticket].envelope, ticket.flow))
+
+    def turn_away(self, count: int) -> None:
+        """For a worker that cannot park: refuses up to so many messages that wait for a limit."""
+        for ticket in self.scheduler.choose_to_evict(count, only_at_gates=True):
+            self._refuse(ticket)
+
+    def drop_lost(self, failure: CallFailed) -> None:
+        """Ends the wait of the messages that another worker may now have."""
+        for ticket, waiter in list(self._waiters.items()):
+            if not waiter.envelope.owns_delivery():
+                self._interrupt(ticket, failure)
+
+    def drop_unstarted(self, failure: CallFailed) -> None:
+        for ticket in [ticket for ticket in self._waiters if ticket.is_parkable]:
+            self._interrupt(ticket, failure)
+
+    def _advance(self) -> None:
+        self.is_due = False
+        if self._timer:
+            self._timer.cancel()
+        settled, wake_at = self.scheduler.advance(now := time.monotonic())
+        for ticket in settled:
+            self._release(ticket)
+        if wake_at < math.inf:
+            self._timer = asyncio.get_running_loop().call_later(max(wake_at - now, _MIN_TIMER), self.wake)
+        self.on_change()
+
+    def _refuse(self, ticket: Ticket) -> None:
+        if ticket in self._waiters:
+            self.scheduler.refuse(ticket, time.monotonic())
+            self._release(ticket)
+
+    def _release(self, ticket: Ticket) -> None:
+        if not (settled := self._waiters.pop(ticket).settled).done():
+            settled.set_result(None)
+
+    def _interrupt(self, ticket: Ticket, error: Exception) -> None:
+        self.scheduler.remove(ticket)
+        if not (settled := self._waiters.pop(ticket).settled).done():
+            settled.set_exception(error)

@@ -1,0 +1,94 @@
+"""Takes the calls of one turn through the scheduler."""
+
+import asyncio
+
+from toolrelay.core.outcomes import CANCELLED, CallFailed
+from toolrelay.execution.jobs import Job
+from toolrelay.execution.scheduling.limits import Route
+from toolrelay.execution.scheduling.permits import Permit, Scheduling
+from toolrelay.execution.scheduling.shares import Shares, Slot
+from toolrelay.functions.preparation import Prepared
+
+
+class TurnStarter:
+    """Holds a turn's slot, from its first call's start to its end. Until then, the turn may be parked."""
+
+    __slots__ = ("_default_timeout", "_jobs", "_scheduling", "_slot")
+
+    def __init__(self, scheduling: Scheduling, jobs: list[Job], default_timeout: float) -> None:
+        self._scheduling, self._jobs, self._default_timeout = scheduling, jobs, default_timeout
+        self._slot: Slot | None = None
+
+    async def start_first(self, sendable: list[Job]) -> None:
+        """Starts the first of these calls that is not refused. Raises `Park`."""
+        for job in sendable:
+            if waiting := self._try_start(job, self._scheduling.turns):
+                await self._wait(job, waiting, self._scheduling.turns)
+            if job.permit:
+                self._slot, job.permit.slot = job.permit.slot, None
+                return
+
+    async def start_next(self, job: Job, *, is_beside_others: bool) -> None:
+        shares = self._scheduling.side_by_side if is_beside_others else None
+        if waiting := self._try_start(job, shares):
+            await self._wait(job, waiting, shares)
+
+    def count_for(self, job: Job) -> None:
+        """The turn's slot now counts towards this call's API and function."""
+        if self._slot and isinstance(job.state, Prepared):
+            self._scheduling.turns.move(self._slot, _route(job).share_keys)
+
+    def cancel(self) -> None:
+        for job in self._jobs:
+            job.cancel()
+
+    def release(self) -> None:
+        for job in self._jobs:
+            if job.permit:
+                job.permit.release()
+                job.permit = job.send_state.on_first_byte = None
+        if self._slot:
+            self._scheduling.release(self._scheduling.turns, self._slot)
+
+    def _try_start(self, job: Job, shares: Shares | None) -> Permit | None:
+        """Gives the job its `permit` or its `refusal`, or else returns the permit that has to wait."""
+        route, envelope = _route(job), job.envelope
+        permit = Permit(self._scheduling, route, envelope, job.send_state)
+        if envelope.is_cancelled:
+            job.refusal = CANCELLED
+            return None
+        needs_a_ticket = shares is self._scheduling.turns and (envelope.was_parked or self._is_mixed_and_crowded())
+        if needs_a_ticket or not permit.try_start(shares, route.function.spec.timeout or self._default_timeout):
+            return permit
+        job.permit = permit
+        return None
+
+    async def _wait(self, job: Job, permit: Permit, shares: Shares | None) -> None:
+        turns, keys = self._scheduling.turns, permit.route.share_keys
+        if shares is turns and self._is_mixed_and_crowded():  # A turn is as heavy as the busiest of its calls.
+            every = (_route(each).share_keys for each in self._jobs if isinstance(each.state, Prepared))
+            keys = max(every, key=lambda each: sum(map(turns.usage, each)))
+        job.task = asyncio.current_task()
+        try:
+            job.send_state.require_delivery()
+            await permit.start(shares, keys, is_first=shares is turns)
+            job.permit = permit
+        except CallFailed as refusal:
+            job.refusal = refusal
+        except asyncio.CancelledError:
+            if not job.absorb_cancellation():
+                raise
+            job.refusal = CANCELLED
+        finally:
+            job.task = None
+
+    def _is_mixed_and_crowded(self) -> bool:
+        turns, jobs = self._scheduling.turns, self._jobs
+        return turns.running >= turns.capacity and any(job.function is not jobs[0].function for job in jobs)
+
+
+def _route(job: Job) -> Route:
+    assert isinstance(job.state, Prepared)
+    function, redactor = job.state.function, job.state.redactor
+    destination = function.target.destination(job.state.request)
+    return Route(function, destination, job.envelope.actor, redactor.used + redactor.per_call)

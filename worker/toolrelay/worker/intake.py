@@ -1,0 +1,159 @@
+"""Shares a worker's credit between the call queue and the waiting queues."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+
+from toolrelay.amqp.call_consumer import CallConsumer
+from toolrelay.amqp.subscriptions import Subscription
+from toolrelay.execution.scheduling.permits import Scheduling
+from toolrelay.worker.parking import Parking
+
+_CLOGGED_SECONDS = 0.1
+_SHIELDED_QUIET_SECONDS = 0.2
+_QUIET_SECONDS = 1.0
+_QUICK_BATCH_SECONDS = 0.1
+_STARVED_SECONDS = 0.25
+
+
+@dataclass(slots=True)
+class _Demand:
+    """How many messages to take from a waiting queue. That doubles while they start at once, and else halves."""
+
+    batch: int = 4
+    taken_at: float = 0.0
+    wanted_since: float | None = None
+
+
+class Intake:
+    """Keeps what a worker holds, and what the broker may yet send it, within a quarter more than its concurrency.
+
+    When all is well, one subscription has all of the concurrency. Under pressure, a small preferred one keeps the call
+    queue moving: what cannot start is parked, and comes back in batches as there is room.
+    """
+
+    def __init__(self, consumer: CallConsumer, parking: Parking, scheduling: Scheduling, call_queue: str) -> None:
+        self._consumer, self._parking, self._scheduling = consumer, parking, scheduling
+        self._call_queue = call_queue
+        self._concurrency = scheduling.turns.capacity
+        self._spare = max(self._concurrency // 4, 1)
+        self._preferred_size = max(self._spare // 2, 1)
+        self._demands: dict[str, _Demand] = {}
+
+    async def adjust(self, *, is_under_pressure: bool) -> None:
+        is_calm = not (is_under_pressure or self._parking.has_backlog)
+        if not is_calm or len(self._consumer.subscriptions) > 1:
+            await self._cancel_spent(is_under_pressure)
+        if is_calm:
+            await self._restore_concurrency()
+            return
+        if is_under_pressure:
+            self._make_room_for_calls()
+        if not self._preferred() and (size := min(self._preferred_size, self._room_for_calls())) > 0:
+            await self._consumer.subscribe(self._call_queue, size, is_preferred=True)
+        await self._take_parked()
+        if all(each.is_full for each in self._of_calls()):
+            await self._widen(self._room() - self._owed_to_parked(), least=self._spare // 8)
+
+    def _of_calls(self) -> list[Subscription]:
+        return [each for each in self._consumer.subscriptions if each.is_open and each.queue == self._call_queue]
+
+    def _preferred(self) -> Subscription | None:
+        return next((each for each in self._consumer.subscriptions if each.is_open and each.is_preferred), None)
+
+    def _room(self) -> int:
+        promised = sum(each.room for each in self._consumer.subscriptions)
+        return self._concurrency + self._spare - self._consumer.held - promised
+
+    def _room_for_calls(self) -> int:
+        return min(self._room(), max(self._room() - self._owed_to_parked(), 1))
+
+    def _owed_to_parked(self) -> int:
+        """Calls that run in the reserve must not leave the waiting queues without any room."""
+        return max(self._spare // 8 - len(self._scheduling.room.parkable()), 0)
+
+    async def _cancel_spent(self, is_under_pressure: bool) -> None:
+        for subscription in [each for each in self._consumer.subscriptions if each.is_open]:
+            is_spent = partial(self._is_spent, subscription, is_under_pressure)
+            if is_spent():
+                await self._consumer.cancel(subscription, is_spent)
+
+    def _is_spent(self, subscription: Subscription, is_under_pressure: bool) -> bool:
+        """True only when it is also safe to cancel."""
+        now = time.monotonic()
+        if subscription.queue != self._call_queue:
+            return subscription.is_full or subscription.is_quiet(now, _QUIET_SECONDS)
+        is_starving_others = any(demand.wanted_since is not None for demand in self._demands.values())
+        if (is_under_pressure or is_starving_others) and subscription.is_clogged(now, _CLOGGED_SECONDS):
+            return True
+        if subscription.is_preferred:
+            return (
+                subscription.is_full
+                and subscription.prefetch < self._preferred_size
+                and self._room() > self._spare // 8
+            )
+        preferred = self._preferred()
+        is_shielded = preferred is not None and preferred.room >= max(self._preferred_size // 2, 1)
+        return is_starving_others and is_shielded and subscription.is_quiet(now, _SHIELDED_QUIET_SECONDS)
+
+    async def _restore_concurrency(self) -> None:
+        self._demands.clear()
+        is_settled = all(each.is_open for each in self._consumer.subscriptions)
+        await self._widen(self._room() - self._spare, least=1 if is_settled else self._concurrency // 8)
+
+    async def _widen(self, room: int, least: int) -> None:
+        of_calls = self._of_calls()
+        size = min(room, self._concurrency - sum(each.prefetch for each in of_calls))
+        if size >= max(least if of_calls else 1, 1):
+            await self._consumer.subscribe(self._call_queue, size)
+
+    def _make_room_for_calls(self) -> None:
+        """Parks only while more is coming: a full preferred subscription shows that the call queue has a backlog."""
+        preferred = self._preferred()
+        if preferred and preferred.is_full:
+            self._parking.evict(keep=self._lookahead())
+        elif not preferred and self._room() < self._preferred_size:
+            self._parking.evict(keep=self._lookahead() if self._room() > 0 else 0)
+
+    def _lookahead(self) -> int:
+        """How many messages may wait in memory while the call queue has a backlog."""
+        return max(self._spare // 8, self._free_slots() // 2)
+
+    def _free_slots(self) -> int:
+        return max(self._concurrency - self._scheduling.turns.running, 0)
+
+    async def _take_parked(self) -> None:
+        now, waiting = time.monotonic(), Counter(each.source for each in self._scheduling.room.parkable())
+        wanting = self._queues_with_demand(waiting)
+        for left, queue in zip(range(len(wanting), 0, -1), wanting, strict=True):
+            demand, room = self._demands[queue], self._room()
+            batch = demand.batch * 2 if now - demand.taken_at < _QUICK_BATCH_SECONDS else demand.batch // 2
+            wanted = min(max(batch, 1), self._concurrency, self._parking.depths.get(queue, 0))
+            if (preferred := self._preferred()) and preferred.is_full:  # Any more would only be parked again.
+                wanted = min(wanted, self._free_slots() + self._lookahead() - waiting.total())
+            is_starved = room < min(wanted, self._free_slots()) or room <= 0 < wanted
+            demand.wanted_since = (demand.wanted_since or now) if is_starved else None
+            if (size := min(wanted, -(-room // left))) > 0:
+                demand.batch, demand.taken_at = max(min(batch, 2 * size), 1), now
+                await self._consumer.subscribe(queue, size)
+            elif demand.wanted_since and now - demand.wanted_since > _STARVED_SECONDS and not waiting[queue]:
+                demand.wanted_since = now
+                self._parking.evict(keep=waiting.total() // 2)
+
+    def _queues_with_demand(self, waiting: Counter[str]) -> list[str]:
+        """Those with a backlog and little left in memory. The one of which the worker holds least comes first."""
+        held: Counter[str] = Counter()
+        for subscription in self._consumer.subscriptions:
+            held[subscription.queue] += len(subscription.unacked)
+        subscribed = {each.queue for each in self._consumer.subscriptions if each.is_open}
+        self._demands = {
+            queue: self._demands.get(queue) or _Demand() for queue, depth in self._parking.depths.items() if depth > 0
+        }
+        wanting = []
+        for queue, demand in self._demands.items():
+            if queue not in subscribed and waiting[queue] < max(demand.batch // 4, 1):
+                wanting.append(queue)
+            else:
+                demand.wanted_since = None
+        return sorted(wanting, key=lambda queue: (held[queue], self._demands[queue].taken_at))

@@ -1,0 +1,140 @@
+"""Parks messages in the waiting queues, so that those behind them in the call queue get their turn."""
+
+import asyncio
+import time
+import zlib
+from contextlib import suppress
+
+from toolrelay.amqp import topology
+from toolrelay.amqp.call_consumer import CallConsumer
+from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection
+from toolrelay.amqp.envelopes import parked_headers, past_deliveries
+from toolrelay.amqp.message import Delivery
+from toolrelay.amqp.replies import ReplyPublisher
+from toolrelay.amqp.topology import Queues
+from toolrelay.amqp.waiting_queues import WaitingQueues
+from toolrelay.execution.scheduling.permits import Scheduling
+from toolrelay.execution.scheduling.scheduler import Flow
+from toolrelay.execution.scheduling.waiting_room import Park
+from toolrelay.worker.recovery import ParkingRecord
+
+_POLL_INTERVAL = 0.5
+_IDLE_POLL_INTERVAL = 2.0
+_HINT_SECONDS = 2.0
+_MIN_CONCURRENCY = 4
+_MAX_QUEUES_FOR_AN_API = topology.WAITING_QUEUE_COUNT // 2
+_MAX_FLOWS = 10_000
+_BOUND_SHARE = 0.75
+
+
+class Parking:
+    """One session's use of the waiting queues."""
+
+    def __init__(
+        self,
+        connection: AmqpConnection,
+        consumer: CallConsumer,
+        replies: ReplyPublisher,
+        scheduling: Scheduling,
+        queues: Queues,
+        record: ParkingRecord,
+    ) -> None:
+        self._connection, self._consumer, self._replies = connection, consumer, replies
+        self._scheduling, self._queues, self._record = scheduling, queues, record
+        self._waiting = WaitingQueues(connection, queues)
+        self.depths = self._waiting.depths
+        self.is_stopping = False
+        """A worker that stops hands its waiting messages to the call queue, which every worker serves."""
+        self._flows: dict[Flow, str] = {}
+        self._hinted_at = time.monotonic()
+        self._is_needed = False
+        self._wake = asyncio.Event()
+
+    @property
+    def has_backlog(self) -> bool:
+        return any(depth > 0 for depth in self.depths.values())
+
+    def hint(self) -> None:
+        """Another worker may have declared waiting queues."""
+        self._hinted_at = time.monotonic()
+
+    def taken(self, queue: str) -> None:
+        if queue in self.depths:
+            self.depths[queue] -= 1
+
+    def evict(self, keep: int) -> None:
+        """Parks the waiting messages but for so many. A worker that may not park refuses those past its bound."""
+        room, capacity = self._scheduling.room, self._scheduling.turns.capacity
+        if capacity < _MIN_CONCURRENCY or self._connection.is_blocked:
+            return
+        if not self._record.may_park:
+            room.turn_away(room.scheduler.waiting_at_gates - int(capacity * _BOUND_SHARE))
+        elif len(room.parkable()) > keep:
+            if len(self.depths) < topology.WAITING_QUEUE_COUNT and not self._is_needed:
+                self._is_needed = True
+                self._wake.set()
+            if self.depths:
+                room.park(keep)
+
+    async def park(self, delivery: Delivery, parked: Park) -> None:
+        """Acks the delivery, whatever happens. Raises one of `BROKER_ERRORS`."""
+        if past_deliveries(delivery) > topology.DELIVERY_LIMIT:  # Each queue counts only its own.
+            detail = "It was delivered too often without an answer."
+            await self._replies.dead_letter(delivery.properties, delivery.body, "delivery_limit", detail)
+            self._consumer.ack(delivery)
+            return
+        await self._record.before_moving(self._connection, self._consumer.transactions)
+        queue = self._queues.calls if self.is_stopping or not self.depths else self._queue_for(parked.flow)
+        headers = parked_headers(delivery, parked.envelope)
+        if await self._consumer.move(delivery, queue, headers):
+            self._record.parked += 1
+            if queue in self.depths:
+                self.depths[queue] = max(self.depths[queue], 0) + 1
+        else:
+            self.depths.pop(queue, None)
+            await self._replies.requeue(delivery.properties, delivery.body, headers)
+
+    async def watch(self) -> None:
+        """Declares the queues when they are first needed, and keeps their depths up to date."""
+        while True:
+            self._wake.clear()
+            with suppress(*BROKER_ERRORS):  # The session hears of a lost connection by itself.
+                if not self._connection.is_blocked:
+                    await self._declare_if_needed()
+                    await self._poll()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_INTERVAL if self._is_astir() else _IDLE_POLL_INTERVAL):
+                    await self._wake.wait()
+
+    def _is_astir(self) -> bool:
+        return self.has_backlog or time.monotonic() - self._hinted_at < _HINT_SECONDS
+
+    async def _declare_if_needed(self) -> None:
+        try:
+            while self._is_needed and await self._waiting.declare_next():
+                pass
+        except topology.AccessRefused as refusal:
+            self._record.forbid(str(refusal))
+        finally:
+            self._is_needed = False
+
+    async def _poll(self) -> None:
+        if self._record.may_take:
+            await self._waiting.poll(look_for_new=time.monotonic() - self._hinted_at < _HINT_SECONDS)
+        self._scheduling.room.scheduler.limit_parked(self._waiting.total)
+        if not self.has_backlog or len(self._flows) > _MAX_FLOWS:
+            self._flows.clear()
+
+    def _queue_for(self, flow: Flow) -> str:
+        """A flow gets a queue to itself while there is one. No API's flows take more than half of the queues."""
+        if (queue := self._flows.get(flow)) not in self.depths:
+            in_use = {used for used in self._flows.values() if used in self.depths}
+            own = sorted({used for other, used in self._flows.items() if other.api == flow.api} & in_use)
+            free = sorted(self.depths.keys() - in_use, key=lambda each: (self.depths[each] > 0, each))
+            if free and len(own) < _MAX_QUEUES_FOR_AN_API:
+                queue = free[0]
+            else:
+                shared = own or sorted(self.depths)
+                queue = shared[zlib.crc32(repr(flow).encode(errors="replace")) % len(shared)]
+            self._flows[flow] = queue
+        return str(queue)

@@ -14,6 +14,7 @@ from tests.support.processes import launch
 from toolrelay import Client
 from toolrelay.admin import dead
 from toolrelay.admin.status import read_status
+from toolrelay.admin.unpark import unpark
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import open_connection
 from toolrelay.amqp.protocol import LenientProperties
@@ -35,7 +36,7 @@ POLICIES = {
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     documented = [shlex.split(line) for line in re.findall(r"rabbitmqctl set_permissions (.*)", PAGE.read_text())]
-    rights = [*documented, ["reader", ".*", "^$", ".*"]]
+    rights = [*documented, ["reader", ".*", "^$", ".*"], ["no-control", *[r"^(?!.*\.control)"] * 3]]
     definitions = {
         "users": [{"name": name, "password": "secret", "tags": []} for name, *_ in rights],
         "permissions": [
@@ -126,13 +127,17 @@ async def test_nor_does_sigterm(settings, agent):
 
 
 @pytest.mark.parametrize("queue", ["tool_calls"])
-async def test_the_documented_permissions_are_enough(working, broker, agent, logged, log):
+async def test_the_documented_permissions_are_enough(working, broker, agent, api, logged, log):
     operator = load_settings(amqp_url=url_of(broker, "operator"))
     async with working(url_of(broker, "worker")):
         await logged("worker.ready")
         assert not [line for line in log if line["log_level"] != "info"]
         async with Client(url_of(broker, "client")) as relay:
             assert (await relay.call("write")).outcome == "ok"
+            slow = asyncio.create_task(relay.call("slowRead", message_id="m"))
+            await until(lambda: "/slow-read" in api.paths())
+            await relay.cancel("m")
+            assert (await slow).outcome == "cancelled"
             assert len((await relay.definitions("openai")).tools) == 4
         assert not (await read_status(operator)).unavailable
         assert (await agent.ask(b"not JSON")).outcome == "invalid_message"
@@ -141,6 +146,24 @@ async def test_the_documented_permissions_are_enough(working, broker, agent, log
     assert await dead.replay_dead(operator, (), resend=False) == (1, 0)
     assert not (await read_status(load_settings(amqp_url=url_of(broker, "worker")))).unavailable
     assert not [line for line in log if line["event"] == "broker.lost"]
+    await agent.channel.declare_queue(waiting := topology.Queues(agent.queue).waiting[0], durable=True)
+    await agent.publish(plain_call("write"), waiting)
+    assert (await read_status(operator)).parked == 1
+    assert await unpark(operator) == 1
+
+
+async def test_a_user_without_the_control_exchange_is_told_and_loses_no_call(working, broker, relay, queue, logged):
+    url = str(URL(relay.url).with_user("no-control").with_password("secret"))
+    async with working(url):
+        await logged("worker.ready")
+        relay.cut()
+        await logged("worker.ready", 2)
+        assert [line["queue"] for line in await logged("topology.degraded")] == [f"{queue}.control"]
+        async with Client(url, queue=queue) as client:
+            with pytest.raises(ToolrelayError, match="ACCESS_REFUSED"):
+                await client.cancel("m")
+            assert (await client.call("write", message_id="m")).outcome == "ok"
+        assert len(await logged("broker.lost")) == 1
 
 
 @pytest.mark.parametrize(

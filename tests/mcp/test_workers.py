@@ -152,3 +152,19 @@ async def test_while_nobody_answers_the_list_is_asked_for_ever_more_rarely(monke
     await until(lambda: len(waits) >= 10)
     looking.cancel()
     assert waits[:10] == [5, 10, 20, 40, 80, 160, 300, 300, 300, 5]
+
+
+async def test_a_cancelled_request_stops_its_read_on_either_route(api, broker, queue, start_worker, tmp_path):
+    folder = write_functions(tmp_path / "functions", [function("hung", api.on("/hung", held_until(asyncio.Event())))])
+    await start_worker(FUNCTIONS=folder)
+    for route in (("--functions", str(folder)), ("--amqp-url", broker.url, "--queue", queue)):
+        with http_server(tmp_path / f"log{route[0]}", *route, "--actor", "user=ada") as server:
+            await until(lambda: server.events("mcp.ready"))
+            for number, era in enumerate(ERAS):
+                api.requests.clear()
+                async with connect(server.url, era) as client:
+                    call = asyncio.create_task(client.call_tool("hung"))
+                    await until(api.paths)
+                    call.cancel()
+                    [line] = await until(lambda number=number: server.events("mcp.call_abandoned")[number:])
+                    assert line["outcome"] == "cancelled"

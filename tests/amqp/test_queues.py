@@ -26,7 +26,7 @@ async def test_a_deleted_call_queue_is_declared_again_and_what_was_held_is_answe
 
 async def test_a_consumer_that_the_broker_cancels_and_keeps_is_not_left_beside_the_new_one(worker, agent, logged):
     """The notice is what RabbitMQ 4.3 sends at its consumer timeout."""
-    worker._session._consuming.protocol.on_method(Basic.Cancel("timed-out"))
+    worker._session._consuming.protocol.on_method(Basic.Cancel(worker._session._consumer.subscriptions[0].tag))
     await logged("worker.ready", 2)
     assert (await agent.channel.declare_queue(agent.queue, passive=True)).declaration_result.consumer_count == 1
     assert (await agent.ask(plain_call("write"))).outcome == "ok"

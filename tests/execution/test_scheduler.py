@@ -29,53 +29,64 @@ class Call:
     outcome: str | None = None
 
 
-def simulate(calls, capacity):
-    """Runs them all, and gives the most that ran at once: in all, and of the function with `maxConcurrency`."""
-    scheduler, shares = Scheduler(), Shares(capacity)
-    window, limit = RateWindow(REQUESTS, 1), ConcurrencyLimit(AT_ONCE)
-    gates = {"rated": [window], "bounded": [limit], "free": []}
-    order, events, waiting, running, peaks = itertools.count(), [], {}, Counter(), Counter()
+class Simulation:
+    def __init__(self, capacity):
+        self.scheduler, self.shares = Scheduler(), Shares(capacity)
+        self.window, self.limit = RateWindow(REQUESTS, 1), ConcurrencyLimit(AT_ONCE)
+        self.order, self.events, self.waiting, self.running = itertools.count(), [], {}, Counter()
 
-    def at(moment, *event):
+    def at(self, moment, *event):
         if moment < math.inf:
-            heapq.heappush(events, (moment, next(order), *event))
+            heapq.heappush(self.events, (moment, next(self.order), *event))
 
-    def settle(ticket, now):
-        call = waiting.pop(ticket)
+    def arrive(self, now, call):
+        keys = (call.tenant,), (None, "api"), call.function
+        gates = {"rated": [self.window], "bounded": [self.limit], "free": []}[call.function]
+        ticket = Ticket(keys, keys, gates.copy, self.shares, now, now + call.patience, Flow("api", keys))
+        self.waiting[ticket] = call
+        if self.scheduler.submit(ticket, now):
+            self.at(ticket.deadline, self.expire, ticket)
+        else:
+            self.settle(now, ticket)
+
+    def expire(self, now, ticket):
+        if ticket in self.waiting:
+            self.scheduler.refuse(ticket, now)
+            self.settle(now, ticket)
+
+    def settle(self, now, ticket):
+        call = self.waiting.pop(ticket)
         call.outcome = ticket.refusal.outcome if ticket.refusal else "ok"
         if not ticket.refusal:
             call.started = now
-            running.update(["all", call.function])
+            self.running.update(["all", call.function])
             if call.function == "rated":
-                window.answered(window.sent(now), now)
-            at(now + call.lasts, "ends", call, ticket)
+                self.window.answered(self.window.sent(now), now)
+            self.at(now + call.lasts, self.end, call, ticket)
 
+    def end(self, _now, call, ticket):
+        self.shares.release(ticket.slot)
+        self.running.subtract(["all", call.function])
+        if call.function == "bounded":
+            self.limit.leave()
+
+
+def simulate(calls, capacity):
+    """Runs them all, and gives the most that ran at once: in all, and of each function."""
+    world, peaks = Simulation(capacity), Counter()
     for call in calls:
-        keys = (call.tenant,), (None, "api"), call.function
-        wanted = gates[call.function].copy
-        ticket = Ticket(keys, keys, wanted, shares, call.arrives, call.arrives + call.patience, Flow("api", keys))
-        at(call.arrives, "arrives", call, ticket)
-    while events:
-        now, _, kind, call, ticket = heapq.heappop(events)
-        if kind == "arrives":
-            waiting[ticket] = call
-            at(ticket.deadline, "expires", call, ticket) if scheduler.submit(ticket, now) else settle(ticket, now)
-        elif kind == "expires" and ticket in waiting:
-            scheduler.refuse(ticket, now)
-            settle(ticket, now)
-        elif kind == "ends":
-            shares.release(ticket.slot)
-            running.subtract(["all", call.function])
-            if call.function == "bounded":
-                limit.leave()
-        settled, wake_at = scheduler.advance(now)
-        for each in settled:
-            settle(each, now)
-        at(wake_at, "wakes", None, None)
-        peaks |= running
-        is_free_call_waiting = any(each.function == "free" for each in waiting.values())
-        assert not (is_free_call_waiting and running["all"] < capacity), "a slot lay idle"
-    assert (scheduler.waiting, shares.running, waiting) == (0, 0, {})
+        world.at(call.arrives, world.arrive, call)
+    while world.events:
+        now, _, happen, *subjects = heapq.heappop(world.events)
+        happen(now, *subjects)
+        settled, wake_at = world.scheduler.advance(now)
+        for ticket in settled:
+            world.settle(now, ticket)
+        world.at(wake_at, lambda _now: None)
+        peaks |= world.running
+        is_free_call_waiting = any(call.function == "free" for call in world.waiting.values())
+        assert not (is_free_call_waiting and world.running["all"] < capacity), "a slot lay idle"
+    assert (world.scheduler.waiting, world.shares.running, world.waiting) == (0, 0, {})
     return peaks
 
 

@@ -37,6 +37,7 @@ class TurnStarter:
         """The turn's slot now counts towards this call's API and function."""
         if self._slot and isinstance(job.state, Prepared):
             self._scheduling.turns.move(self._slot, _route(job).share_keys)
+            self._scheduling.room.wake()
 
     def cancel(self) -> None:
         for job in self._jobs:
@@ -64,14 +65,14 @@ class TurnStarter:
         return None
 
     async def _wait(self, job: Job, permit: Permit, shares: Shares | None) -> None:
-        turns, keys = self._scheduling.turns, permit.route.share_keys
-        if shares is turns and self._is_mixed_and_crowded():  # A turn is as heavy as the busiest of its calls.
-            every = (_route(each).share_keys for each in self._jobs if isinstance(each.state, Prepared))
-            keys = max(every, key=lambda each: sum(map(turns.usage, each)))
+        is_first = shares is self._scheduling.turns
+        later = frozenset(
+            _route(each).share_keys for each in self._jobs if is_first and isinstance(each.state, Prepared)
+        )
         job.task = asyncio.current_task()
         try:
             job.send_state.require_delivery()
-            await permit.start(shares, keys, is_first=shares is turns)
+            await permit.start(shares, later, is_first=is_first)
             job.permit = permit
         except CallFailed as refusal:
             job.refusal = refusal

@@ -1,5 +1,6 @@
 """Which gates stand in a call's way."""
 
+import math
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeVar
 
@@ -15,7 +16,8 @@ from toolrelay.functions.options import CircuitBreaker, Quota, RateLimit
 GateT = TypeVar("GateT", bound=Gate)
 
 _MIN_SWEEP_SIZE = 1000
-_MAX_BREAKERS = 10_000
+_MAX_BREAKERS = _MAX_APIS = 10_000
+_RECENT_SECONDS = 2.0
 
 
 class Route(NamedTuple):
@@ -71,6 +73,7 @@ class Limits:
     def __init__(self) -> None:
         self.breakers: _Gates[Breaker] = _Gates()
         self.throttles: _Gates[Throttle] = _Gates()
+        self._accepted_at: dict[Hashable, float] = {}
         self._windows: _Gates[RateWindow] = _Gates()
         self._concurrency: _Gates[ConcurrencyLimit] = _Gates()
 
@@ -92,6 +95,16 @@ class Limits:
             holder = spec.name, most.calls, route.quota_holder(most.by)
             gates.append(self._concurrency.get_or_add(holder, lambda: ConcurrencyLimit(most.calls), now))
         return gates
+
+    def accepted(self, api: Hashable, now: float) -> None:
+        if len(self._accepted_at) > _MAX_APIS:
+            self._accepted_at.clear()
+        self._accepted_at[api] = now
+        if self.throttles and (throttle := self.throttles.get(api)):
+            throttle.accepted(now)
+
+    def lets_others_through(self, api: Hashable, now: float, since: float) -> bool:
+        return self._accepted_at.get(api, -math.inf) >= min(since, now - _RECENT_SECONDS)
 
     def breaker(self, route: Route, options: CircuitBreaker, now: float) -> Breaker:
         if len(self.breakers) > _MAX_BREAKERS:  # A model may pick the hosts.

@@ -12,7 +12,7 @@ from toolrelay.execution.scheduling.durations import Durations
 from toolrelay.execution.scheduling.fleet_rates import FleetRates
 from toolrelay.execution.scheduling.gates import ConcurrencyLimit, Gate, RateWindow, SentRequest
 from toolrelay.execution.scheduling.limits import Limits, Route
-from toolrelay.execution.scheduling.scheduler import Ticket
+from toolrelay.execution.scheduling.scheduler import EXPIRED, Ticket
 from toolrelay.execution.scheduling.shares import ShareKeys, Shares, Slot
 from toolrelay.execution.scheduling.throttle import Throttle
 from toolrelay.execution.scheduling.waiting_room import WaitingRoom
@@ -75,23 +75,27 @@ class Permit:
         self.is_admitted, self._admitted_at = not shares or self.slot is not None, now
         return self.is_admitted
 
-    async def start(self, shares: Shares | None, keys: ShareKeys, *, is_first: bool) -> None:
+    async def start(self, shares: Shares | None, later: frozenset[ShareKeys], *, is_first: bool) -> None:
         """Waits for its gates, and for a slot if it needs one. Raises `CallFailed`, or `Park` for a turn's first."""
         limits, route, envelope = self._scheduling.limits, self.route, self._envelope
         ticket = Ticket(
-            (route, shares, keys),
-            keys,
+            (route, shares, later),
+            route.share_keys,
             lambda: limits.gates(route, time.monotonic()),
             shares,
             envelope.received_at,
             self._latest_start(time.monotonic()),
             route.flow if is_first else None,
             envelope.was_parked,
+            later,
         )
         if is_first and envelope.was_parked:
             self._scheduling.room.scheduler.count_parked(ticket, -1)
         await self._pass(ticket)
         self._shares, self.slot = shares, ticket.slot
+        if (now := time.monotonic()) >= self._latest_start(now):  # What it needs may have been learnt meanwhile.
+            self.release()
+            raise CallFailed(Outcome.EXPIRED, EXPIRED)
 
     async def wait(self) -> None:
         """Waits before a retry or a further page, within the call's timeout. Raises `CallFailed`."""
@@ -109,8 +113,7 @@ class Permit:
         if self._window:
             self._leave_window()
         if failure is None:
-            if limits.throttles and (throttle := limits.throttles.get(self.route.api)):
-                throttle.accepted(time.monotonic())
+            limits.accepted(self.route.api, time.monotonic())
             return False
         now, status = time.monotonic(), failure.details.get("status")
         if status == 429 or retry_after is not None:
@@ -119,7 +122,7 @@ class Permit:
             since, self._last_rejected_at = self._last_rejected_at, now
             self._scheduling.room.wake()
             if status == 429:
-                return throttle.lets_others_through(now, since)
+                return limits.lets_others_through(self.route.api, now, since)
         breaker = limits.breakers.get(self.route.circuit)
         return bool(breaker and breaker.is_blip(now) and _is_outage(failure))
 

@@ -45,6 +45,8 @@ class Ticket:
     flow: Flow | None = None
     """Whom it would be parked with. None once anything of its message has started."""
     was_parked: bool = False
+    later: frozenset[ShareKeys] = frozenset()
+    """The other calls of its turn."""
     slot: Slot | None = None
     entered: Sequence[Gate] = ()
     refusal: CallFailed | None = None
@@ -85,7 +87,7 @@ class Scheduler:
             if gate.opens_at(now) > now:
                 return False
         if ticket.shares:
-            ticket.slot = ticket.shares.take(ticket.keys)
+            ticket.slot = ticket.shares.take(ticket.keys, ticket.later)
             if ticket.slot is None:
                 return False
         for gate in gates:

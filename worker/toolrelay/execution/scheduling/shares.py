@@ -1,6 +1,6 @@
 """Fair shares of a fixed number of slots."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
 ShareKeys = tuple[Hashable, Hashable, Hashable]
@@ -37,10 +37,11 @@ class Shares:
     def usage(self, key: Hashable) -> int:
         return self._usage.get(key, 0)
 
-    def take(self, keys: ShareKeys) -> Slot | None:
+    def take(self, keys: ShareKeys, later: Collection[ShareKeys] = ()) -> Slot | None:
+        """`later` are the other calls of a turn, which is as heavy as the busiest of them."""
         reserve = None
         if self.running >= self.capacity:
-            if (reserve := self._find_reserve(keys)) is None:
+            if (reserve := self._find_reserve(keys, *later)) is None:
                 return None
             self._reserve_used[reserve] += 1
         self.running += 1
@@ -60,10 +61,11 @@ class Shares:
             self._count(keys)
             slot.keys = keys
 
-    def _find_reserve(self, keys: ShareKeys) -> int | None:
+    def _find_reserve(self, *calls: ShareKeys) -> int | None:
         if self.running >= self._max_running:
             return None
-        sizes, used, usages = self._reserve_sizes, self._reserve_used, [self.usage(key) for key in keys]
+        sizes, used = self._reserve_sizes, self._reserve_used
+        usages = [max(map(self.usage, keys)) for keys in zip(*calls, strict=True)]
         if used[_SHARED_RESERVE] < sizes[_SHARED_RESERVE] and min(usages) < sizes[_SHARED_RESERVE]:
             return _SHARED_RESERVE
         return next((part for part, usage in enumerate(usages) if not usage and used[part] < sizes[part]), None)

@@ -10,7 +10,6 @@ _MIN_RATE = 10.0
 _SLOW_START_DOUBLING = 0.25
 _SECONDS_TO_DOUBLE_A_KNOWN_RATE = 4.0
 _SECONDS_TO_RECOVER = 10.0
-_RECENT = 2.0
 # Timers fire late, so a little of the unused time may be made up for.
 _MAX_CATCH_UP = 0.02
 
@@ -24,7 +23,7 @@ class Throttle(Gate):
     reason = "the API has asked for fewer calls"
 
     def __init__(self) -> None:
-        self._paused_at = self._resumes_at = self._next_at = self._accepted_at = -math.inf
+        self._paused_at = self._resumes_at = self._next_at = -math.inf
         self._known_rate: float | None = None
         self._accepted = 0
         self._pauses_in_vain = 0
@@ -39,7 +38,6 @@ class Throttle(Gate):
         self._next_at = max(self._next_at, self._resumes_at, now - _MAX_CATCH_UP) + 1 / self._rate(now)
 
     def accepted(self, now: float) -> None:
-        self._accepted_at = now
         self._accepted += now >= self._resumes_at
 
     def rejected(self, now: float, sent_at: float, retry_after: float | None) -> None:
@@ -51,9 +49,6 @@ class Throttle(Gate):
             self._paused_at, self._accepted = now, 0
             self._resumes_at = now + min(_FIRST_PAUSE * 2.0 ** max(self._pauses_in_vain - 1, 0), _MAX_PAUSE)
         self._resumes_at = max(self._resumes_at, now + (retry_after or 0))
-
-    def lets_others_through(self, now: float, since: float) -> bool:
-        return self._accepted_at >= min(since, now - _RECENT)
 
     def is_idle(self, now: float) -> bool:
         return now >= self._resumes_at + _SECONDS_TO_RECOVER

@@ -32,6 +32,7 @@ services:
     volumes:
       - ${FUNCTIONS_DIR:-./functions}:/etc/toolrelay/functions:ro
       - ${SECRETS_DIR:-./secrets}:/etc/toolrelay/secrets:ro
+      - /tmp # Large messages wait here, past the memory budget.
     deploy:
       replicas: ${WORKERS:-2}
     depends_on:

@@ -77,7 +77,10 @@ spec:
           volumeMounts:
             - {name: functions, mountPath: /etc/toolrelay/functions, readOnly: true}
             - {name: secrets, mountPath: /etc/toolrelay/secrets, readOnly: true}
+            - {name: tmp, mountPath: /tmp} # Large messages wait here, past the memory budget.
       volumes:
+        - name: tmp
+          emptyDir: {}
         - name: functions
           configMap:
             name: toolrelay-functions

@@ -13,7 +13,7 @@ from toolrelay.backends.http.auth.schemes import FLOWS
 from toolrelay.backends.http.spec import HttpSpec, Pagination
 from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
-from toolrelay.functions.options import CircuitBreaker, RateLimit, ResponseOptions
+from toolrelay.functions.options import CircuitBreaker, Concurrency, RateLimit, ResponseOptions
 from toolrelay.functions.spec import Parameter, keys_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -56,7 +56,7 @@ async def test_the_approval_example(api, tmp_path):
     assert [seen.json for seen in api.requests] == [{"order": "A7", "amount": 250}]
 
 
-@pytest.mark.parametrize("name", ["apis", "credentials"])
+@pytest.mark.parametrize("name", ["apis", "credentials", "waiting"])
 def test_every_function_on_a_page_is_valid(name):
     assert {tuple(checked(yaml_rs.loads(text)).errors) for text in blocks(f"docs/{name}.md", "yaml")} == {()}
 
@@ -64,10 +64,9 @@ def test_every_function_on_a_page_is_valid(name):
 def test_every_key_setting_and_outcome_is_in_the_manual():
     named = {
         "docs/functions.md": keys_of(HttpSpec) + keys_of(Parameter),
+        "docs/waiting.md": [key for keys in (RateLimit, Concurrency, CircuitBreaker) for key in keys_of(keys)],
         "docs/apis.md": [
-            key
-            for keys in (*[flow.spec_type for flow in FLOWS], ResponseOptions, Pagination, RateLimit, CircuitBreaker)
-            for key in keys_of(keys)
+            key for keys in (*[flow.spec_type for flow in FLOWS], ResponseOptions, Pagination) for key in keys_of(keys)
         ],
         "docs/commands.md": [name.upper() for name in Settings.model_fields],
         "docs/messages.md": list(Outcome),

@@ -77,11 +77,16 @@ async def test_a_worker_that_nobody_reads_answers_its_calls_its_probes_and_a_sig
         async with aiohttp.request("GET", f"http://127.0.0.1:{port}/{path}") as response:
             return response.status == status
 
+    async def has_no_consumer():
+        return not (await agent.channel.declare_queue(agent.queue, passive=True)).declaration_result.consumer_count
+
     try:
         await asyncio.to_thread(next, (line for line in reader if b"worker.ready" in line))
         await agent.publish([plain_call("f", id=f"call_{number}") for number in range(40)])
         assert (await agent.take()).outcome == ",".join(["ok"] * 40)
         assert await answers("healthz", 200)
+        await until(lambda: answers("readyz", 503))
+        await until(has_no_consumer)
         worker.send_signal(signal.SIGTERM)
         assert await asyncio.wait_for(worker.wait(), 30) == 0
     finally:

@@ -28,7 +28,7 @@ def describe(message: Delivery) -> dict[str, Any]:
     is_by_worker = headers.get(REASON, REPLAYED) != REPLAYED
     if is_by_worker:
         reason = headers[REASON]
-        outcome = headers.get("outcome") if destination else reason
+        outcome = headers.get("outcome") if destination else reason if reason == Outcome.INVALID_MESSAGE else None
     else:  # It may have been delivered, to workers that never answered.
         reason, outcome = _broker_reason(headers), None
     calls = []

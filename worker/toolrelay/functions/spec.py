@@ -180,7 +180,7 @@ class FunctionSpec(ToolSpec):
     """Only an active function is offered and run."""
 
     timeout: Seconds | None = None
-    """Seconds for the whole call, with its waits and retries. The default is the worker's, 30."""
+    """Seconds from the call's start to its end, with its retries. The default is the worker's, 30."""
     read_only: bool | None = None
     """It changes nothing, so it may run beside its neighbours. True by default for GET and HEAD."""
     idempotent: bool | None = None

@@ -37,7 +37,7 @@ class _Gauges(Collector):
         yield GaugeMetricFamily(
             "toolrelay_inactive_functions", "Functions that are off, have errors or lack a secret.", inactive
         )
-        breakers = GaugeMetricFamily("toolrelay_open_breakers", "Hosts whose breaker is open.", labels=("function",))
+        breakers = GaugeMetricFamily("toolrelay_open_breakers", "Breakers that are open.", labels=("function",))
         for function, count in Counter(executor.scheduling.limits.open_breakers()).items():
             breakers.add_metric((function,), count)
         yield breakers

@@ -51,7 +51,7 @@ class Backend(ABC):
 
     @abstractmethod
     def send(self, invocation: Invocation) -> Awaitable[CallResult]:
-        """Gives an `ok` result, or raises `CallFailed`, by `send_state.deadline`. Both are redacted.
+        """Gives an `ok` result, or raises `CallFailed` or `TimeoutError`, by `send_state.deadline`. All is redacted.
 
         The promise rests on two duties. Call `send_state.before_first_byte()` right before anything can take effect,
         with no `await` in between. Set `send_state.in_doubt` when it then cannot be known whether it did.

@@ -31,6 +31,7 @@ from toolrelay.telemetry.hooks import Hooks
 
 _NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED, Outcome.CANCELLED)
 _NO_LEDGER = nullcontext()
+_TIMED_OUT = CallFailed(Outcome.TIMEOUT, "The call did not finish in time.")
 
 
 class Executor:
@@ -164,6 +165,10 @@ class Executor:
         except CallFailed as failure:
             permit.call_ended(failure)
             return job.failed_result(failure)
+        except TimeoutError:
+            job.send_state.in_doubt |= job.send_state.requests_sent > 0
+            permit.call_ended(_TIMED_OUT)
+            return job.failed_result(_TIMED_OUT)
         except Exception as bug:
             job.send_state.in_doubt |= job.send_state.requests_sent > 0
             return job.failed_result(report_bug(bug))

@@ -82,4 +82,4 @@ class Target(Generic[SpecT, RequestT]):
 
     def fingerprint(self, values: Values) -> Any:
         """JSON that changes with what the call would do. An approval covers it. `values` holds no credential."""
-        return [self.spec.model_dump(mode="json", by_alias=True)[self.key], values]
+        return [self.spec.model_dump(mode="json", exclude=set(FunctionSpec.model_fields)), values]

@@ -74,6 +74,26 @@ def test_every_key_setting_and_outcome_is_in_the_manual():
     assert [(name, word) for name, words in named.items() for word in words if f"`{word}`" not in page(name)] == []
 
 
+def test_every_path_and_name_on_the_architecture_page_is_real():
+    package = ROOT / "worker" / "toolrelay"
+    sources = {path: path.read_text() for path in package.rglob("*.py")}
+    spans = set(re.findall(r"`([^`\n]+)`", page("docs/architecture.md")))
+    paths = {span for span in spans if re.fullmatch(r"[\w/]+(/|\.py)", span)}
+    assert [path for path in paths if not ((ROOT / path).exists() or any(package.rglob(path)))] == []
+
+    makefile = page("Makefile")
+    commands = {span for span in spans if span.startswith("make ")}
+    assert [command for command in commands if f"\n{command.removeprefix('make ')}:" not in makefile] == []
+
+    words = set(re.findall(r"\w+", "\n".join([makefile, *sources.values()])))
+    assert {word for span in spans - paths - commands for word in re.findall(r"\w+", span)} - words == set()
+
+    for span in spans:
+        if member := re.fullmatch(r"([A-Z]\w+)\.(\w+)", span):
+            homes = [text for text in sources.values() if re.search(rf"^class {member[1]}\b", text, re.MULTILINE)]
+            assert any(re.search(rf"(def |self\.){member[2]}\b", text) for text in homes), span
+
+
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     for source in PAGES:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", source.read_text()):

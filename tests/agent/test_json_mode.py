@@ -23,7 +23,7 @@ async def test_json_mode_works_without_the_word_in_the_request(model, provider):
 
 
 @every_model_api
-async def test_faults_go_back_to_the_model_and_only_the_valid_answer_is_kept(model, shop, provider):
+async def test_errors_go_back_to_the_model_and_only_the_valid_answer_is_kept(model, shop, provider):
     model.will(Say(calls=[("getProduct", {"id": 7})]), "", '{"cost": 4}', '{"price": 4}')
     answer = await chat("The price?", model=provider, client=shop, schema=PRICE, history=(history := []))
     assert answer.json() == {"price": 4}

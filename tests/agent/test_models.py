@@ -176,7 +176,7 @@ async def test_calls_with_no_number_no_id_or_the_same_id_stay_apart(model):
         (respond(body='{"choices": [], "content": [7]}'), "sent something that is no answer"),
     ],
 )
-async def test_a_servers_fault_is_one_line(model, provider, answer, cause):
+async def test_a_servers_error_is_one_line(model, provider, answer, cause):
     model.will(answer, answer, answer)
     with pytest.raises(ToolrelayError, match=rf"^The \w+ server at 127\.0\.0\.1:\d+ {cause}"):
         await chat("Hello", model=provider)

@@ -33,7 +33,7 @@ def test_openais_own_host_gets_responses_and_other_servers_chat_completions(monk
     assert find_model("openai:gpt-6.1-sol", ModelSettings()).format == format  # Nothing is sent.
 
 
-async def test_a_gateway_that_asks_for_responses_is_answered_with_the_cure(model, shop):
+async def test_a_gateway_that_asks_for_responses_is_answered_with_the_fix(model, shop):
     with pytest.raises(ToolrelayError, match="Name the model as openai-responses:NAME"):
         await chat("7?", model="openai:gpt-6.1-sol", client=shop)
 

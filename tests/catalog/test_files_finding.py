@@ -78,6 +78,6 @@ def test_a_pipe_is_refused_without_blocking(tmp_path):
         read_entries(pipe, [])
 
 
-def test_a_missing_root_is_named_with_the_cure(tmp_path):
+def test_a_missing_root_is_named_with_the_fix(tmp_path):
     with pytest.raises(ToolrelayError, match=r"absent: No such file.*Give the path"):
         find_files(tmp_path / "absent")

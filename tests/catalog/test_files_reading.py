@@ -136,7 +136,7 @@ def test_unknown_columns_and_big_cells_are_passed_on(read):
         ("csv", 'name,method\n"a,GET\n"b",GET\n', "Line 2: A quote"),
     ],
 )
-def test_a_fault_is_named_with_its_line_and_cure(read, suffix, content, message):
+def test_an_error_is_named_with_its_line_and_fix(read, suffix, content, message):
     with pytest.raises(ToolrelayError, match=message):
         read(suffix, content)
 
@@ -146,9 +146,9 @@ def test_a_fault_is_named_with_its_line_and_cure(read, suffix, content, message)
     [("json", '{"key": "hunter2" "b"}'), ("yaml", "key: hunter2: b"), ("yaml", "key: !!int hunter2")],
 )
 def test_a_message_does_not_quote_values(read, suffix, text):
-    with pytest.raises(ToolrelayError) as fault:
+    with pytest.raises(ToolrelayError) as error:
         read(suffix, text)
-    assert "hunter2" not in str(fault.value)
+    assert "hunter2" not in str(error.value)
 
 
 def test_a_file_over_16_mib_is_refused(read):

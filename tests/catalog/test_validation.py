@@ -177,7 +177,7 @@ def test_a_secret_pattern_that_covers_another_functions_secret_is_a_warning():
     assert "KEY_ADMIN, a secret of admin" in warnings_of(
         picking, post(parameter("k", secret="KEY_ADMIN"), name="admin")
     )
-    assert warnings_of(picking, picking | {"name": "twin"}) == ""
+    assert warnings_of(picking, picking | {"name": "duplicate"}) == ""
 
 
 def test_a_repeated_name_stops_all_its_holders_and_a_broken_file_stops_nothing(tmp_path):

@@ -19,7 +19,7 @@ from toolrelay.local.process import free_port
 URL = "https://x.example"
 
 
-async def test_check_shows_the_file_the_function_the_fault_and_the_cure(tmp_path):
+async def test_check_shows_the_file_the_function_the_error_and_the_fix(tmp_path):
     write_functions(
         tmp_path, [function("good", URL, parameter("spare")), function("bad", URL + "/{{id\x1b}}")], "a.json"
     )

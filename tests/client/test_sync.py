@@ -54,8 +54,8 @@ relay.open().call("add")
 if not os.fork():
     try:
         relay.call("add")
-    except ToolrelayError as fault:
-        print(fault, flush=True)
+    except ToolrelayError as error:
+        print(error, flush=True)
     with relay:
         gc.collect()
         print(relay.call("add").outcome, flush=True)

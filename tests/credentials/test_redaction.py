@@ -269,6 +269,6 @@ async def test_queries_see_the_body_as_sent_and_their_result_is_redacted(api, in
         {"select": "abs(stage)"},
     ]
     relay = await in_process(*(function(f"f{at}", url, response=each) for at, each in enumerate(readings)))
-    selected, number, reported, unfit = await relay.turn(*((f"f{at}", {}) for at in range(len(readings))))
+    selected, number, reported, mismatched = await relay.turn(*((f"f{at}", {}) for at in range(len(readings))))
     assert (selected.json, number.json, reported.error["body"]) == ([True, "[redacted]"], None, "[redacted]")
-    assert unfit.outcome == "bad_response" and "production" not in unfit.content
+    assert mismatched.outcome == "bad_response" and "production" not in mismatched.content

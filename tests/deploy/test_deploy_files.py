@@ -108,7 +108,7 @@ def test_the_unit_waits_for_a_stop_and_is_not_root():
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is not on the PATH")
-def test_systemd_finds_no_fault_in_the_unit(tmp_path):
+def test_systemd_finds_no_error_in_the_unit(tmp_path):
     text = (DEPLOY / "toolrelay@.service").read_text().replace("/opt/toolrelay/bin/toolrelay", sys.executable)
     (unit := tmp_path / "toolrelay@8081.service").write_text(text)
     done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)

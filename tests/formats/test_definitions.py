@@ -238,10 +238,10 @@ def test_strict_tools_beyond_what_one_request_takes_are_named_and_not_strict(for
     optionals = {1: 20, 2: 5, 3: 4}
     tools, notes = define(format, *(taking(numbered(optionals.get(at, 0)), f"f{at}") for at in range(23)))
     assert [at for at, (_, is_strict) in enumerate(schemas_and_flags(tools)) if not is_strict] == [2, 21, 22]
-    cure = "in a request. Pick fewer functions with `only`. These are not strict:"
+    fix = "in a request. Pick fewer functions with `only`. These are not strict:"
     assert notes == [
-        f"{format} takes 24 optional parameters {cure} f2.",
-        f"{format} takes 20 strict tools {cure} f21, f22.",
+        f"{format} takes 24 optional parameters {fix} f2.",
+        f"{format} takes 20 strict tools {fix} f21, f22.",
     ]
 
 

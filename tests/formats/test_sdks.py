@@ -84,7 +84,7 @@ def test_geminis_sdk_gets_the_bytes_of_an_image():
     assert part.function_response.parts[0].inline_data.data == PICTURE
 
 
-FAULTS = (AssertionError, ValueError, ParamValidationError)
+ERRORS = (AssertionError, ValueError, ParamValidationError)
 
 
 @pytest.mark.parametrize(
@@ -102,23 +102,23 @@ FAULTS = (AssertionError, ValueError, ParamValidationError)
         ("bedrock", "call_0", "call 0"),
     ],
 )
-def test_the_judges_of_replies_see_faults(format, right, wrong):
+def test_the_judges_of_replies_see_errors(format, right, wrong):
     reply = json.dumps(answer(whole_turn(format, *["call_0"] * len(RESULTS)), *RESULTS))
-    with pytest.raises(FAULTS):
+    with pytest.raises(ERRORS):
         judges.judge_reply(format, json.loads(reply.replace(right, wrong)), is_single=False)
 
 
 @pytest.mark.parametrize("format", [*STRICT_FORMATS, "mcp"])
-def test_the_judges_of_definitions_see_faults(format):
+def test_the_judges_of_definitions_see_errors(format):
     tools, _ = define(format, taking({"a": {"type": "string"}}))
     judges.judge_tools(format, tools)
-    with pytest.raises(FAULTS):
+    with pytest.raises(ERRORS):
         judges.judge_tools(format, json.loads(json.dumps(tools).replace('"description"', '"summary"')))
 
 
 @pytest.mark.parametrize("format", ["openai", "anthropic"])
 @pytest.mark.parametrize("inner", [{"type": "object", "properties": {}}, {}, {"type": "string", "maxLength": 3}])
-def test_the_judges_of_strict_schemas_see_faults(format, inner):
+def test_the_judges_of_strict_schemas_see_errors(format, inner):
     schema = {"type": "object", "properties": {"a": inner}, "required": ["a"], "additionalProperties": False}
-    with pytest.raises(FAULTS):
+    with pytest.raises(ERRORS):
         judges.judge_strict(format, schema)

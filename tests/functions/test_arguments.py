@@ -118,7 +118,7 @@ def test_a_limit_is_compared_exactly():
         priced('{"p": 0.0099999999999999999999999}')
 
 
-def test_a_huge_argument_is_refused_whether_its_faults_come_first_or_last():
+def test_a_huge_argument_is_refused_whether_its_errors_come_first_or_last():
     with pytest.raises(CallFailed, match=r"'lines\[0\].n' is required"):
         render({"lines": [{}] * 100_000})
     with pytest.raises(CallFailed, match="'lines' does not fit its schema"):

@@ -50,7 +50,7 @@ async def test_operations_become_tools_whose_requests_fit_the_document(
     relay = await in_process(*(_asking(token_url, function.source) for function in functions))
     core = source.with_openapi_core(api.url) if name in OPENAPI_CORE_READS else lambda *_: None
     routes = {function_name(each["operationId"]): route for (_, route), (_, each) in source.operations.items()}
-    faults = {}
+    errors = {}
     for function in functions:
         for share in OPTIONAL_SHARES:
             schema, sends_json = schemas[function.name], "Content-Type" not in function.target.headers
@@ -61,11 +61,11 @@ async def test_operations_become_tools_whose_requests_fit_the_document(
                 assert answer.outcome == "ok", answer.content
                 source.judge(routes[function.name], arguments, api.requests[-1])
                 core(routes[function.name], api.requests[-1])
-            except Exception as fault:
-                faults[function.name] = repr(fault.__cause__ or fault)[:300]
-    fitting = len(functions) - len(faults)
-    print(f"\n{name}: of {OPERATIONS[name]}, {len(functions)} are valid and {fitting} fit", *faults.items(), sep="\n")
-    assert fitting >= 0.99 * OPERATIONS[name], faults
+            except Exception as error:
+                errors[function.name] = repr(error.__cause__ or error)[:300]
+    fitting = len(functions) - len(errors)
+    print(f"\n{name}: of {OPERATIONS[name]}, {len(functions)} are valid and {fitting} fit", *errors.items(), sep="\n")
+    assert fitting >= 0.99 * OPERATIONS[name], errors
 
 
 def _asking(token_url, keys):

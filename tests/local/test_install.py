@@ -48,7 +48,7 @@ def test_an_interrupted_install_is_done_again(tmp_path, downloads):
     assert (prefix / "bin" / "server").read_text() == ""
 
 
-def test_without_a_network_the_error_names_both_cures(tmp_path, monkeypatch):
+def test_without_a_network_the_error_names_both_fixes(tmp_path, monkeypatch):
     for variable in ("PATH", "HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(variable, str(tmp_path))
     for variable in ("NO_PROXY", "no_proxy", "https_proxy"):

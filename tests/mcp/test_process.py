@@ -66,8 +66,8 @@ def test_beyond_loopback_any_host_is_taken_but_no_further_origin():
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp_types", None)
-    fault = CliRunner().invoke(app, ["mcp"]).exception
-    assert (type(fault), "pip install 'toolrelay[mcp]'" in str(fault)) == (ToolrelayError, True)
+    error = CliRunner().invoke(app, ["mcp"]).exception
+    assert (type(error), "pip install 'toolrelay[mcp]'" in str(error)) == (ToolrelayError, True)
 
 
 async def test_a_busy_port_is_one_line(folder):

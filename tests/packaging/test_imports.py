@@ -45,7 +45,7 @@ async def test_nor_do_its_calls_through_workers(api, broker, queue, start_worker
 
 
 @pytest.mark.parametrize("command", ["dev", "demo"])
-def test_without_the_installer_a_private_broker_is_refused_with_the_cures(tmp_path, command):
+def test_without_the_installer_a_private_broker_is_refused_with_the_fixes(tmp_path, command):
     variables = environment(FUNCTIONS=write_functions(tmp_path, [function("f", "http://127.0.0.1")]))
     variables |= dict.fromkeys(("PATH", "HOME", "XDG_CACHE_HOME"), str(tmp_path))
     line = [sys.executable, "-c", WITHOUT_THE_INSTALLER, command]

@@ -46,15 +46,15 @@ WAYS = {
 
 @pytest.mark.parametrize("way", WAYS)
 async def test_past_the_budget_bodies_are_read_one_by_one_and_all_are_answered(api, in_process, monkeypatch, way):
-    in_hand, most, run_in_helper = set(), [], reader.run_in_helper
+    held, most, run_in_helper = set(), [], reader.run_in_helper
 
     async def counted(step, response, *arguments):
-        in_hand.add(id(response))
-        most.append(len(in_hand))
+        held.add(id(response))
+        most.append(len(held))
         try:
             return await run_in_helper(step, response, *arguments)
         finally:
-            in_hand.remove(id(response))
+            held.remove(id(response))
 
     monkeypatch.setattr(reader, "run_in_helper", counted)
     answer, keys = WAYS[way]

@@ -42,15 +42,15 @@ async def test_any_result_of_a_sent_write_is_stored_whole(api, start, message, a
     assert len(api.requests) == 1
 
 
-async def test_twins_wait_for_the_claim_and_never_take_it_over(api, start, message):
+async def test_duplicates_wait_for_the_claim_and_never_take_it_over(api, start, message):
     release = asyncio.Event()
     api.on("/x", held_until(release))
     patient, hasty = await start(), await start(timeout=0.2)
-    twins = asyncio.gather(*(patient.call(**message) for _ in range(20)))
+    duplicates = asyncio.gather(*(patient.call(**message) for _ in range(20)))
     await until(lambda: api.requests)
     assert (await hasty.call(**message)).outcome == "outcome_unknown"
     release.set()
-    assert ({answer.outcome for answer in await twins}, len(api.requests)) == ({"ok"}, 1)
+    assert ({answer.outcome for answer in await duplicates}, len(api.requests)) == ({"ok"}, 1)
 
 
 async def test_a_claim_is_released_if_nothing_was_sent(api, start, message):

@@ -1,4 +1,4 @@
-"""Judges a request by its source document, with none of the importer's code. Each check raises on a fault."""
+"""Judges a request by its source document, with none of the importer's code. Each check raises on an error."""
 
 import base64
 import io

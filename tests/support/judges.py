@@ -1,4 +1,4 @@
-"""The official SDKs' types, made to judge in earnest. Each raises if it finds a fault."""
+"""The official SDKs' types, made to judge in earnest. Each raises if it finds an error."""
 
 import copy
 import json

@@ -20,14 +20,14 @@ def test_a_cancel_needs_the_id_and_the_actor_and_spares_a_later_sending():
         {"actor": Actor("acme")},
         {},
     ]
-    in_hand = [tracked(cancellations, **keys) for keys in messages]
+    held = [tracked(cancellations, **keys) for keys in messages]
     cancellations.cancel("m", ada, 100)
     delivered_later = [tracked(cancellations, **keys) for keys in messages]
-    for envelopes in (in_hand, delivered_later):
+    for envelopes in (held, delivered_later):
         assert [each.is_cancelled for each in envelopes] == [True] * 3 + [False] * 5
 
 
-def test_a_cancel_with_no_time_takes_all_in_hand_and_then_counts_from_its_arrival():
+def test_a_cancel_with_no_time_takes_all_tracked_and_then_counts_from_its_arrival():
     cancellations, before = Cancellations(), unix_microseconds()
     from_a_fast_clock = tracked(cancellations, sent_at=before + 10**9)
     cancellations.cancel("m", NO_ACTOR, None)

@@ -20,7 +20,7 @@ from toolrelay.local.rabbitmq import RabbitMQ
 from toolrelay.worker.pressure import Load, Pressure
 
 CONCURRENCY = 16
-MOST_HELD = 20
+MAX_HELD = 20
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ async def test_a_backlog_to_a_hung_api_is_parked_and_runs_once_when_it_is_back(
     await fill(agent, 300)
     assert (await agent.ask(plain_call("healthy"))).outcome == "ok"
     assert len(other_api.requests) == CONCURRENCY
-    await until_parked(broker.url, agent, 300 - MOST_HELD)
+    await until_parked(broker.url, agent, 300 - MAX_HELD)
     release.set()
     assert (await outcomes(agent, 300), sent_once(other_api)) == ({"ok": 300}, True)
 
@@ -90,7 +90,7 @@ async def test_one_flow_alone_gets_the_whole_worker_back_from_the_waiting_queues
 ):
     await start_worker(*functions, CONCURRENCY=CONCURRENCY)
     await fill(agent, 100)
-    await until_parked(broker.url, agent, 100 - MOST_HELD)
+    await until_parked(broker.url, agent, 100 - MAX_HELD)
     other_api.on("/slow", held_until(asyncio.Event()))
     release.set()
     await until(lambda: len(other_api.requests) == 2 * CONCURRENCY)
@@ -106,7 +106,7 @@ async def test_a_crash_costs_at_most_a_quarter_more_than_the_concurrency(
     release.set()
     await start_worker(*functions, CONCURRENCY=CONCURRENCY)
     counts = await outcomes(agent, 200)
-    assert (CONCURRENCY <= counts["outcome_unknown"] <= MOST_HELD, sent_once(other_api)) == (True, True)
+    assert (CONCURRENCY <= counts["outcome_unknown"] <= MAX_HELD, sent_once(other_api)) == (True, True)
     assert counts["ok"] == 200 - counts["outcome_unknown"]
 
 
@@ -123,7 +123,7 @@ async def test_a_parked_message_keeps_its_key_its_deadline_and_its_doubt(broker,
     replayed = headers | {"x-toolrelay-reason": "replayed"}
     await agent.publish(turn, headers=replayed, message_id="m", correlation_id="replayed")
     await fill(agent, 20, "keyed", headers=headers)
-    await until_parked(broker.url, agent, 82 - MOST_HELD)
+    await until_parked(broker.url, agent, 82 - MAX_HELD)
     await until(lambda: time.time() * 1000 > hasty["deadline"])
     release.set()
     replies = {reply.message.correlation_id: reply.outcome for reply in [await agent.take() for _ in range(82)]}
@@ -166,7 +166,7 @@ async def test_a_waiting_queue_that_is_deleted_loses_no_later_message(
 ):
     await start_worker(*functions, CONCURRENCY=CONCURRENCY)
     await fill(agent, 60)
-    await until_parked(broker.url, agent, 60 - MOST_HELD)
+    await until_parked(broker.url, agent, 60 - MAX_HELD)
     deleted = [await agent.channel.queue_delete(name) for name in topology.Queues(agent.queue).waiting]
     await fill(agent, 60)
     assert (await agent.ask(plain_call("healthy"))).outcome == "ok"
@@ -181,7 +181,7 @@ async def test_a_commit_that_a_cut_connection_left_unconfirmed_is_no_dead_messag
     async with open_relay(broker.url) as network:
         worker = await start_worker(*functions, AMQP_URL=network.url, CONCURRENCY=CONCURRENCY)
         await fill(agent, 40)
-        await until_parked(broker.url, agent, 40 - MOST_HELD)
+        await until_parked(broker.url, agent, 40 - MAX_HELD)
         network.stall_on = b"the last one"
         await agent.publish(plain_call("slow", {"n": 100}, "the last one"))
         await asyncio.gather(*(agent.publish(plain_call("slow", {"n": 101 + number})) for number in range(4)))
@@ -203,7 +203,7 @@ async def test_a_commit_that_the_brokers_crash_left_unconfirmed_is_kept_in_the_d
             worker = await start_worker(*functions, AMQP_URL=network.url, CONCURRENCY=CONCURRENCY)
             async with open_agent(node.url, queue) as agent:
                 await fill(agent, 40)
-                await until_parked(node.url, agent, 40 - MOST_HELD)
+                await until_parked(node.url, agent, 40 - MAX_HELD)
                 await asyncio.to_thread(node.save_declarations)
                 network.stall_on = b"the last one"
                 await asyncio.gather(*(agent.publish(plain_call("slow", {}, "the last one")) for _ in range(5)))
@@ -224,7 +224,7 @@ async def test_a_worker_that_may_not_declare_waiting_queues_refuses_past_its_bou
     worker = await start_worker(limited, function("healthy", api.url), AMQP_URL=url, CONCURRENCY=CONCURRENCY)
     await fill(agent, 100, "f")
     await agent.publish(plain_call("healthy"))
-    counts = await outcomes(agent, 101 - MOST_HELD)
+    counts = await outcomes(agent, 101 - MAX_HELD)
     await until(lambda: "healthy" in [line["function"] for line in worker.events("call.finished")])
     assert (counts.keys(), len(worker.events("topology.degraded"))) == ({"ok", "rate_limited"}, 1)
 
@@ -261,7 +261,7 @@ async def test_the_documented_permissions_are_enough_for_parking(broker, agent, 
     url = str(URL(broker.url).with_user(user).with_password("password"))
     worker = await start_worker(*functions, AMQP_URL=url, CONCURRENCY=CONCURRENCY)
     await fill(agent, 60)
-    await until_parked(broker.url, agent, 60 - MOST_HELD)
+    await until_parked(broker.url, agent, 60 - MAX_HELD)
     release.set()
     assert (await outcomes(agent, 60), await worker.stop()) == ({"ok": 60}, 0)
     assert [line for line in worker.lines if line["level"] != "info"] == []

@@ -30,22 +30,22 @@ class Scenario(StrEnum):
 def main(
     seed: Annotated[int, typer.Option(help="Fixes the calls and the order of the faults")] = 1,
     size: Annotated[int, typer.Option(min=1, help="Calls in each scenario")] = 20_000,
-    faults: Annotated[int, typer.Option(min=1, help="RenderErrors in each scenario")] = 50,
+    faults: Annotated[int, typer.Option(min=1, help="Faults in each scenario")] = 50,
     scenario: Annotated[list[Scenario] | None, typer.Option(help="May be repeated. Default: all")] = None,
 ):
     """Strike workers and brokers under load, then compare the API's own record with the replies."""
     logging.getLogger("aiormq").setLevel(logging.CRITICAL)
     planned = schedule(seed, faults)
     kinds = Counter(fault.__name__.replace("_", " ") for fault in planned)
-    print(f"Seed {seed}. RenderErrors: {', '.join(f'{kind} ({count})' for kind, count in kinds.most_common())}.")
+    print(f"Seed {seed}. Faults: {', '.join(f'{kind} ({count})' for kind, count in kinds.most_common())}.")
     columns, breaches = {}, []
     for each in scenario or Scenario:
         print(f"Running {each}…", file=sys.stderr)
         began = time.monotonic()
-        history, complaints = _play(each, seed=seed, size=size, faults=planned)
+        history, errors = _play(each, seed=seed, size=size, faults=planned)
         verdict = check(history)
         columns[each] = _figures(verdict) | {"Seconds": f"{time.monotonic() - began:.0f}"}
-        breaches += [f"{each}: {breach}" for breach in verdict.breaches() + complaints]
+        breaches += [f"{each}: {breach}" for breach in verdict.breaches() + errors]
     table = Table("", *columns, box=box.MARKDOWN)
     for row in next(iter(columns.values())):
         table.add_row(row, *[column[row] for column in columns.values()])

@@ -10,7 +10,7 @@ from tests.support.relay import open_relay
 
 WORKERS = 3
 
-_SECONDS_TO_RECOVER = 90
+_RECOVERY_SECONDS = 90
 _CHANGES_OF_STATE = ("worker.ready", "broker.lost", "consumer.cancelled")
 _BUGS = ("call.bug", "message.bug", "library.error")
 
@@ -21,21 +21,21 @@ class Fleet:
     def __init__(self, nodes, relays, variables):
         self._nodes, self._relays, self._variables = nodes, relays, variables
         self._workers = {}
-        self.complaints = []
+        self.errors = []
 
     async def start(self, at):
         self._workers[at] = WorkerProcess(await launch("run", AMQP_URL=self._relays[at].url, **self._variables))
-        await self._workers[at].logged("worker.ready", seconds=_SECONDS_TO_RECOVER)
+        await self._workers[at].logged("worker.ready", seconds=_RECOVERY_SECONDS)
 
     async def recovered(self):
-        await until(lambda: all(map(_is_consuming, self._workers.values())), _SECONDS_TO_RECOVER)
+        await until(lambda: all(map(_is_consuming, self._workers.values())), _RECOVERY_SECONDS)
 
     async def end(self, at, number, expected_status):
         worker = self._workers[at]
         worker.signal(number)
         if (status := await worker.ended()) != expected_status or worker.errors:
-            self.complaints.append(f"a worker ended with status {status}: {worker.errors[-2000:]}")
-        self.complaints += [f"a worker logged {line}" for line in worker.lines if line["event"] in _BUGS]
+            self.errors.append(f"a worker ended with status {status}: {worker.errors[-2000:]}")
+        self.errors += [f"a worker logged {line}" for line in worker.lines if line["event"] in _BUGS]
         del self._workers[at]
 
     async def end_all(self, number, expected_status):

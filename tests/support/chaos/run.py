@@ -12,7 +12,7 @@ from tests.support.chaos.agents import Agents
 from tests.support.chaos.fleet import WORKERS, Fleet, open_fleet
 from tests.support.chaos.history import FIRST_VERSION, History, Kind, Request, workload
 
-_SECONDS_FOR_A_SLICE = 120
+_SLICE_TIMEOUT = 120
 # Neither hands a message back, so neither excuses an `outcome_unknown`.
 _HARMLESS = (Fleet.restart_worker, Fleet.pause_worker)
 _ROUND = (
@@ -45,14 +45,14 @@ async def run(nodes, folder, *, seed, size, faults, **variables):
             crowd = tasks.create_task(agents.run())
             try:
                 for number, fault in enumerate(faults):
-                    async with asyncio.timeout(_SECONDS_FOR_A_SLICE):
+                    async with asyncio.timeout(_SLICE_TIMEOUT):
                         await _strike(fault, history.messages[number :: len(faults)], fleet, agents, history, chance)
                 await fleet.end_all(signal.SIGTERM, 0)
                 await _until_quiet(history)
             except (TimeoutError, AssertionError) as cause:
-                fleet.complaints.append(f"stuck after fault {number + 1}, {fault.__name__}: {cause!r}")
+                fleet.errors.append(f"stuck after fault {number + 1}, {fault.__name__}: {cause!r}")
             crowd.cancel()
-    return history, fleet.complaints
+    return history, fleet.errors
 
 
 async def _strike(fault, messages, fleet, agents, history, chance):

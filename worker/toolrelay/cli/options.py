@@ -18,7 +18,7 @@ _FLAGS = {
     "functions": ("PATH", "The catalog: a file or a folder. Default: functions"),
     "queue": ("NAME", "The call queue. Default: tool_calls"),
     "concurrency": ("N", "Messages held and running at once. Default: 256"),
-    "memory": ("MIB", "For the messages and responses in hand. Past it, calls wait. Default: 256"),
+    "memory": ("MIB", "For the messages and responses being held. Past it, calls wait. Default: 256"),
     "timeout": ("SECONDS", "For a call whose function sets none. Default: 30"),
     "on_error": ("Handle|Ignore", "For functions that say Default. Default: Handle"),
     "log_level": ("Release|Debug|Detailed", "For functions that say Default. Default: Debug in a worker, else Release"),

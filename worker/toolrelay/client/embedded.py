@@ -59,7 +59,7 @@ class EmbeddedRoute:
         return make_reply(turn, results)
 
     async def cancel(self, message_id: str, envelope: Envelope) -> None:
-        self._executor.cancellations.cancel_in_hand(message_id, envelope.actor)
+        self._executor.cancellations.cancel_tracked(message_id, envelope.actor)
 
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
         listed = await asyncio.to_thread(define_tools, self._executor.offered(*envelope.filters), format, strict=strict)

@@ -22,37 +22,37 @@ def unix_microseconds() -> int:
 
 
 class Cancellations:
-    """The messages in hand, and the recent cancels, which also apply to messages that are still in a queue.
+    """The messages in progress, and the recent cancels, which also apply to messages that are still in a queue.
 
     A cancel needs the message's id and actor, and spares a message that says it was sent after the cancel.
     """
 
     def __init__(self) -> None:
-        self._in_hand: dict[_Key, dict[int, Envelope]] = {}
+        self._tracked: dict[_Key, dict[int, Envelope]] = {}
         self._remembered: OrderedDict[_Key, _Remembered] = OrderedDict()  # the oldest first
 
     def track(self, envelope: Envelope) -> None:
         """Cancels the envelope now if its cancel came first, or else when one comes before `untrack`."""
         if envelope.message_id:
             key = envelope.message_id, envelope.actor
-            self._in_hand.setdefault(key, {})[id(envelope)] = envelope
+            self._tracked.setdefault(key, {})[id(envelope)] = envelope
             if (cancel := self._remembered.get(key)) and cancel.expires > time.monotonic():
                 _cancel_unless_later(envelope, cancel.sent_at)
 
     def untrack(self, envelope: Envelope) -> None:
         if envelope.message_id:
             key = envelope.message_id, envelope.actor
-            del self._in_hand[key][id(envelope)]
-            if not self._in_hand[key]:
-                del self._in_hand[key]
+            del self._tracked[key][id(envelope)]
+            if not self._tracked[key]:
+                del self._tracked[key]
 
-    def cancel_in_hand(self, message_id: str, actor: Actor, sent_at: int | None = None) -> None:
-        for envelope in list(self._in_hand.get((message_id, actor), {}).values()):
+    def cancel_tracked(self, message_id: str, actor: Actor, sent_at: int | None = None) -> None:
+        for envelope in list(self._tracked.get((message_id, actor), {}).values()):
             _cancel_unless_later(envelope, sent_at)
 
     def cancel(self, message_id: str, actor: Actor, sent_at: int | None) -> None:
         """Also remembers it. A cancel that does not say when it was sent counts from now."""
-        self.cancel_in_hand(message_id, actor, sent_at)
+        self.cancel_tracked(message_id, actor, sent_at)
         now, remembered = time.monotonic(), self._remembered
         while remembered and next(iter(remembered.values())).expires <= now:
             remembered.popitem(last=False)

@@ -1,4 +1,4 @@
-"""The bound on the bytes of responses in hand."""
+"""The bound on the bytes of responses held in memory."""
 
 import asyncio
 import heapq

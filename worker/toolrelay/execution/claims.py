@@ -36,7 +36,7 @@ class _Write:
 
 
 class Claims:
-    """The writes in hand that the ledger covers."""
+    """The writes in progress that the ledger covers."""
 
     def __init__(self, connection: ValkeyConnection) -> None:
         self._connection = connection

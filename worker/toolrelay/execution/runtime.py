@@ -19,10 +19,10 @@ from toolrelay.stores.valkey import ValkeyConnection
 from toolrelay.telemetry import tracing
 
 _MANY_FUNCTIONS = 500
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_INTERVAL = 0.5
 # Looking at many files takes CPU from the calls, so it is done as seldom as a reload within 2 s allows.
-_SECONDS_BETWEEN_LOOKS_AT_MANY = 1.3
-_SECONDS_TO_SETTLE = 0.1
+_LARGE_CATALOG_POLL_INTERVAL = 1.3
+_SETTLE_DELAY = 0.1
 
 
 @asynccontextmanager
@@ -46,7 +46,7 @@ async def watch_catalog(executor: Executor) -> None:
     last_error = None
     while True:
         is_large = len(executor.catalog.current.entries) > _MANY_FUNCTIONS
-        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS_AT_MANY if is_large else _SECONDS_BETWEEN_LOOKS)
+        await asyncio.sleep(_LARGE_CATALOG_POLL_INTERVAL if is_large else _POLL_INTERVAL)
         try:
             if executor.settings.secrets_dir:
                 await asyncio.to_thread(executor.secrets.refresh)
@@ -63,7 +63,7 @@ async def _reload(folder: CatalogFolder) -> bool:
     if not folder.needs_loading(found):
         return False
     # An editor empties a file before it writes it, and that moment must not switch functions off.
-    await asyncio.sleep(_SECONDS_TO_SETTLE)
+    await asyncio.sleep(_SETTLE_DELAY)
     await asyncio.to_thread(lambda: folder.load(folder.settled(found)))
     return True
 

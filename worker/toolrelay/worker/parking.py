@@ -103,10 +103,10 @@ class Parking:
                     await self._declare_if_needed()
                     await self._poll()
             with suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_INTERVAL if self._is_astir() else _IDLE_POLL_INTERVAL):
+                async with asyncio.timeout(_POLL_INTERVAL if self._is_active() else _IDLE_POLL_INTERVAL):
                     await self._wake.wait()
 
-    def _is_astir(self) -> bool:
+    def _is_active(self) -> bool:
         return self.has_backlog or time.monotonic() - self._hinted_at < _HINT_SECONDS
 
     async def _declare_if_needed(self) -> None:

@@ -19,7 +19,7 @@ from toolrelay.amqp.transactions import Transactions
 from toolrelay.core import logs
 
 _MARKER_INTERVAL = 300
-_SECONDS_AFTER_A_REFUSAL = 300
+_REFUSAL_RETRY_INTERVAL = 300
 _UNCONFIRMED = "The broker failed while this message was being parked. It may have been answered all the same."
 
 
@@ -43,7 +43,7 @@ class ParkingRecord:
         return self.may_take and time.monotonic() >= self._refused_until
 
     def forbid(self, cause: str) -> None:
-        self._refused_until = time.monotonic() + _SECONDS_AFTER_A_REFUSAL
+        self._refused_until = time.monotonic() + _REFUSAL_RETRY_INTERVAL
         if not self._has_warned:
             self._has_warned = True
             note = "Calls wait in memory, and past a bound they are rate_limited. See docs/deploying.md."

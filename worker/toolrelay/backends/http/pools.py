@@ -10,7 +10,7 @@ from toolrelay.core.tls import verifying_context
 
 # A write on a connection that the server is just closing cannot be told from one that it ran. No common server
 # closes an idle connection within a second.
-_IDLE_SECONDS_FOR_WRITES = 1.0
+_WRITE_IDLE_SECONDS = 1.0
 _IDLE_SECONDS = 15.0
 
 
@@ -30,7 +30,7 @@ class Pools:
             pool = self._pools[must_be_public, for_writes] = TCPConnector(
                 ssl=self._ssl,
                 limit=0,  # The worker's concurrency is the limit. Waiting here would only eat the timeout.
-                keepalive_timeout=_IDLE_SECONDS_FOR_WRITES if for_writes else _IDLE_SECONDS,
+                keepalive_timeout=_WRITE_IDLE_SECONDS if for_writes else _IDLE_SECONDS,
                 socket_factory=_socket_to_public_address if must_be_public else None,
             )
         return pool

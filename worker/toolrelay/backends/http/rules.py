@@ -1,4 +1,4 @@
-"""The errors and warnings that span the keys of an HTTP function, each with cause and cure."""
+"""The errors and warnings that span the keys of an HTTP function, each with the cause and the fix."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -125,8 +125,8 @@ def _unused_parameters(function: HttpFunction) -> Iterator[str]:
     for name in function.parameters:
         if name not in used:
             sends_none = target.spec.body and not target.body
-            cure = f"A {target.spec.method} sends no body" if sends_none else f"Put {{{{{name}}}}} in the request"
-            yield f"parameter '{name}' is never used. {cure}; or remove it."
+            fix = f"A {target.spec.method} sends no body" if sends_none else f"Put {{{{{name}}}}} in the request"
+            yield f"parameter '{name}' is never used. {fix}; or remove it."
 
 
 def _credentials_from_the_model(function: HttpFunction) -> Iterator[str]:

@@ -9,7 +9,7 @@ BLIP_SECONDS = 10.0
 
 _MIN_PROBE_INTERVAL = 0.1
 _MAX_PROBE_INTERVAL = 1.0
-_SECONDS_TO_FORGET = 3600.0
+_EXPIRY_SECONDS = 3600.0
 
 
 class Breaker(Gate):
@@ -50,7 +50,7 @@ class Breaker(Gate):
             self._next_probe_at = now + (min(quickly, self._cooldown) if self.is_blip(now) else self._cooldown)
 
     def is_idle(self, now: float) -> bool:
-        return now - self._failed_at > _SECONDS_TO_FORGET
+        return now - self._failed_at > _EXPIRY_SECONDS
 
     def refusal(self, seconds: float) -> CallFailed:
         message = f"This call was not sent: the API keeps failing. Try again in {self._cooldown:g} s."

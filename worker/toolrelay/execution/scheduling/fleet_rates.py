@@ -14,7 +14,7 @@ from toolrelay.functions.options import RateLimit
 from toolrelay.stores.valkey import client_options
 
 _TIMEOUT = 1.0
-_SECONDS_WITHOUT_LEDGER = 5.0
+_LEDGER_RETRY_INTERVAL = 5.0
 _MIN_WAIT = 0.002
 
 
@@ -31,7 +31,7 @@ class FleetRates:
             with suppress(OSError, *self._storage.base_exceptions):
                 async with asyncio.timeout(_TIMEOUT):
                     return await self._take(self._key(route, limit), limit.requests, math.ceil(limit.per))
-            self._down_until = time.monotonic() + _SECONDS_WITHOUT_LEDGER
+            self._down_until = time.monotonic() + _LEDGER_RETRY_INTERVAL
         return 0
 
     async def close(self) -> None:

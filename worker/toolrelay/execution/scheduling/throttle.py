@@ -8,8 +8,8 @@ _FIRST_PAUSE = 0.1
 _MAX_PAUSE = 5.0
 _MIN_RATE = 10.0
 _SLOW_START_DOUBLING = 0.25
-_SECONDS_TO_DOUBLE_A_KNOWN_RATE = 4.0
-_SECONDS_TO_RECOVER = 10.0
+_DOUBLING_SECONDS = 4.0
+_RECOVERY_SECONDS = 10.0
 # Timers fire late, so a little of the unused time may be made up for.
 _MAX_CATCH_UP = 0.02
 
@@ -43,7 +43,7 @@ class Throttle(Gate):
     def rejected(self, now: float, sent_at: float, retry_after: float | None) -> None:
         if sent_at >= self._paused_at and now >= self._resumes_at:  # Else it was on its way when the pause began.
             elapsed = now - self._resumes_at
-            if self._accepted and elapsed < _SECONDS_TO_RECOVER:
+            if self._accepted and elapsed < _RECOVERY_SECONDS:
                 self._known_rate = max(0.9 * self._accepted / max(elapsed, 1 / _MIN_RATE), _MIN_RATE)
             self._pauses_in_vain = 0 if self._accepted else min(self._pauses_in_vain + 1, 10)
             self._paused_at, self._accepted = now, 0
@@ -51,10 +51,10 @@ class Throttle(Gate):
         self._resumes_at = max(self._resumes_at, now + (retry_after or 0))
 
     def is_idle(self, now: float) -> bool:
-        return now >= self._resumes_at + _SECONDS_TO_RECOVER
+        return now >= self._resumes_at + _RECOVERY_SECONDS
 
     def _rate(self, now: float) -> float:
-        elapsed = min(max(now - self._resumes_at, 0), _SECONDS_TO_RECOVER)
+        elapsed = min(max(now - self._resumes_at, 0), _RECOVERY_SECONDS)
         if self._known_rate is None:
             return _MIN_RATE * math.exp2(elapsed / _SLOW_START_DOUBLING)
-        return self._known_rate * math.exp2((elapsed / _SECONDS_TO_DOUBLE_A_KNOWN_RATE) ** 3)
+        return self._known_rate * math.exp2((elapsed / _DOUBLING_SECONDS) ** 3)

@@ -34,7 +34,7 @@ class AuthFlow(ABC, Generic[AuthSpecT]):
     is_shown_in_dry_runs: ClassVar[bool] = True
 
     def __init__(self, spec: AuthSpecT, parameters: dict[str, Parameter], variables: Variables) -> None:
-        """Raises `ValueError` with cause and cure."""
+        """Raises `ValueError` with the cause and the fix."""
         self.spec = spec
         self.parameters = parameters
         self.templates: list[Template] = []

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _MAX_TOKENS = 50_000
 _MAX_SHARED = 128
 _MAX_RECENT = 16
-_SECONDS_TO_FETCH = 30
+_FETCH_TIMEOUT = 30
 _MAX_ATTEMPTS = 4
 _MAX_MARGIN = 60
 
@@ -81,7 +81,7 @@ class Tokens:
 
     async def _fetch(self, request: Request, endpoint: Endpoint, context: RequestContext) -> _Token | CallFailed:
         asked_at = time.monotonic()
-        send_state = SendState(lambda: True, deadline=asked_at + _SECONDS_TO_FETCH)
+        send_state = SendState(lambda: True, deadline=asked_at + _FETCH_TIMEOUT)
         try:
             # Never logged: the response holds a token that nothing can redact yet.
             response = await self._ask(

@@ -79,8 +79,6 @@ spec:
             - {name: secrets, mountPath: /etc/toolrelay/secrets, readOnly: true}
             - {name: tmp, mountPath: /tmp} # Large messages wait here, past the memory budget.
       volumes:
-        - name: tmp
-          emptyDir: {}
         - name: functions
           configMap:
             name: toolrelay-functions
@@ -89,3 +87,5 @@ spec:
             secretName: toolrelay-secrets
             optional: true
             defaultMode: 288 # 0440
+        - name: tmp
+          emptyDir: {}

@@ -59,8 +59,12 @@ class Queues:
         """The queues of parked messages. They are declared when first needed, with the call queue's arguments."""
         return [f"{self.calls}.waiting.{number}" for number in range(WAITING_QUEUE_COUNT)]
 
+    @cached_property
+    def _of_calls(self) -> frozenset[str]:
+        return frozenset((self.calls, *self.waiting))
+
     def holds_calls(self, queue: object) -> bool:
-        return queue == self.calls or queue in self.waiting
+        return isinstance(queue, str) and queue in self._of_calls
 
     @property
     def control(self) -> str:

@@ -29,7 +29,7 @@ _OTHER_CREDENTIALS = (
 @dataclass(slots=True)
 class _Write:
     claim: Claim
-    key: str
+    credentials: str | None
     received_at: float
     is_unsent_elsewhere: bool
     """No earlier delivery of this message can have sent it."""
@@ -51,7 +51,9 @@ class Claims:
             if isinstance(job.state, Prepared) and job.envelope.message_id and not job.may_run_again:
                 key = job.key(job.state)
                 claim = Claim(self._connection, key)
-                self._unfinished[job] = _Write(claim, key, time.monotonic(), not job.envelope.redelivered)
+                self._unfinished[job] = _Write(
+                    claim, _credentials_digest(job, job.state, salt=key), time.monotonic(), not job.envelope.redelivered
+                )
                 self._note_if_unstarted(job)
         try:
             yield
@@ -64,13 +66,13 @@ class Claims:
         for job in self._unfinished:
             self._note_if_unstarted(job)
 
-    async def send_once(self, job: Job, prepared: Prepared, send: Callable[[], Awaitable[CallResult]]) -> CallResult:
+    async def send_once(self, job: Job, send: Callable[[], Awaitable[CallResult]]) -> CallResult:
         """The result of `send`, or the one that is stored. Raises `CallFailed`."""
         if self._connection.is_backlogged:
             del self._unfinished[job]
             raise CallFailed(Outcome.UNREACHABLE, _UNREACHABLE)
         write = self._unfinished[job]
-        credentials = _credentials_digest(job, prepared, salt=write.key)
+        credentials = write.credentials
         try:
             if record := await self._acquire(job, write):
                 return _stored_result(record, credentials)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Iterator, Mapping
 from contextlib import nullcontext
 
 from toolrelay.backends.base import Backend, Invocation
@@ -140,18 +140,19 @@ class Executor:
         self.hooks.call_finished(job, result, time.monotonic() - started)
         return self._unless_ignored(job, result)
 
-    async def _settle(self, job: Job) -> CallResult:
+    def _settle(self, job: Job) -> Awaitable[CallResult]:
         """The ledger comes before a refusal to start, since it may know that the call has run already."""
+        return self._send_once(job, self._claims) if self._claims and job in self._claims else self._send(job)
+
+    async def _send_once(self, job: Job, claims: Claims) -> CallResult:
+        try:
+            return await claims.send_once(job, lambda: self._send(job))
+        except CallFailed as failure:
+            return job.failed_result(failure)
+
+    async def _send(self, job: Job) -> CallResult:
         if isinstance(prepared := job.state, CallFailed):
             return job.failed_result(prepared)
-        if self._claims and job in self._claims:
-            try:
-                return await self._claims.send_once(job, prepared, lambda: self._send(job, prepared))
-            except CallFailed as failure:
-                return job.failed_result(failure)
-        return await self._send(job, prepared)
-
-    async def _send(self, job: Job, prepared: Prepared) -> CallResult:
         if not (permit := job.permit):
             return job.failed_result(job.refusal or CallFailed(Outcome.OUTCOME_UNKNOWN, REDELIVERED))
         if job.envelope.is_cancelled:

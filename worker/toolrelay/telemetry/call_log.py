@@ -30,19 +30,15 @@ class CallLog(CallHook):
             fields["approved_by"] = running.approved_by
         if running.audit:
             fields["arguments"] = running.audit.redacted()
-        self._log.info(
-            "call.finished",
-            **fields,
-            tenant=envelope.actor.tenant,
-            user=envelope.actor.user,
-            revision=running.function and running.function.revision,
-            outcome=str(result.outcome),
-            http_status=send_state.status,
-            attempts=send_state.attempts,
-            queued_ms=_milliseconds(max(0, time.monotonic() - seconds - envelope.received_at)),
-            duration_ms=_milliseconds(seconds),
-            upstream_ms=_milliseconds(send_state.upstream_seconds),
-        )
+        fields["tenant"], fields["user"] = envelope.actor
+        fields["revision"] = running.function and running.function.revision
+        fields["outcome"] = str(result.outcome)
+        fields["http_status"] = send_state.status
+        fields["attempts"] = send_state.attempts
+        fields["queued_ms"] = _milliseconds(max(0, time.monotonic() - seconds - envelope.received_at))
+        fields["duration_ms"] = _milliseconds(seconds)
+        fields["upstream_ms"] = _milliseconds(send_state.upstream_seconds)
+        self._log.info("call.finished", **fields)
 
     def detailed_logger(self, running: RunningCall) -> FilteringBoundLogger | None:
         """For the back end's own lines, if this call is logged at `Detailed`."""

@@ -1,13 +1,12 @@
 """Reads a response's body within the memory budget. While it waits for room, TCP holds the API back."""
 
-import asyncio
 import io
-import math
 import time
 
 from aiohttp import StreamReader
 
 from toolrelay.backends.http.compression import BrokenCompression, decompress
+from toolrelay.backends.http.timeouts import Timeout
 from toolrelay.core.response_budget import MEDIUM, SMALL
 from toolrelay.core.send_state import SendState
 from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
@@ -25,17 +24,20 @@ class BodyReader:
 
     __slots__ = ("_is_write", "_send_state", "_timer", "waited")
 
-    def __init__(self, send_state: SendState, timer: asyncio.Timeout, *, is_write: bool) -> None:
+    def __init__(self, send_state: SendState, timer: Timeout, *, is_write: bool) -> None:
         self._send_state = send_state
         self._timer = timer
         self._is_write = is_write
         self.waited = 0.0
 
+    def read_if_complete(self, response: Response, content: StreamReader) -> bool:
+        """The usual case: a small body has come with its headers."""
+        if is_complete := content.is_eof() and self._try_fit(content.total_bytes):
+            response.body = content.read_nowait()
+        return is_complete
+
     async def read(self, response: Response, content: StreamReader) -> None:
         """Gives the response its body, as it was sent."""
-        if content.is_eof() and self._try_fit(content.total_bytes):
-            response.body = content.read_nowait()
-            return
         announced = _announced_size(response)
         if not self._try_fit(announced or 0):
             await self._reserve(announced or MAX_RESPONSE_BYTES)
@@ -75,18 +77,13 @@ class BodyReader:
     async def _reserve(self, size: int) -> None:
         send_state, started = self._send_state, time.monotonic()
         assert send_state.lease
-        self._expire_at(send_state.latest_deadline)
+        self._timer.move_to(send_state.latest_deadline)
         try:
             await send_state.lease.reserve(size, is_write=self._is_write, deadline=send_state.latest_deadline)
         finally:
             self.waited += (seconds := time.monotonic() - started)
             send_state.postpone(seconds)
-        self._expire_at(send_state.deadline)
-
-    def _expire_at(self, deadline: float) -> None:
-        """The event loop may have a clock of its own."""
-        when = asyncio.get_running_loop().time() + deadline - time.monotonic()
-        self._timer.reschedule(when if when < math.inf else None)
+        self._timer.move_to(send_state.deadline)
 
 
 def _announced_size(response: Response) -> int | None:

@@ -1,6 +1,5 @@
 """One attempt: a request, and the redirects that it leads to."""
 
-import asyncio
 import time
 
 from toolrelay.backends.http import detailed_log, egress, errors, redirects
@@ -8,6 +7,7 @@ from toolrelay.backends.http.bodies import BodyReader
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.pools import Pools
 from toolrelay.backends.http.render.request import Request
+from toolrelay.backends.http.timeouts import Timeout, Timeouts
 from toolrelay.backends.http.transport import HttpTransport
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.settings import Settings
@@ -21,10 +21,12 @@ class Exchanges:
     def __init__(self, settings: Settings) -> None:
         self._pools = Pools(settings.ca_file)
         self._transport = HttpTransport(settings.proxy)
+        self._timeouts = Timeouts()
         self._has_proxy = settings.proxy is not None
         self._exchange = self._exchange_in_a_span if tracing.is_on() else self._plain_exchange
 
     async def close(self) -> None:
+        self._timeouts.close()
         await self._pools.close()
 
     async def make(self, request: Request, context: RequestContext) -> Response:
@@ -91,10 +93,10 @@ class Exchanges:
         if context.log:
             detailed_log.log_request(context.log, request, context.redactor)
         sent_before, started = send_state.requests_sent, time.monotonic()
-        timer = asyncio.timeout(send_state.deadline - started)
+        timer = Timeout(self._timeouts, send_state.deadline)
         body = BodyReader(send_state, timer, is_write=context.function.is_write)
         try:
-            async with timer:
+            with timer:
                 response = await self._transport.exchange(pool, request, send_state, body)
         except errors.EXCHANGE_ERRORS as error:
             if send_state.lease:

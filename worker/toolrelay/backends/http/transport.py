@@ -67,7 +67,8 @@ class HttpTransport:
                 head, content = await protocol.read()
             send_state.status = head.code
             response = Response(head.code, head.headers, b"", send_state=send_state)
-            await body.read(response, content)
+            if not body.read_if_complete(response, content):
+                await body.read(response, content)
         except BaseException:
             connection.close()
             if send_state.status is None:

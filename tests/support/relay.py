@@ -15,6 +15,7 @@ class Relay:
         self.stall_on = None
         """Bytes. A connection goes mute before the chunk that holds them reaches the server."""
         self.stalled = asyncio.Event()
+        self.on_chunk = lambda _chunk, _is_from_client: None
 
     def lead_to(self, url):
         """New connections go there, as after a change in DNS."""
@@ -44,6 +45,7 @@ class Relay:
     async def _pass(self, reader, writer, opening=None):
         with suppress(OSError):
             while data := await reader.read(2**16):
+                self.on_chunk(data, opening is not None)
                 if opening is not None:
                     opening += data[: 1024 - len(opening)]
                     if self.stall_on and self.stall_on in data:

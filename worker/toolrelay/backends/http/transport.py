@@ -10,6 +10,7 @@ from importlib.metadata import version
 from aiohttp import ClientRequest, ClientTimeout, TCPConnector
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.client_reqrep import ConnectionKey
+from aiohttp.connector import Connection
 from aiohttp.http_writer import _serialize_headers
 from yarl import URL
 
@@ -74,10 +75,7 @@ class HttpTransport:
             if send_state.status is None:
                 _close_idle_connections(pool, route)
             raise
-        if protocol.transport and protocol.transport.get_write_buffer_size():
-            protocol.abort()  # The API answered without reading the whole request.
-            protocol.force_close()
-        connection.release()
+        _release(connection, protocol)
         if response.body and (encodings := head.headers.getall("Content-Encoding", None)):
             await body.decompress(response, ",".join(encodings))
         if send_state.lease:
@@ -105,6 +103,13 @@ class HttpTransport:
                     protocol.transport.write(data)
                 except (CallFailed, OSError, MemoryError) as error:
                     protocol.set_exception(error)
+
+
+def _release(connection: Connection, protocol: ResponseHandler) -> None:
+    if protocol.transport and protocol.transport.get_write_buffer_size():
+        protocol.abort()  # The API answered without reading the whole request.
+        protocol.force_close()
+    connection.release()
 
 
 def _close_idle_connections(pool: TCPConnector, route: _Route) -> None:

@@ -29,4 +29,13 @@ class Contender:
 TOOLRELAY = Contender("toolrelay", "toolrelay", takes_functions=True)
 FASTSTREAM = Contender("FastStream", "bench.peers.faststream_worker")
 TASKIQ = Contender("Taskiq", "bench.peers.taskiq_worker", message_body=_taskiq_envelope)
+RETRYING_TASKIQ = Contender(
+    "Taskiq", "bench.peers.retrying_taskiq_worker", takes_functions=True, message_body=_taskiq_envelope
+)
+RETRYING_TASKIQ_SETUP = (
+    "Taskiq has one queue, the same concurrency and timeout, and its SmartRetryMiddleware with a delay queue:\n"
+    "20 attempts, each after the API's Retry-After or 1 s, plus its jitter. It has no rate limit of its own, so its\n"
+    "task waits on a moving window of the `limits` library. It has no fair shares: to keep APIs or tenants apart,\n"
+    "it would need a queue declared for each."
+)
 BARE_LOOP = Contender("bare aio-pika", "bench.peers.bare_worker")

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from itertools import islice
 
 import aio_pika
 import orjson
-from aio_pika.abc import AbstractChannel, AbstractIncomingMessage, AbstractQueue
+from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractIncomingMessage, AbstractQueue
+from aio_pika.exceptions import ChannelNotFoundEntity
 
 from bench.contenders import TOOLRELAY, Contender
 from bench.verifier import Verifier
@@ -20,6 +21,8 @@ CALLS = "bench"
 OWN_QUEUES = topology.Queues(CALLS)
 REPLIES = "bench.replies"
 """A durable classic queue."""
+TASKIQ_DELAYS = "bench.delays"
+"""Where Taskiq's retries wait."""
 STALL_TIMEOUT = 60
 _BATCH = 250
 _END = "end"
@@ -28,9 +31,9 @@ _END = "end"
 class RunQueues:
     """The queues of one run, through which calls are sent and replies are checked."""
 
-    def __init__(self, channel: AbstractChannel, replies: AbstractQueue) -> None:
+    def __init__(self, connection: AbstractConnection, channel: AbstractChannel, replies: AbstractQueue) -> None:
         self.verifier = Verifier()
-        self._channel, self._replies = channel, replies
+        self._connection, self._channel, self._replies = connection, channel, replies
         self._awaited: dict[str | None, asyncio.Future[AbstractIncomingMessage]] = {}
         self._unawaited: list[AbstractIncomingMessage] = []
         self._is_listening = False
@@ -38,25 +41,37 @@ class RunQueues:
     async def fill(self, workload: Workload, contender: Contender = TOOLRELAY) -> None:
         """Queues a backlog. Its replies are left for `verify`, which keeps that work out of the timing."""
         self.verifier.as_tool_message = workload.as_tool_message
-        unsent = workload.messages()
-        while batch := list(islice(unsent, _BATCH)):
-            await asyncio.gather(*(self._send(calls, contender) for calls in batch))
+        await self._send_all(workload.messages(), contender)
 
-    async def ask(self, call: Call) -> float:
+    async def fill_with(self, calls: Iterable[Call], contender: Contender = TOOLRELAY) -> None:
+        """Like `fill`, with a message for each of these calls."""
+        await self._send_all(([call] for call in calls), contender)
+
+    async def ask(self, call: Call, contender: Contender = TOOLRELAY) -> float:
         """Sends one call, and gives the seconds to its reply."""
         started = time.perf_counter()
         async with self._awaiting(call.id) as reply:
-            await self._send([call], TOOLRELAY)
+            await self._send([call], contender)
         seconds = time.perf_counter() - started
         self.verifier.check(reply.result())
         return seconds
 
     async def reply_count(self) -> int:
-        return await self._depth(self._replies.name)
+        """Without the replies to `ask`."""
+        return len(self._unawaited) + await self._depth(self._replies.name)
+
+    async def waiting_queues(self) -> list[str]:
+        """Those that exist. A worker declares one when it first parks a message there."""
+        found = []
+        for queue in (*OWN_QUEUES.waiting, TASKIQ_DELAYS):
+            with suppress(ChannelNotFoundEntity):
+                async with self._connection.channel() as channel:  # A missing queue closes it.
+                    found.append((await channel.declare_queue(queue, passive=True)).name)
+        return found
 
     async def verify(self) -> None:
         """Once the workers have stopped: every message was acked, and has exactly one reply, the right one."""
-        for queue in (CALLS, OWN_QUEUES.dead):
+        for queue in (CALLS, OWN_QUEUES.dead, *await self.waiting_queues()):
             if left := await self._depth(queue):
                 raise ToolrelayError(f"{left} messages were left in {queue}")
         async with self._awaiting(_END):  # A queue keeps its order, so every reply comes before this marker.
@@ -65,6 +80,10 @@ class RunQueues:
             self.verifier.check(reply)
         self.verifier.finish()
 
+    async def _send_all(self, messages: Iterator[list[Call]], contender: Contender) -> None:
+        while batch := list(islice(messages, _BATCH)):
+            await asyncio.gather(*(self._send(calls, contender) for calls in batch))
+
     async def _send(self, calls: Sequence[Call], contender: Contender) -> None:
         self.verifier.expect(calls)
         bodies = [contender.message_body(call, self._replies.name) for call in calls]
@@ -72,6 +91,7 @@ class RunQueues:
             orjson.dumps({"role": "assistant", "tool_calls": bodies} if len(calls) > 1 else bodies[0]),
             content_type="application/json",
             delivery_mode=aio_pika.DeliveryMode.PERSISTENT,
+            headers=calls[0].headers(),
             message_id=f"message-{calls[0].id}",
             correlation_id=calls[0].id,
             reply_to=self._replies.name,
@@ -104,16 +124,16 @@ class RunQueues:
 
 @asynccontextmanager
 async def fresh_queues(url: str, replies: str = REPLIES) -> AsyncIterator[RunQueues]:
-    """toolrelay's own three, as it declares them, and `REPLIES`."""
+    """toolrelay's own three, as it declares them, and `REPLIES`. The waiting queues are deleted with them."""
     async with await aio_pika.connect(url) as connection:
         channel = await connection.channel()
         queues = {REPLIES: await channel.declare_queue(REPLIES, durable=True)}
         for name, arguments in OWN_QUEUES.arguments().items():
             queues[name] = await channel.declare_queue(name, durable=True, arguments=arguments)
         try:
-            yield RunQueues(channel, queues[replies])
+            yield RunQueues(connection, channel, queues[replies])
         finally:
             await channel.close()  # Or its consumer would be cancelled, with a warning.
             async with connection.channel() as cleanup:
-                for name in reversed(queues):
+                for name in (*OWN_QUEUES.waiting, TASKIQ_DELAYS, *reversed(queues)):
                     await cleanup.queue_delete(name)

@@ -31,6 +31,10 @@ def print_latencies(title: str, heading: str, rows: Mapping[str, Latency]) -> No
     print_rows(title, (heading, "p50, ms", "p99, ms", "longest, ms"), cells)
 
 
+def print_outcomes(title: str, outcomes: Mapping[str, int]) -> None:
+    print_rows(title, ("outcome", "calls"), ((outcome, f"{number:,}") for outcome, number in outcomes.items()))
+
+
 def goal_at_least(goal: float, found: float, what: str) -> None:
     _print_goal(f"{found:,.2f} {what}", f"at least {goal:,.4g}", found >= goal)
 

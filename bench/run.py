@@ -34,11 +34,14 @@ class Run:
 
     async def until_logged(self, event: str, times: int = 1) -> None:
         """By every worker."""
+        await self.until(lambda: all(_count(event, worker) >= times for worker in self.workers), f"log {event}")
+
+    async def until(self, condition: Callable[[], bool], action: str) -> None:
         deadline = time.monotonic() + STALL_TIMEOUT
-        while any(_count(event, worker) < times for worker in self.workers):
+        while not condition():
             self._require_workers()
             if time.monotonic() > deadline:
-                raise ToolrelayError(f"it did not log {event} in {STALL_TIMEOUT} s")
+                raise ToolrelayError(f"it did not {action} in {STALL_TIMEOUT} s")
             await asyncio.sleep(0.02)
 
     async def until_served(self, requests: int) -> None:

@@ -1,8 +1,9 @@
 """The functions that are called, the calls to them, and what each must be answered."""
 
 import random
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
 from itertools import islice
 from typing import Any, Self
@@ -81,6 +82,16 @@ class Call:
     id: str
     arguments: dict[str, Any]
     name: str = "createProduct"
+    _: KW_ONLY
+    tenant: str | None = None
+    deadline: float | None = None
+    """Seconds from its sending."""
+    may_fail: bool = False
+    """An error is then an outcome to count, and not a wrong reply."""
+
+    def headers(self) -> dict[str, Any]:
+        actor: dict[str, Any] = {"actor": {"tenant": self.tenant}} if self.tenant else {}
+        return actor | ({"deadline": round((time.time() + self.deadline) * 1000)} if self.deadline else {})
 
     def as_openai(self) -> dict[str, Any]:
         arguments = orjson.dumps(self.arguments).decode()
@@ -175,3 +186,7 @@ class Reads(Workload):
 
     def call(self, number: int) -> Call:
         return Read.numbered(number, self.scale)
+
+
+def fallible_reads(count: int, **fields: Any) -> list[Call]:
+    return [replace(Read.numbered(number), may_fail=True, **fields) for number in range(count)]

@@ -63,15 +63,19 @@ class Product(BaseModel):
         return orjson.dumps({"name": self.name, "price": self.price, **metadata})
 
 
+def open_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=IN_FLIGHT),
+        headers={"Authorization": f"Bearer {API_KEY}", "Content-Type": "application/json"},
+        timeout=aiohttp.ClientTimeout(total=30),
+    )
+
+
 class StoreClient:
     """A client of the API, with one shared session."""
 
     async def open(self) -> None:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=IN_FLIGHT),
-            headers={"Authorization": f"Bearer {API_KEY}", "Content-Type": "application/json"},
-            timeout=aiohttp.ClientTimeout(total=30),
-        )
+        self._session = open_session()
 
     async def close(self) -> None:
         await self._session.close()

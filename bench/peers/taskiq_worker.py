@@ -37,14 +37,18 @@ async def answer(call: ToolCall, reply_to: str) -> None:
     await broker.write_channel.default_exchange.publish(reply, reply_to)
 
 
-if __name__ == "__main__":
-    # What each process of `taskiq worker` runs, on uvloop. Their supervisor would only add to the memory.
+def listen(broker_path: str) -> None:
+    """What each process of `taskiq worker` runs, on uvloop. Their supervisor would only add to the memory."""
     start_listen(
         WorkerArgs(
-            broker=f"{__name__}:broker",
+            broker=broker_path,
             modules=[],
             max_async_tasks=IN_FLIGHT,
             ack_type=AcknowledgeType.WHEN_EXECUTED,
             configure_logging=False,
         )
     )
+
+
+if __name__ == "__main__":
+    listen(f"{__name__}:broker")

@@ -1,47 +1,99 @@
-"""10,000 calls to an API that never answers are queued first, then one to a healthy API."""
+"""10,000 calls to an API that does not answer are queued first, then one to a healthy API."""
 
-from collections import Counter
-from dataclasses import dataclass
+import asyncio
+import math
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import orjson
-
+from bench.contenders import RETRYING_TASKIQ, RETRYING_TASKIQ_SETUP, TOOLRELAY, Contender
 from bench.harness import Harness, Setup
+from bench.meter import interleave
 from bench.report import goal_at_most, print_rows
-from bench.workload import Call, Read, Workload, function, read_function
+from bench.run import Run
+from bench.scripted_api import Script, healthy, scripted_api, slow
+from bench.workload import Read, read_function
 
-CALLS = 10_000
-TIMEOUT = 2
+BACKLOG = 10_000
+LATER_CALLS = 20
+MAX_WAIT = 12
+"""Seconds that the healthy call is given. Then the API recovers, and the backlog drains and is verified."""
+HUNG = slow(3600)
+FAST = "toolrelay, a fast API"
+Catalog = Callable[[str], list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
-class HungRead(Read):
-    """A read that must time out, or be stopped by the circuit breaker."""
+class Waits:
+    """How long healthy calls waited."""
 
-    def accepts(self, result: Any) -> bool:
-        return result["error"]["code"] in ("timeout", "circuit_open")
+    first_seconds: float
+    """From the backlog's first request."""
+    later_median_ms: float = 0
+    later_max_ms: float = 0
 
 
-class HungReads(Workload):
-    """A workload of reads to the hung API."""
+def functions(api_url: str, count: int = 1) -> list[dict[str, Any]]:
+    return [read_function(api_url) | {"name": f"backlog{number}"} for number in range(count)]
 
-    warm_up = 0
 
-    def call(self, number: int) -> Call:
-        return HungRead.numbered(number)
+def behind_a_token(api_url: str) -> list[dict[str, Any]]:
+    auth = {"type": "oauth2", "tokenUrl": f"{api_url}/token", "clientId": "bench", "clientSecret": "{{apiKey}}"}
+    return [function | {"headers": {}, "auth": auth} for function in functions(api_url)]
 
 
 async def run(harness: Harness, calls: int, rounds: int) -> None:
-    with harness.api(delay=3600) as hung_api:
-        hanging = read_function(hung_api) | {"timeout": TIMEOUT}
-        async with harness.run(Setup(lambda api_url: [function(api_url), hanging])) as run:
-            await run.queues.fill(HungReads(CALLS))
-            # Only now, so that all of them are ahead of the healthy call. The worker's start counts against it.
-            worker = run.start_worker()
-            seconds = await run.queues.ask(Workload(1).call(0))
+    hung = {
+        "toolrelay, one hung function": partial(measure, harness, HUNG, functions),
+        "toolrelay, 200 hung functions": partial(measure, harness, HUNG, partial(functions, count=200)),
+        "toolrelay, a hung token endpoint": partial(measure, harness, HUNG, behind_a_token),
+    }
+    others = {
+        FAST: partial(measure, harness, healthy, functions),
+        "Taskiq, one hung function": partial(measure, harness, HUNG, functions, RETRYING_TASKIQ),
+    }
+    print(RETRYING_TASKIQ_SETUP)
+    figures = await interleave(hung | others, rounds)
+    columns = ("worker and backlog", "the healthy call, s", "later ones: median, ms", "longest, ms")
+    title = f"Healthy calls behind {BACKLOG:,} others, medians of {rounds}. After the fast API, the worker is idle"
+    print_rows(title, columns, ((label, *_cells(waits)) for label, waits in figures.items()))
+    for label in hung:
+        waits, fast = figures[label], figures[FAST]
+        goal_at_most(2, waits.first_seconds / fast.first_seconds, f"times the drain of fast calls ({label})")
+        goal_at_most(50, waits.later_max_ms - fast.later_max_ms, "ms more than when idle, for the slowest later call")
 
-    lines = (orjson.loads(line) for line in worker.output().splitlines() if '"call.finished"' in line)
-    outcomes = Counter(line["outcome"] for line in lines)
-    title = f"{CALLS:,} calls to a hung API (timeout {TIMEOUT} s), then one to a healthy API"
-    print_rows(title, ("outcome", "calls"), ((outcome, f"{number:,}") for outcome, number in outcomes.items()))
-    goal_at_most(10, seconds, "s to the healthy call's answer")
+
+async def measure(harness: Harness, script: Script, catalog: Catalog, contender: Contender = TOOLRELAY) -> Waits:
+    async with scripted_api(harness.api_key, script) as api:
+        backlog = catalog(api.url)
+        async with harness.run(Setup(lambda url: [read_function(url), *backlog]), contender) as run:
+            names = [function["name"] for function in backlog]
+            reads = (replace(Read.numbered(number), name=names[number % len(names)]) for number in range(BACKLOG))
+            await run.queues.fill_with(reads, contender)
+            first = asyncio.create_task(run.queues.ask(Read.numbered(BACKLOG), contender))
+            run.start_worker()
+            await run.until(lambda: bool(api.arrivals), "call the API")
+            await asyncio.wait([first], timeout=MAX_WAIT)
+            waits = Waits(math.inf)
+            if first.done():
+                seconds = time.perf_counter() - api.arrivals[0]
+                later = [await _ask_later(run, BACKLOG + 1 + number, contender) for number in range(LATER_CALLS)]
+                waits = Waits(seconds, statistics.median(later) * 1000, max(later) * 1000)
+            api.recovered.set()
+            await first
+            await run.until_replied(BACKLOG)
+    return waits
+
+
+async def _ask_later(run: Run, number: int, contender: Contender) -> float:
+    await asyncio.sleep(0.05)
+    return await run.queues.ask(Read.numbered(number), contender)
+
+
+def _cells(waits: Waits) -> tuple[str, str, str]:
+    if math.isinf(waits.first_seconds):
+        return f"over {MAX_WAIT}", "", ""
+    return f"{waits.first_seconds:.1f}", f"{waits.later_median_ms:.1f}", f"{waits.later_max_ms:.1f}"

@@ -1,5 +1,7 @@
 """The benchmark's figures count only because its verifier would refuse a worker that answers badly."""
 
+from dataclasses import replace
+
 import orjson
 import pytest
 from aio_pika import DeliveryMode, Message
@@ -74,3 +76,32 @@ def test_a_missing_reply_is_rejected():
 def test_a_doubled_reply_is_rejected():
     with pytest.raises(ToolrelayError, match="book got a second reply"):
         verify([[BOOK], [TOY]], [reply("book"), reply("toy"), reply("book")])
+
+
+def fallible_reply(outcome, response=None):
+    message = reply("book", result("book", response))
+    message.headers["outcome"] = outcome
+    return message
+
+
+@pytest.mark.parametrize(("outcome", "response"), [("ok", None), ("expired", {"error": {"code": "expired"}})])
+def test_the_outcome_of_a_call_that_may_fail_is_counted(outcome, response):
+    verifier = Verifier()
+    verifier.expect([replace(BOOK, may_fail=True)])
+    verifier.check(fallible_reply(outcome, response))
+    assert verifier.outcomes == {outcome: 1}
+
+
+@pytest.mark.parametrize(
+    ("may_fail", "outcome", "response"),
+    [
+        (True, "ok", RESPONSES["toy"]),
+        (True, "ok", {"error": {"code": "expired"}}),
+        (True, "expired", None),
+        (True, "expired", {"error": {"code": "timeout"}}),
+        (False, "expired", {"error": {"code": "expired"}}),
+    ],
+)
+def test_an_outcome_must_be_allowed_and_match_its_result(may_fail, outcome, response):
+    with pytest.raises(ToolrelayError, match="the reply to book is wrong"):
+        verify([[replace(BOOK, may_fail=may_fail)]], [fallible_reply(outcome, response)])

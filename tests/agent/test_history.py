@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.properties import examples
 from toolrelay import ToolrelayError
 from toolrelay.agent.history import History, Role, Row, steps_of
 from toolrelay.agent.history.cell_escaping import escape_cell, unescape_cell
@@ -133,7 +134,7 @@ def test_other_text_is_left_as_it_is(text):
     assert escape_cell(text) == unescape_cell(text) == text
 
 
-@settings(max_examples=100)
+@settings(max_examples=examples(100))
 @given(st.lists(texts, min_size=1, max_size=4), st.sampled_from(",;\t"))
 def test_any_text_reads_back_unchanged_also_after_another_program_saved_it(contents, separator):
     rows = [Row(Role.TOOL, content, "-1", "f") for content in contents]

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from openai.types.responses.response_create_params import ResponseCreateParamsBase
 
 from tests.support.judges import typed_dict
 from tests.support.model import Say, response
@@ -48,6 +47,8 @@ async def test_reasoning_phase_and_caller_go_back_and_nothing_is_stored(model, s
     asked = model.requests[1]
     assert (asked["input"][2:5], asked["input"][5]["caller"], asked["store"]) == (body["output"], caller, False)
     assert "c2VjcmV0" not in json.dumps(history)
+    from openai.types.responses.response_create_params import ResponseCreateParamsBase
+
     typed_dict(ResponseCreateParamsBase, {key: value for key, value in asked.items() if key != "stream"})
 
 

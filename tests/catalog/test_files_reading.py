@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.properties import examples
 from toolrelay.catalog.files import read_entries
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 
 KEYS = ["name", "description", "isActive", "active", "method", "header_error"]
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=examples(60))
 
 
 @pytest.fixture(scope="module")
@@ -228,7 +229,7 @@ def test_any_cell_that_a_spreadsheet_writes_is_read_back(read, cells, separator)
 PIECES = [*"[]{},:\"'\n\r\t#|?", "name", ": ", "- ", "  ", "&a ", "*a", "<<", "1.5", "!!set ", "---", "{{x}}", "\\"]
 
 
-@settings(seeded, max_examples=300)
+@settings(seeded, max_examples=examples(300))
 @given(st.sampled_from(["json", "yaml", "csv"]), st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_text_gives_json_values_or_a_message(read, suffix, text):
     try:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.properties import examples
 from toolrelay.catalog.files import read_entries, set_active
 from toolrelay.core.errors import ToolrelayError
 
@@ -117,7 +118,7 @@ decoys = st.sampled_from(['"isActive": false', "name: a", {"isActive": False}, [
 functions = st.fixed_dictionaries({"name": st.just("a"), "body": decoys}, optional={"isActive": st.booleans()})
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@settings(derandomize=True, database=None, deadline=None, max_examples=examples(60))
 @given(st.lists(functions, min_size=1, max_size=4), st.sampled_from(["json", "yaml"]), st.data())
 def test_look_alikes_are_never_switched(switch, entries, suffix, data):
     index = data.draw(st.integers(0, len(entries) - 1))

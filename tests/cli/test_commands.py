@@ -151,7 +151,9 @@ async def test_dev_serves_on_a_private_broker_that_ends_with_it(api, tmp_path):
 
 @pytest.mark.starts_broker
 async def test_the_demo_shows_a_turn_its_requests_and_its_results(tmp_path):
-    done = await toolrelay("demo", cwd=tmp_path, QUEUE="not-this-one", AMQP_URL=f"amqp://127.0.0.1:{free_port()}")
+    done = await toolrelay(
+        "demo", cwd=tmp_path, fresh=True, QUEUE="not-this-one", AMQP_URL=f"amqp://127.0.0.1:{free_port()}"
+    )
     assert done.code == 0
     for words in ("GET /products/1", "POST /products", "tool_call_id=call_2  ok", "call_3  invalid_arguments"):
         assert words in done.out

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.catalog import renderer
 from tests.support.judges import judge_strict, judge_tools
+from tests.support.properties import examples
 from tests.support.samples import STRICT_FORMATS, TOOL_FORMATS, exported, loaded, schemas_and_flags, taking
 from toolrelay.formats import define_tools
 from toolrelay.json_schema.keywords import map_subschemas, validator_for, walk
@@ -170,7 +171,7 @@ SCHEMAS = st.recursive(
 )
 
 
-@settings(QUICK, max_examples=40)
+@settings(QUICK, max_examples=examples(40))
 @given(objects(SCHEMAS), st.sampled_from(STRICT_FORMATS), st.data())
 def test_arguments_drawn_from_made_up_strict_schemas_are_accepted(schema, format, data):
     keys = taking(schema["properties"], required=schema["required"], **{"$defs": DEFINITIONS})

@@ -99,7 +99,7 @@ async def test_every_request_before_the_end_of_input_is_answered_and_only_protoc
         *(line("tools/call", number, name="getProduct", arguments={"id": number}) for number in range(50)),
     ]
     *arguments, _path = json.loads(example("json"))["mcpServers"]["store"]["args"]
-    ended = await toolrelay(*arguments, folder, "--log-level", "Detailed", stdin="\r\n".join(lines))
+    ended = await toolrelay(*arguments, folder, "--log-level", "Detailed", stdin="\r\n".join(lines), fresh=True)
     printed = [json.loads(each) for each in ended.out.splitlines()]
     assert (ended.code, {message["jsonrpc"] for message in printed}) == (0, {"2.0"})
     answers = {message["id"]: message for message in printed if "method" not in message}

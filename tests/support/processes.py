@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tests.support import until
+from tests.support.forked import run_forked
 
 
 def environment(**variables):
@@ -35,11 +36,16 @@ class Finished:
         return json.loads(self.out)
 
 
-async def toolrelay(*arguments, stdin="", cwd=None, **variables):
-    process = await launch(*arguments, cwd=cwd, **variables)
-    out, err = await process.communicate(stdin.encode())
+async def toolrelay(*arguments, stdin="", cwd=None, fresh=False, **variables):
+    """One command. `fresh` gives it a new interpreter and pipes, for a test of how a process starts or ends."""
+    if fresh:
+        process = await launch(*arguments, cwd=cwd, **variables)
+        out, err = await process.communicate(stdin.encode())
+        code = process.returncode
+    else:
+        code, out, err = await run_forked([*map(str, arguments)], stdin.encode(), cwd, environment(**variables))
     assert b"Traceback" not in err, err.decode()
-    return Finished(process.returncode, out.decode(), err.decode())
+    return Finished(code, out.decode(), err.decode())
 
 
 class WorkerProcess:

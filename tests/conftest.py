@@ -29,6 +29,13 @@ gc.set_threshold(100_000)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 NEEDS_BROKER = "needs a broker"
+# The providers' SDKs take seconds to import, so `--dist loadgroup` keeps these tests in one process.
+LOAD_THE_SDKS = (
+    "tests/adapters/test_adapters",
+    *(f"tests/agent/test_{name}" for name in ("chat", "disowned", "json_mode", "models", "responses")),
+    *(f"tests/formats/test_{name}" for name in ("definitions", "model_names", "sdks", "stops", "strict_arguments")),
+    "tests/importers/test_draft",
+)
 CORPUS = os.environ.get("TOOLRELAY_TEST_CORPUS")
 # A developer's own settings and secrets must not reach the tests.
 for name in [name for name in os.environ if name.startswith("TOOLRELAY_") and name != "TOOLRELAY_TEST_CORPUS"]:
@@ -39,7 +46,11 @@ def pytest_addoption(parser):
     parser.addoption("--no-broker", action="store_true", help="Skip each test that would start RabbitMQ")
 
 
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in the same hook.
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group("sdks" if file.startswith(LOAD_THE_SDKS) else file))
     if config.option.no_broker:
         for item in items:
             if "broker" in item.fixturenames or item.get_closest_marker("starts_broker"):

@@ -3,6 +3,7 @@ import gzip
 import inspect
 import json
 import zlib
+from functools import partial
 
 import brotli
 import pytest
@@ -111,7 +112,8 @@ async def test_nothing_else_goes_to_the_model_as_one(api, in_process, body, labe
 
 
 @pytest.mark.parametrize(
-    ("encoding", "compress"), [("gzip", gzip.compress), ("br", brotli.compress), ("deflate", zlib.compress)]
+    ("encoding", "compress"),
+    [("gzip", gzip.compress), ("br", partial(brotli.compress, quality=1)), ("deflate", zlib.compress)],
 )
 async def test_a_compressed_body_that_is_cut_off_or_too_large_is_no_result(api, in_process, encoding, compress):
     whole = compress(exactjson.dumps(list(range(3000))))

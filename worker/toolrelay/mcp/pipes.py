@@ -26,7 +26,7 @@ def read_lines(on_line: Callable[[bytes], None], on_end: Callable[[], None]) -> 
     threading.Thread(target=read, name="standard input", daemon=True).start()
 
 
-class LineWriter:
+class StdoutWriter:
     """A writer that owns standard output: whatever else this process prints goes to standard error."""
 
     def __init__(self, on_broken: Callable[[], None]) -> None:

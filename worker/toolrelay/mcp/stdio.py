@@ -17,7 +17,7 @@ from mcp.shared.message import ServerMessageMetadata, SessionMessage
 from pydantic import ValidationError
 
 from toolrelay.core import logs
-from toolrelay.mcp.pipes import MAX_LINE, LineWriter, read_lines
+from toolrelay.mcp.pipes import MAX_LINE, StdoutWriter, read_lines
 from toolrelay.mcp.shutdown import Shutdown
 
 _TOO_LONG = f"The line is over the limit of {MAX_LINE >> 20} MiB. Nothing was done."
@@ -26,7 +26,7 @@ _UNREADABLE = "Each line should be one JSON-RPC message, in UTF-8. Nothing was d
 
 async def serve_stdio(server: Server, shutdown: Shutdown) -> None:
     """Until input ends or a stop is requested, and every request taken has been answered."""
-    output = LineWriter(shutdown.request)
+    output = StdoutWriter(shutdown.request)
     stream = _Stream(output, shutdown)
     logs.logger().info("mcp.ready", transport="stdio")
     await server.run(stream, stream, server.create_initialization_options())
@@ -34,7 +34,7 @@ async def serve_stdio(server: Server, shutdown: Shutdown) -> None:
 
 
 class _Stream(ObjectReceiveStream[SessionMessage], ObjectSendStream[SessionMessage]):
-    def __init__(self, output: LineWriter, shutdown: Shutdown) -> None:
+    def __init__(self, output: StdoutWriter, shutdown: Shutdown) -> None:
         self._output = output
         self._shutdown = shutdown
         self._received: asyncio.Queue[SessionMessage | None] = asyncio.Queue()

@@ -98,6 +98,38 @@ def test_the_key_within_a_secret_is_redacted_alone_and_the_rest_is_not(secret, k
     assert redactor([secret])(f"{kept}: bad key {KEY}.") == f"{kept}: bad key [redacted]."
 
 
+@pytest.mark.parametrize(
+    "key",
+    [KEY, "9f86d081884c7d659a2feaa0c55ad015", "qwhzkdmrtplvbnxs", "a1b2c3d4e5f6", "n4bQgYhMfWWaL+qgxVrQ/A=="],
+)
+@pytest.mark.parametrize("password", ["", "X", "password123", "p4ssw0rd", "correct-horse-battery-2024"])
+def test_a_key_before_a_password_is_redacted_alone(key, password):
+    login = f"{key}:{password}"
+    for secret in (login, "Basic " + base64.b64encode(login.encode()).decode()):
+        assert key.rstrip("=") not in redactor([secret])(f"bad key {key}.")
+
+
+@pytest.mark.parametrize("key", [KEY, "9f86d081884c7d659a2feaa0c55ad015"])
+@pytest.mark.parametrize("form", ["{}-us6", "anystring:{}-us21", "{}.eu", "{}-eu-west-1", "sk_live_{}", "us6-{}"])
+def test_a_key_is_redacted_without_its_label(key, form):
+    assert redactor([form.format(key)])(f"us6: bad key {key}.") == "us6: bad key [redacted]."
+
+
+@pytest.mark.parametrize(
+    ("name", "secret"),
+    [
+        ("svc-reporting-production", "{}:password123"),
+        ("ada1815@shop.example", "{}:password123"),
+        ("db1a2.eu-west-1.example", "{}:5432"),
+        ("0oa1b2C3d4E5f6G7h8", "{}:" + KEY),
+        ("1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed", "{}:" + KEY),
+        ("acme-production", "{}-eu"),
+    ],
+)
+def test_a_name_or_an_id_in_a_secret_stays(name, secret):
+    assert redactor([secret.format(name)])(f"by {name}.") == f"by {name}."
+
+
 def test_a_word_of_a_passphrase_is_no_key():
     assert redactor(["our summer holidays"])("No holidays: our summer holidays") == "No holidays: [redacted]"
 

@@ -156,3 +156,73 @@ def test_a_new_draft_is_off_and_keeps_the_approval(tmp_path):
         keys | {"approval": False, "method": "PUT"}
     )
     assert (again.spec.is_active, again.source["approval"], again.spec.method) == (False, True, "PUT")
+
+
+def delete(*names):
+    def change(keys, parameters):
+        keys["endpoint"] = keys["endpoint"].partition("?")[0]
+        for name in names:
+            keys["body"].pop(name, None)
+            keys["parameters"].remove(parameters[name])
+
+    return change
+
+
+def test_a_deleted_field_stays_out_through_every_later_import(import_paths):
+    edit(import_paths(refunds()), delete("notify", "speed"))
+    assert import_paths(refunds()).code == 0
+    for more in ({"reason": STRING}, {"note": STRING}):
+        again = import_paths(refunds(**more), "--overwrite")
+        assert list(again.arguments) == list(again.function.source["body"]) == ["amount", "shop", *more]
+        assert again.function.source["endpoint"] == "https://shop.example/things"
+        assert "parameter 'notify', parameter 'speed'" in again.printed.partition("Kept as in the file")[2]
+
+
+def test_a_deleted_field_comes_back_once_the_source_requires_it(import_paths):
+    edit(import_paths(refunds()), delete("notify", "speed"))
+    body = fields(amount=INTEGER, shop=STRING, speed=STRING) | {"required": ["speed"]}
+    again = import_paths(post(body, operationId="refund"), "--overwrite")
+    assert again.function.schema["required"] == ["speed"]
+    assert "added parameter 'speed'" in again.printed
+
+
+def test_a_deleted_header_does_not_count_as_a_new_way_to_sign_in(import_paths):
+    def move(keys, parameters):
+        keys["headers"] = {"X-Key": "{{mine}}"}
+        parameters["token"]["name"] = "mine"
+
+    edit(import_paths(refunds(), **BEARER), move)
+    again = import_paths(refunds(reason=STRING), "--overwrite", **BEARER)
+    assert again.function.source["headers"] == {"X-Key": "{{mine}}"}
+
+
+@pytest.mark.parametrize(
+    ("first", "edited", "second", "expected"),
+    [
+        ({}, {"required": True}, {}, {"required": True}),
+        ({"required": True}, {}, {"required": True}, {}),
+        ({"required": True}, {"required": True}, {}, {}),
+        ({}, {}, {"required": True}, {"required": True}),
+        ({"default": "a"}, {"default": "mine"}, {"default": "b"}, {"default": "mine"}),
+        ({"default": "a"}, {}, {"default": "a"}, {}),
+        ({"default": "a"}, {"default": "a"}, {"default": "b"}, {"default": "b"}),
+        ({"default": "a"}, {"default": "a"}, {}, {}),
+    ],
+)
+def test_required_and_default_follow_the_source_unless_they_were_edited(tmp_path, first, edited, second, expected):
+    def keys(own):
+        parameters = [{"name": "q", "type": "string", **own}]
+        return {"name": "f", "method": "GET", "endpoint": "https://x.example/a?q={{q}}", "parameters": parameters}
+
+    OutputFolder(tmp_path).write(keys(first))
+    file = tmp_path / "f.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | keys(edited)))
+    for timeout in (5, 6):
+        again = OutputFolder(tmp_path, overwrite=True).write(keys(second) | {"timeout": timeout})
+        assert again.source["parameters"] == keys(expected)["parameters"]
+
+
+def test_a_file_with_no_baseline_gains_one(import_paths):
+    edit(import_paths(refunds()), lambda keys, _: keys.pop("x-imported"))
+    edit(import_paths(refunds(), "--overwrite"), delete("notify"))
+    assert "notify" not in import_paths(refunds(reason=STRING), "--overwrite").arguments

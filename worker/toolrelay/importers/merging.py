@@ -1,6 +1,7 @@
 """Merges a new import of a function with the edits that a person made to its file.
 
 The source decides the keys that it states. The file keeps the rest, and every value that it hides from the model.
+Where the file has a baseline, it also keeps its deletions, and a `required` or `default` that was edited.
 """
 
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from toolrelay.core.text import comma_separated
 from toolrelay.functions.fields import from_json_text
 from toolrelay.functions.templates import Template
 from toolrelay.functions.values import as_text
+from toolrelay.importers import baseline
+from toolrelay.importers.baseline import Baseline
 from toolrelay.importers.builder import RawSpec
 from toolrelay.json_schema.keywords import walk
 
@@ -38,22 +41,38 @@ class MergeResult:
 
 def merge(file: RawSpec, imported: RawSpec) -> MergeResult:
     """`file` holds a function whose keys are of the right types."""
-    old = _normalize(file)
-    keys = imported | {key: value for key, value in old.items() if key not in (*_REQUEST, *imported)}
+    old, last = _normalize(file), Baseline.read(file)
+    new = _without_deleted(imported, old, last) if last else imported
+    keys = new | {key: value for key, value in old.items() if key not in (*_REQUEST, *imported)}
     if tags := list(dict.fromkeys([*old.get("tags", ()), *imported.get("tags", ())])):
         keys["tags"] = tags
     keys |= {"approval": old["approval"]} if old.get("approval") else {}
-    keys |= _RequestMerger(old, imported).merged()
+    keys |= _RequestMerger(old, new, last).merged()
     keys = {key: value for key, value in keys.items() if key not in ("headers", "auth") or value}
     changes = [f"{verb} {part}" for verb, part in _differences(old, keys)]
     return MergeResult(keys, changes, [part for _, part in _differences(imported, keys)])
 
 
+def _without_deleted(new: RawSpec, old: RawSpec, last: Baseline) -> RawSpec:
+    """A field that a person deleted stays out, unless the source has since come to require it."""
+    deleted = set(last.fields).difference(baseline.fields_of(old))
+    if not isinstance(old.get("body", {}), dict):  # Its fields cannot be told, so none is known to be gone.
+        deleted = {field for field in deleted if not field.startswith("body/")}
+    if not deleted:
+        return new
+    needed = set(Baseline.of(new).required).difference(last.required)
+    keys = baseline.without_fields(new, lambda field, value: field in deleted and needed.isdisjoint(_names(value)))
+    if keys.get("body") == {} and "body" not in old:
+        del keys["body"]
+    used = _used_parameters(keys, _by_name(keys))
+    return keys | {"parameters": [each for name, each in _by_name(keys).items() if name in used]}
+
+
 class _RequestMerger:
     """Merges the keys that make up the request: endpoint, headers, body, auth and parameters."""
 
-    def __init__(self, old: RawSpec, new: RawSpec) -> None:
-        self._old, self._new = old, new
+    def __init__(self, old: RawSpec, new: RawSpec, last: Baseline | None) -> None:
+        self._old, self._new, self._last = old, new, last
         self._old_parameters, self._new_parameters = _by_name(old), _by_name(new)
         # Another way to sign in replaces the old one. Keeping both would send a key that is no longer meant to go.
         self._has_new_auth = any(
@@ -121,21 +140,30 @@ class _RequestMerger:
 
     def _parameters(self, request: RawSpec) -> list[RawSpec]:
         old, new = self._old_parameters, self._new_parameters
-        joined = {name: _parameter(old.get(name, {}), each) for name, each in new.items()}
+        joined = {name: _parameter(old[name], each, self._last) if name in old else each for name, each in new.items()}
         joined |= {name: each for name, each in old.items() if name not in new}
-        used = set(_names([request.get(key) for key in _REQUEST if key != "parameters"]))
-        used |= set(_names([joined[name] for name in used & joined.keys()]))
+        used = _used_parameters(request, joined)
         if paging := self._old.get("pagination"):
             used.add(paging.get("parameter"))
         return [each for name, each in joined.items() if name in used]
 
 
-def _parameter(old: RawSpec, new: RawSpec) -> RawSpec:
+def _used_parameters(request: RawSpec, parameters: dict[str, RawSpec]) -> set[str]:
+    used = set(_names([request.get(key) for key in _REQUEST if key != "parameters"]))
+    return used.union(_names([parameters[name] for name in used & parameters.keys()]))
+
+
+def _parameter(old: RawSpec, new: RawSpec, last: Baseline | None) -> RawSpec:
     old_source, new_source = (next((key for key in _SOURCES if key in each), None) for each in (old, new))
     if old_source and (old_source != new_source or "{{" in str(old[old_source])):
         return old
-    if old_source != new_source or old.get("type") != new.get("type"):
+    if old_source != new_source:
         return new
+    keys = _with_added_keys(old, new) if old.get("type") == new.get("type") else new
+    return last.with_edits(old, new, keys) if last else keys
+
+
+def _with_added_keys(old: RawSpec, new: RawSpec) -> RawSpec:
     keys = new | {key: value for key, value in old.items() if key not in (*_SCHEMA_KEYS, *new)}
     # Definitions are shared between parameters, so a schema that refers to them cannot stay on its own.
     if "schema" in old and "schema" not in new and not any("$ref" in each for each in walk(old["schema"])):
@@ -208,6 +236,7 @@ def _differences(before: RawSpec, after: RawSpec) -> Iterator[tuple[str, str]]:
 
 
 def _parts(keys: RawSpec) -> RawSpec:
-    parts = {f"'{key}'": value for key, value in keys.items() if key not in ("headers", "parameters", "isActive")}
+    apart = ("headers", "parameters", "isActive", baseline.KEY)
+    parts = {f"'{key}'": value for key, value in keys.items() if key not in apart}
     parts |= {f"header '{name}'": value for name, value in keys.get("headers", {}).items()}
     return parts | {f"parameter '{name}'": each for name, each in _by_name(keys).items()}

@@ -11,6 +11,7 @@ from toolrelay.core import exactjson
 from toolrelay.core.atomic import replace_file
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.functions.function import Function
+from toolrelay.importers.baseline import Baseline
 from toolrelay.importers.builder import FunctionSkipped, RawSpec
 from toolrelay.importers.json_formatting import format_json
 from toolrelay.importers.merging import MergeResult, merge
@@ -40,6 +41,7 @@ class OutputFolder:
         heading = {key: keys[key] for key in ("name", "description") if key in keys} | {"isActive": self._activate}
         keys = heading | keys | heading
         function = _valid(keys)
+        keys |= Baseline.of(keys).as_keys()
         name, file = function.name, self.file_of(function.name)
         if self._files_by_name.get(name, file) != file:
             raise FunctionSkipped(
@@ -59,7 +61,7 @@ class OutputFolder:
         return {entry.name: entry.file for entry in load_catalog(self.path).entries} if self.path.exists() else {}
 
     def _update(self, file: Path, keys: RawSpec, generated_keys: Collection[str]) -> Function:
-        """A file to which the source adds nothing is left alone."""
+        """A file to which the source adds nothing is left alone, but for its baseline."""
         old, was = _read(file, keys["name"])
         keys = keys | {key: was.source[key] for key in generated_keys if key in was.source}
         merged = merge(old, keys | {"isActive": was.spec.is_active and self._keeps_switches})
@@ -68,6 +70,8 @@ class OutputFolder:
                 raise FunctionSkipped("its file exists and differs. Add --overwrite to update it.")
             was = _valid(merged.keys, "its file is left as it is, since what was added there no longer fits: ")
             self._store(file, merged.keys)
+        elif self._overwrite and Baseline.read(old) != Baseline.read(keys):
+            self._store(file, old | Baseline.of(keys).as_keys())
         self.merges[was.name] = merged
         return was
 

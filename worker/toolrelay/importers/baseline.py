@@ -1,0 +1,88 @@
+"""What the source said at the last import. It is kept in the file, and tells a person's edits from the source's."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from toolrelay.importers.builder import RawSpec
+
+KEY = "x-imported"
+
+
+class Baseline(BaseModel):
+    """The record of one import."""
+
+    fields: list[str] = []
+    """Such as `query/page`, `headers/accept` and `body/owner/id`."""
+    required: list[str] = []
+    defaults: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, keys: RawSpec) -> "Baseline":
+        parameters = keys.get("parameters", ())
+        return cls(
+            fields=list(dict.fromkeys(fields_of(keys))),
+            required=[each["name"] for each in parameters if each.get("required")],
+            defaults={each["name"]: each["default"] for each in parameters if "default" in each},
+        )
+
+    @classmethod
+    def read(cls, file: RawSpec) -> "Baseline | None":
+        try:
+            return cls.model_validate(file.get(KEY))
+        except ValidationError:
+            return None
+
+    def as_keys(self) -> RawSpec:
+        return {KEY: {key: value for key, value in self if value}}
+
+    def with_edits(self, old: RawSpec, new: RawSpec, merged: RawSpec) -> RawSpec:
+        """The merged parameter, with the file's `required` and `default` if they were edited, else the source's."""
+        name = old["name"]
+        deciders = {"required": old if bool(old.get("required")) != (name in self.required) else new}
+        if old.get("type") == new.get("type"):
+            is_edited = ("default" in old, old.get("default")) != (name in self.defaults, self.defaults.get(name))
+            deciders["default"] = old if is_edited else new
+        kept = {key: value for key, value in merged.items() if key in deciders.get(key, merged)}
+        return kept | {key: decider[key] for key, decider in deciders.items() if key in decider}
+
+
+def fields_of(keys: RawSpec) -> Iterator[str]:
+    yield from map(_query_field, filter(None, keys.get("endpoint", "").partition("?")[2].split("&")))
+    yield from map(_header_field, keys.get("headers", ()))
+    yield from _member_fields(keys.get("body"), "body")
+
+
+def without_fields(keys: RawSpec, is_unwanted: Callable[[str, Any], bool]) -> RawSpec:
+    """`is_unwanted` takes a field and its value."""
+    address, _, query = keys["endpoint"].partition("?")
+    query = "&".join(pair for pair in query.split("&") if not is_unwanted(_query_field(pair), pair))
+    kept = {"endpoint": f"{address}?{query}" if query else address}
+    if "headers" in keys:
+        headers = keys["headers"].items()
+        kept["headers"] = {name: value for name, value in headers if not is_unwanted(_header_field(name), value)}
+    if "body" in keys:
+        kept["body"] = _without_members(keys["body"], "body", is_unwanted)
+    return keys | kept
+
+
+def _query_field(pair: str) -> str:
+    return f"query/{pair.partition('=')[0]}"
+
+
+def _header_field(name: str) -> str:
+    return f"headers/{name.lower()}"
+
+
+def _member_fields(value: Any, path: str) -> Iterator[str]:
+    for name, member in value.items() if isinstance(value, dict) else ():
+        yield f"{path}/{name}"
+        yield from _member_fields(member, f"{path}/{name}")
+
+
+def _without_members(value: Any, path: str, is_unwanted: Callable[[str, Any], bool]) -> Any:
+    if not isinstance(value, dict):
+        return value
+    members = ((name, f"{path}/{name}", member) for name, member in value.items())
+    return {name: _without_members(each, at, is_unwanted) for name, at, each in members if not is_unwanted(at, each)}

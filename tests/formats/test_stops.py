@@ -165,3 +165,19 @@ def test_a_result_names_where_its_call_came_from(format, keys):
     reply = answer(one_call(format) | keys, CallResult(Outcome.OK, "7"))
     assert reply == answer(one_call(format) | dict.fromkeys(keys), CallResult(Outcome.OK, "7")) | keys
     judges.judge_reply(format, reply, is_single=True)
+
+
+def routed(native):
+    message = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]}
+    return {"choices": [{"message": message, "finish_reason": "tool_calls", "native_finish_reason": native}]}
+
+
+@pytest.mark.parametrize("native", ["MALFORMED_FUNCTION_CALL", "BLOCKLIST", "refusal", "content_filtered", "failed"])
+def test_no_call_runs_if_the_provider_behind_a_router_disowns_it(native):
+    with pytest.raises(InvalidMessage, match=native):
+        read(routed(native))
+
+
+@pytest.mark.parametrize("native", ["STOP", "tool_use", "a_new_word", None, "MAX_TOKENS", "max_output_tokens"])
+def test_a_routers_own_reason_counts_unless_the_provider_says_worse(native):
+    assert read(routed(native)).calls[0].is_cut_off == (native in CUT_OFF)

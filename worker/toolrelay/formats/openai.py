@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import CallResult
-from toolrelay.formats import subsets
+from toolrelay.formats import anthropic, bedrock, gemini, responses, subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, name_and_description
 from toolrelay.formats.media import text_of
 from toolrelay.formats.parsing import Block, arguments_under, first_present, has_calls, make_call, only_one
@@ -26,6 +26,7 @@ STOP_REASONS = StopReasons(
     refused=("content_filter", "refusal", "sensitive", "safety", "recitation", "guardrail_intervened"),
     failed=("error", "abort", "cancelled", "timeout", "network_error", "insufficient_system_resource", "repetition"),
 )
+_NATIVE_REASONS = STOP_REASONS, *(each.STOP_REASONS for each in (anthropic, bedrock, gemini, responses))
 
 
 class OpenAIFunction(TypedDict):
@@ -116,7 +117,12 @@ def stop_of(completion: Block, choice: Block) -> Stop:
         return Stop(StopKind.FAILED, "error")
     if (choice.get("message") or choice).get("refusal"):
         return Stop(StopKind.REFUSED, "refusal")
-    return STOP_REASONS.classify(first_present(choice, "finish_reason", "done_reason"))
+    stop = STOP_REASONS.classify(first_present(choice, "finish_reason", "done_reason"))
+    if stop.kind in (StopKind.FINISHED, StopKind.CUT_OFF) and (native := choice.get("native_finish_reason")):
+        # OpenRouter may say "tool_calls" whatever the provider said. It has many, so an unknown word proves nothing.
+        known = (reasons.classify(native) for reasons in _NATIVE_REASONS)
+        return next((each for each in known if each.kind not in (StopKind.FINISHED, StopKind.UNKNOWN)), stop)
+    return stop
 
 
 def _is_call(item: Any) -> bool:

@@ -141,6 +141,25 @@ async def test_no_query_runs_on_the_description_of_a_file(api, in_process):
     assert (await relay.call()).json["contentType"] == "application/zip"
 
 
+@pytest.mark.parametrize(
+    ("body", "label", "is_text"),
+    [
+        (bytes(range(1, 256)), "application/octet-stream", False),
+        (bytes(range(1, 256)), "text/plain", False),
+        (b"{" + bytes(range(1, 256)), "application/octet-stream; charset=ISO-8859-1", False),
+        (b"\x08\x07\x12\x03Ada", "application/x-protobuf", False),
+        (b"\x82\xa2id\xcc\xc8\xa2ok\xc3", "application/msgpack", False),
+        ("name;town\nZoë;Köln".encode("latin-1"), "application/octet-stream", True),
+        (b"\x1b[32mpassed\x1b[0m\r\n\x0c", "application/octet-stream", True),
+        (b"8=FIX.4.4\x019=5\x01", "text/plain", True),
+        (b'\x1e{"a":1}\n', "application/json-seq", True),
+    ],
+)
+async def test_binary_data_is_described_though_it_has_no_nul(api, in_process, body, label, is_text):
+    result = await (await in_process(function("f", api.on("/x", respond(body=body, content_type=label))))).call()
+    assert result.content == body.decode(errors="replace") if is_text else result.json["bytes"] == len(body)
+
+
 async def test_a_signed_status_url_stays_whole(api, in_process):
     location = f"/jobs/1?c={'a' * 3000}&s=end"
     relay = await in_process(function("f", api.on("/x", respond(202, azure_asyncoperation=location))))
@@ -162,7 +181,7 @@ async def test_a_202_keeps_the_place_where_its_work_can_be_watched(api, in_proce
     relay = await in_process(function("f", url), function("picks", url, response={"select": "keys(@)"}))
     assert (await relay.call()).content == '{"status":202,"location":"/jobs/1","body":{"id":0.10000000000000000001}}'
     assert (await relay.call()).json == {"status": 202, "location": "/jobs/2", "body": "Queued"}
-    assert (await relay.call()).json == {"status": 202, "location": "/jobs/3"}
+    assert (await relay.call()).json == {"status": 202, "location": "/jobs/3", "body": None}
     assert (await relay.call()).content == job.decode()
     assert (await relay.call()).json["data"]["location"] == "/jobs/4"
     assert (await relay.call("picks")).json == {"status": 202, "location": "/jobs/5", "body": ["id"]}

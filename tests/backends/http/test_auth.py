@@ -125,3 +125,17 @@ async def test_a_token_endpoint_may_answer_with_a_form(api, other_api, in_proces
     other_api.on("/token", *[respond(body=form, content_type=content_type) for form in forms])
     assert "(bad_code: Too old)" in (await relay.call()).error["message"]
     assert ((await relay.call()).outcome, tokens_seen(api)) == ("ok", ["+1"])
+
+
+async def test_a_token_endpoints_long_retry_after_reaches_the_model(api, other_api, in_process, oauth):
+    relay = await in_process(oauth())
+    other_api.on("/token", respond(429, retry_after="3600"))
+    error = (await relay.call()).error
+    assert (error["code"], error["retryAfter"], len(other_api.requests), api.requests) == ("auth_failed", 3600, 1, [])
+
+
+async def test_a_huge_answer_of_a_token_endpoint_is_not_parsed(other_api, in_process, oauth):
+    relay = await in_process(oauth())
+    other_api.on("/token", *({"access_token": "token-number-1", "pad": "x" * size} for size in (2**20, 2**16)))
+    assert "too large for a token" in (await relay.call()).error["message"]
+    assert (await relay.call()).outcome == "ok"

@@ -20,6 +20,9 @@ _HEAD = 1024
 _UNSAFE_CODECS = ("utf-7", "unicode-escape", "raw-unicode-escape", "punycode")
 """They can yield lone surrogates, and no API speaks them."""
 _XML_DECLARATION = re.compile(rb"\s*<\?xml[^>]*encoding")
+_TEXT_TYPE = re.compile(r"^text/|json|xml")
+# What the MIME Sniffing standard calls binary data bytes.
+_CONTROL = re.compile(r"[\x01-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
 def decode(response: Response) -> str | Media:
@@ -33,7 +36,7 @@ def decode(response: Response) -> str | Media:
         return Media(media_type, body)
     else:
         text = decode_text(response)
-    if "\0" in text:
+    if "\0" in text or _is_garbled(text[:_HEAD], mime_type):
         return Media(filetype.guess_mime(body) or _UNKNOWN_TYPE if mime_type in _MEDIA_TYPES else mime_type, body)
     return text
 
@@ -55,6 +58,15 @@ def is_readable(file: Media) -> bool:
 
 def describe(file: Media) -> str:
     return exactjson.text({"contentType": file.mime_type, "bytes": len(file.data), "note": "This is no text."})
+
+
+def _is_garbled(head: str, mime_type: str) -> bool:
+    """Text may have stray bytes of another encoding, or control characters. Binary data has both, or many."""
+    undecoded = head.count("\ufffd") if "\ufffd" in head else 0
+    if _TEXT_TYPE.search(mime_type):
+        return undecoded > len(head) / 4 and _CONTROL.search(head) is not None
+    controls = len(_CONTROL.findall(head))
+    return bool(controls and undecoded) or controls > len(head) / 50 or undecoded > len(head) / 4
 
 
 def _may_declare_encoding(mime_type: str, head: bytes) -> bool:

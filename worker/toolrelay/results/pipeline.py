@@ -29,7 +29,9 @@ def result(response: Response, options: ResultOptions, redactor: CallRedactor) -
     """Of a 2xx response. Raises `CallFailed`."""
     if not response.body:
         location = _location(response, redactor)
-        summary = {"status": response.status, "location": location} if location else {"status": response.status}
+        summary: dict[str, object] = {"status": response.status}
+        if location:
+            summary |= {"location": location} | ({"body": None} if response.status == _ACCEPTED else {})
         return CallResult(Outcome.OK, exactjson.text(summary))
     content = decoding.decode(response)
     if not isinstance(content, str):

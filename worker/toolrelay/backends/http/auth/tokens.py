@@ -30,6 +30,8 @@ _MAX_RECENT = 16
 _FETCH_TIMEOUT = 30
 _MAX_ATTEMPTS = 4
 _MAX_MARGIN = 60
+_MAX_ANSWER_BYTES = 2**17
+"""Several times what fits in a header. An answer is parsed on the event loop."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +124,8 @@ class Tokens:
 
 def _fields_of(response: Response) -> dict[str, Any]:
     """Some providers answer with a form, under any content type."""
+    if len(response.body) > _MAX_ANSWER_BYTES:
+        return {"error": f"over {_MAX_ANSWER_BYTES // 1024} KiB, which is too large for a token"}
     text = decode_text(response)
     answer = exactjson.value_or_text(text)
     return answer if isinstance(answer, dict) else dict(parse_qsl(text.strip()))

@@ -28,7 +28,7 @@ _PADDED_LOGIN = re.compile(r"([\w+/-]++={1,2}):(.*)")
 _ADDRESS = re.compile(r"@|\.[a-z]{2,}$")
 _ID = re.compile(r"[A-Z]{2}[0-9a-f]{32}|\d+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _LABEL_AFTER = re.compile(r"([\w+/.-]{12,})[-_.@](?:[A-Za-z]{2,12}\d{0,3}|\d{1,3})")
-_LABEL_BEFORE = re.compile(r"(?:[a-z]{2,8}\d{0,2}[-_.])++([\w+/.-]{16,})")
+_LABEL_BEFORE = re.compile(r"(?>(?:[a-z]{2,8}\d{0,2}[-_.])+)([\w+/.-]{16,})")
 
 
 def sensitive_parts(value: str, depth: int = _MAX_DEPTH) -> Iterator[str]:

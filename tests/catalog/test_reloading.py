@@ -8,6 +8,7 @@ import pytest
 
 from toolrelay.catalog import catalog
 from toolrelay.credentials import secrets
+from toolrelay.execution.access import is_offered
 from toolrelay.functions.options import Approval
 
 REFUND = """\
@@ -134,6 +135,27 @@ def test_a_parameter_that_loses_its_use_or_its_source_waits(reload, cut):
     whole = reload({"a.yaml": UNGUARDED})["refund"]
     assert reload({"a.yaml": cut})["refund"] is whole
     assert reload(seconds=10)["refund"] is not whole
+
+
+@pytest.mark.parametrize("moves", [False, True])
+def test_no_prefix_of_a_file_escapes_a_rule_that_excludes_its_tag(reload, moves):
+    text = UNGUARDED + "tags:\n  - shop\n  - money\n"
+    reload({"a.yaml": text})
+    reload({"a.yaml": None} if moves else {}, seconds=60)
+    for end in range(len(text) + 1):
+        for name, served in reload({"b.yaml" if moves else "a.yaml": text[:end]}, seconds=1).items():
+            assert not is_offered(name, served, ("!tag:money",))
+    assert is_offered("refund", reload()["refund"], ("tag:money",))
+
+
+def test_a_lost_tag_stops_offering_at_once_and_stops_excluding_when_the_file_has_stood(reload):
+    def offered(functions):
+        return [is_offered("refund", functions["refund"], (rule,)) for rule in ("tag:money", "!tag:money")]
+
+    assert offered(reload({"a.yaml": UNGUARDED + "tags: money"})) == [True, False]
+    assert offered(reload({"a.yaml": UNGUARDED})) == [False, False]
+    assert offered(reload({"other.yaml": "[]"}, seconds=9)) == [False, False]
+    assert offered(reload(seconds=1)) == [False, True]
 
 
 def test_other_changes_and_more_approval_do_not_wait(reload):

@@ -29,6 +29,7 @@ class ReloadGuard:
     def __init__(self) -> None:
         self._accepted: dict[str, tuple[Path, Function]] = {}
         self._served: dict[str, Entry] = {}
+        self._tags: dict[str, frozenset[str]] = {}
         self.holds: list[Hold] = []
 
     def review(self, entries: list[Entry], unfinished_files: Collection[Path]) -> list[Entry]:
@@ -52,9 +53,20 @@ class ReloadGuard:
                     entry = self._entry_while_held(entry, function, cause)
                 else:
                     self._accepted[function.name] = entry.file, function
+                entry = self._with_former_tags(entry, function, entry.file in unfinished_files)
             served.append(entry)
         self._served = {entry.name: entry for entry in served if entry.name and holders[entry.name] == 1}
         return served
+
+    def _with_former_tags(self, entry: Entry, new: Function, is_unfinished: bool) -> Entry:
+        """A lost tag stops offering the function at once, but goes on excluding it until the file has stood."""
+        tags = frozenset(new.spec.tags).union(self._tags.get(new.name, ()) if is_unfinished else ())
+        self._tags[new.name] = tags
+        if not entry.function or not (lost := tags.difference(entry.function.spec.tags)):
+            return entry
+        if not any(hold.entry.name == new.name for hold in self.holds):
+            self.holds.append(Hold(entry, f"the change drops the tag '{min(lost)}', by which a caller may exclude it"))
+        return replace(entry, function=replace(entry.function, former_tags=lost))
 
     def _entry_while_held(self, entry: Entry, new: Function, cause: str) -> Entry:
         """Switching off and asking for more approval never wait."""

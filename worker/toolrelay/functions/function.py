@@ -29,6 +29,8 @@ class Function(Tool, Generic[TargetT]):
     target: TargetT
     variables: Mapping[str, str | None]
     """The values of the env parameters, None where not set."""
+    former_tags: frozenset[str] = frozenset()
+    """Those that its file has just lost, and may only lack because it is half written."""
     _compiled: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @cached_property

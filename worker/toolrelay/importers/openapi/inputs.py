@@ -109,7 +109,7 @@ def _spans_segments(pattern: str) -> bool:
     """Whether it asks for slashes, as projects/[^/]+ does. Those of a URL or an ARN are sent encoded."""
     pattern = re.sub(r"\[\\?/\]", "/", pattern)
     asked_for = re.sub(r"\[(?>(?:\\.|[^\]\\])*)\]|\(\?<?![^()]*\)", "x", pattern).replace("\\/", "/")
-    return "/" in asked_for and not re.search(r"://|arn:|^[\^(?:]*/", asked_for)
+    return "/" in asked_for and not re.search(r"://|arn:", asked_for)
 
 
 def _is_set_elsewhere(arguments: ParameterBuilder, parameter: Node) -> bool:

@@ -81,9 +81,12 @@ def _compile_path(segments: list[Template], parameters: dict[str, Parameter]) ->
 
 def _compile_segment(segment: Template, parameters: dict[str, Parameter]) -> TextRenderer:
     render_text = compile_text(segment, parameters, _in_path)
+    first = parameters.get(segment.parts[0].name) if isinstance(segment.parts[0], Placeholder) else None
+    # Where its pattern lets a value start with a slash, that is the one which the path already has.
+    own_slash = "/" if first and "pattern" in (first.more_schema or ()) else ""
 
     def render(values: Values, errors: RenderErrors) -> str:
-        text = render_text(values, errors) or ""
+        text = (render_text(values, errors) or "").removeprefix(own_slash)
         if _EMPTY_OR_DOTS.search(text):
             add_errors(segment, errors, "cannot be empty, '.' or '..' in a path")
         return text

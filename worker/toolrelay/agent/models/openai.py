@@ -64,7 +64,7 @@ class ChatCompletionsModel(OpenAIModel):
                     on_text(delta["content"])
                 # A gateway's closing chunk may say "stop" after the one that told what went wrong.
                 if stop_of({}, ending).kind is StopKind.FINISHED:
-                    ending |= _pick(choice, "finish_reason", "error")
+                    ending |= _pick(choice, "finish_reason", "native_finish_reason", "error")
         return {"choices": [ending | {"message": message}]} if ending else None
 
     def _read(self, body: Message) -> ModelResponse:

@@ -45,6 +45,11 @@ def loads(data: bytes | str, *, from_an_api: bool = False) -> Any:
     )
 
 
+def loads_start(data: bytes) -> Any:
+    """Of JSON that is cut off anywhere, so that its last value may be wrong."""
+    return jiter.from_json(data, float_mode="decimal", allow_inf_nan=False, cache_mode="keys", partial_mode=True)
+
+
 def value_or_text(text: str, *, from_an_api: bool = False) -> Any:
     try:
         return loads(text, from_an_api=from_an_api)

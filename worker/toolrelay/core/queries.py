@@ -11,11 +11,10 @@ from jmespath.functions import Functions, signature
 from jmespath.visitor import Options, TreeInterpreter
 
 from toolrelay.core import exactjson
+from toolrelay.core.lazy_json import LazyJson, parsed
 
-_CHAINING_NODES = (
-    *("subexpression", "index_expression", "pipe", "flatten"),
-    *("projection", "value_projection", "filter_projection"),
-)
+_SEQUENCE_NODES = ("subexpression", "index_expression", "pipe")
+_CHAINING_NODES = (*_SEQUENCE_NODES, "flatten", "projection", "value_projection", "filter_projection")
 
 
 class _ExactFunctions(Functions):
@@ -50,7 +49,33 @@ class _ExactFunctions(Functions):
         return sum(numbers, Decimal()) / len(numbers) if numbers else None
 
 
-_INTERPRETER = TreeInterpreter(Options(custom_functions=_ExactFunctions()))
+class _LazyInterpreter(TreeInterpreter):
+    """An interpreter that follows keys and leading indexes into a `LazyJson`, and parses only what it finds there."""
+
+    def visit(self, node: Any, value: Any) -> Any:
+        return parsed(self._follow(node, value)) if isinstance(value, LazyJson) else _INTERPRETER.visit(node, value)
+
+    def _follow(self, node: Any, value: Any) -> Any:
+        kind = node["type"]
+        if not isinstance(value, LazyJson):
+            return _INTERPRETER.visit(node, value)
+        if kind in _SEQUENCE_NODES:
+            for child in node["children"]:
+                value = self._follow(child, value)
+            return value
+        if kind == "field":
+            return _INTERPRETER.visit(node, value.value if value.members is None else value.members)
+        if kind in ("index", "slice"):
+            start, stop, step = node["children"] or (node["value"], node["value"] + 1, 1)
+            is_leading = (start or 0) >= 0 and (step or 1) > 0 and (stop or 0) > 0
+            items = value.leading_items() if is_leading else []
+            return _INTERPRETER.visit(node, items if is_leading and stop <= len(items) else value.value)
+        # Every other node only hands the value on, to its children or as its result.
+        return super().visit(node, value)
+
+
+_OPTIONS = Options(custom_functions=_ExactFunctions())
+_INTERPRETER, _LAZY_INTERPRETER = TreeInterpreter(_OPTIONS), _LazyInterpreter(_OPTIONS)
 
 
 def check(query: str) -> str:
@@ -65,7 +90,7 @@ def check(query: str) -> str:
 def search(query: str, value: Any) -> Any:
     """Raises `ValueError` if the query does not fit the value. The message quotes no part of the value."""
     try:
-        return _INTERPRETER.visit(_parse(query), value)
+        return _LAZY_INTERPRETER.visit(_parse(query), value)
     except JMESPathTypeError as error:
         raise ValueError(f"{error.function_name}() takes {' or '.join(error.expected_types)}") from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
@@ -95,7 +120,8 @@ def root_fields(query: str) -> set[str]:
 
 @lru_cache(maxsize=4096)
 def _parse(query: str) -> Any:
-    return _with_exact_literals(jmespath.compile(query).parsed)
+    # Plain braces are written as in the rest of a function file.
+    return _with_exact_literals(jmespath.compile(query.replace("\\{{", "{{")).parsed)
 
 
 def _with_exact_literals(node: Any) -> Any:

@@ -1,9 +1,10 @@
 """The pipeline's second step: the file's queries, on the body as it was sent. What they find is not redacted yet."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
-from toolrelay.core import exactjson, queries
+from toolrelay.core import exactjson, lazy_json, queries
 from toolrelay.results.options import PageQueries, ResultOptions
 
 
@@ -33,14 +34,14 @@ class Page(NamedTuple):
 def select(text: str, options: ResultOptions) -> str:
     """What the result is made from: the text itself, unless `select` picks from it."""
     if options.doubt_when or options.error_when or options.select:
-        body = _parse_and_check(text, options)
+        body = _parse_and_check(text, options, lazy_json.loads)
         if options.select:
             return exactjson.text(_search("select", options.select, body))
     return text
 
 
 def select_page(text: str, options: ResultOptions, paging: PageQueries) -> Page:
-    body = _parse_and_check(text, options)
+    body = _parse_and_check(text, options, partial(exactjson.loads, from_an_api=True))
     items = _search("items", paging.items, body)
     # Many APIs leave an empty list out. But where another list has entries, the query has more likely missed.
     if items is None and (path := next(_filled_lists(body), None)) is not None:
@@ -56,9 +57,9 @@ def select_page(text: str, options: ResultOptions, paging: PageQueries) -> Page:
     return Page(exactjson.dumps(items)[1:-1], len(items), following, len(entries))
 
 
-def _parse_and_check(text: str, options: ResultOptions) -> Any:
+def _parse_and_check(text: str, options: ResultOptions, loads: Callable[[bytes], Any]) -> Any:
     try:
-        body = exactjson.loads(text, from_an_api=True)
+        body = loads(text.encode())
     except ValueError:
         raise UnusableBody("its response is not JSON") from None
     for key, query in (("doubtWhen", options.doubt_when), ("errorWhen", options.error_when)):

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from toolrelay.core import exactjson
+from toolrelay.core import exactjson, lazy_json
+from toolrelay.core.lazy_json import LazyJson
 from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.results.options import DEFAULT_MAX_BYTES
 
@@ -23,10 +24,10 @@ class _PreparedBody(str):
 
 def fit(text: str, max_bytes: int) -> str:
     """The text itself if it fits, else `{"truncated", "totalBytes", "data"}` with as much of it as does."""
-    if len(text) * 4 <= max_bytes or (total := len(text.encode())) <= max_bytes:
+    if len(text) * 4 <= max_bytes or len(encoded := text.encode()) <= max_bytes:
         return text
-    wrapper = {"truncated": True, "totalBytes": total, "data": 0}
-    data = exactjson.value_or_text(text, from_an_api=True)
+    wrapper = {"truncated": True, "totalBytes": len(encoded), "data": 0}
+    data = _parse_enough(text, encoded, max_bytes)
     if isinstance(data, dict) and data.keys() == wrapper.keys() and type(data["totalBytes"]) is int:  # cut before
         wrapper["totalBytes"], data = data["totalBytes"], data["data"]
     return exactjson.text(wrapper | {"data": _shrink(data, max_bytes - _size(wrapper) + 1)})
@@ -36,7 +37,7 @@ def cut_error_body(text: str, max_bytes: int) -> str:
     """Does the slow part of `error_result` ahead, where the pipeline runs. A short body needs none of it."""
     if len(text) < _LARGE_ERROR:
         return text
-    value = exactjson.value_or_text(text, from_an_api=True)
+    value = _parse_enough(text, text.encode(), max_bytes)
     # Under a small limit it is quick to cut again, to the byte, once the rest of the error is known.
     room = max_bytes if max_bytes < _LARGE_ERROR else max_bytes - _ERROR_OVERHEAD
     was_cut = _size(value) > room
@@ -59,6 +60,30 @@ def error_result(failure: CallFailed, max_bytes: int = DEFAULT_MAX_BYTES) -> Cal
         body = exactjson.text(_shrink(exactjson.loads(body), _room_for_body(error, max_bytes)))
     start = exactjson.text({"error": error}).removesuffix("}}")
     return CallResult(failure.outcome, f'{start},"body":{body}}}}}', is_error=True)
+
+
+def _parse_enough(text: str, encoded: bytes, room: int) -> Any:
+    try:
+        return _head(lazy_json.loads(encoded), room)
+    except ValueError:
+        return text
+
+
+def _head(value: Any, room: int) -> Any:
+    """The value, or a start of it that is still larger than `room`. `_shrink` makes the same of both."""
+    if not isinstance(value, LazyJson):
+        return value
+    if not value.members:
+        # Indentation and escapes make the text longer than what is written of it.
+        items = value.leading_items(4 * room) if 8 * room < len(value) else []
+        return items if _size(items) > room else value.value
+    unparsed = {key: len(member) for key, member in value.members.items() if isinstance(member, LazyJson)}
+    if not unparsed:
+        return value.members
+    largest = max(unparsed, key=unparsed.__getitem__)
+    others = {key: lazy_json.parsed(member) for key, member in value.members.items() if key != largest}
+    # Members are cut in the order of their sizes, so it has to stay the largest.
+    return value.members | others | {largest: _head(value.members[largest], max([room, *map(_size, others.values())]))}
 
 
 def _room_for_body(error: dict[str, Any], max_bytes: int) -> int:

@@ -1,0 +1,67 @@
+"""Large JSON from an API, parsed only as far as it is read. Checking it takes a fifteenth of the time of parsing it."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from toolrelay.core import exactjson
+
+_MIN_BYTES = 2**18
+_MAX_MEMBERS = 1000
+"""A wider object is quicker to parse whole."""
+_MAX_LEVELS = 4
+"""Each level goes over its text again."""
+
+_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_check = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+class LazyJson:
+    """A large JSON value that is well formed, and still text."""
+
+    def __init__(self, data: memoryview, level: int = 0) -> None:
+        self._data, self._level = data, level
+
+    @cached_property
+    def value(self) -> Any:
+        """Raises `ValueError` where it passes a limit of `exactjson`, as every method may."""
+        return exactjson.loads(bytes(self._data), from_an_api=True)
+
+    @cached_property
+    def members(self) -> dict[str, Any] | None:
+        """Of an object, with the large ones still lazy. None if it has to be parsed whole."""
+        if self._data[0] != ord("{") or self._level >= _MAX_LEVELS:
+            return None
+        if len(members := _split_object(self._data)) > _MAX_MEMBERS:
+            return None
+        return {key: _member(memoryview(text), self._level + 1) for key, text in members.items()}
+
+    def leading_items(self, size: int | None = None) -> list[Any]:
+        """Of a list, the items that lie within its first `size` bytes, but for the last. Of anything else, none."""
+        if self._data[0] != ord("["):
+            return []
+        return exactjson.loads_start(bytes(self._data[: size or _MIN_BYTES]))[:-1]  # type: ignore[no-any-return]
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+
+def loads(data: bytes) -> Any:
+    """The value, or a `LazyJson` if it is large. Raises `ValueError`."""
+    if len(data) >= _MIN_BYTES and not data.isspace():
+        with suppress(msgspec.DecodeError, RecursionError):
+            # Splitting an object checks it too.
+            if (lazy := LazyJson(memoryview(data.strip(b" \t\r\n")))).members is None:
+                _check(data)
+            return lazy
+    return exactjson.loads(data, from_an_api=True)
+
+
+def parsed(value: Any) -> Any:
+    return value.value if isinstance(value, LazyJson) else value
+
+
+def _member(data: memoryview, level: int) -> Any:
+    return LazyJson(data, level) if len(data) >= _MIN_BYTES else exactjson.loads(bytes(data), from_an_api=True)

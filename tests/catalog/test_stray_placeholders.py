@@ -3,6 +3,7 @@ import pytest
 from tests.support import function, parameter
 from tests.support.catalog import checked
 from toolrelay.catalog.catalog import Catalog
+from toolrelay.core import queries
 
 OAUTH = {"type": "oauth2", "tokenUrl": "https://id.example/token"}
 
@@ -18,6 +19,11 @@ def check(*parameters, **keys):
         ("response.select", {"response": {"select": "items[?id == '{{typo}}']"}}),
         ("response.select", {"response": '{"select": "\\"{{ id }}\\".name"}'}),
         ("response.errorWhen", {"response": {"errorWhen": "contains(failed, '{{id}}')"}}),
+        ("response.select", {"response": {"select": "contains(b, '{{y}}')"}}),
+        ("response.errorWhen", {"response": {"errorWhen": "contains(b, 'a {{y}}')"}}),
+        ("response.doubtWhen", {"response": {"doubtWhen": '"{{y}}"'}}),
+        ("approval.when", {"approval": {"when": "starts_with(id, '{{y}}')"}}),
+        ("pagination.items", {"pagination": {"type": "link", "items": '"{{y}}"'}}),
         ("approval.when", {"approval": {"when": "id != '{{owner}}'"}}),
         ("pagination.items", {"pagination": {"type": "link", "items": '"{{id}}"'}}),
         ("pagination.next", {"pagination": {"type": "url", "next": '"{{id}}"'}}),
@@ -45,12 +51,18 @@ def test_prose_values_and_queries_may_hold_braces():
         parameter("text", description="As {{id}}", default="Hi {{name}}", enum=["Hi {{name}}"]),
         parameter("more", schema={"pattern": r"\{\{id}}", "examples": ["{{id}}"]}),
         description="Fills {{id}}",
-        response={"select": "{a: {b: c}, greeting: 'Hi {{name}}'}", "errorWhen": "contains(text, '{{name}}')"},
+        response={"select": r"{a: {b: c}, greeting: 'Hi \{{name}}'}", "errorWhen": r"contains(text, '\{{id}}')"},
         fallback={"template": "Hi {{name}}"},
         auth=OAUTH | {"scopes": "read:{{id}}", "params": {"audience": "{{id}}"}},
         **{"x-note": "{{id}}"},
     )
     assert entry.errors == []
+
+
+@pytest.mark.parametrize("query", [r"'\{{y}}'", r'`"\{{y}}"`', r'"\{{y}}"'])
+def test_escaped_braces_in_a_query_are_plain_braces(query):
+    assert check(response={"select": query}).errors == []
+    assert queries.search(query, {"{{y}}": "{{y}}"}) == "{{y}}"
 
 
 def test_a_default_that_names_a_parameter_is_a_warning():

@@ -1,6 +1,5 @@
 """Finds placeholders in keys that take none, where they would stay as written."""
 
-import re
 from collections.abc import Container, Iterator
 from typing import Any
 
@@ -12,8 +11,10 @@ from toolrelay.functions.templates import Template
 
 _TEMPLATES = {"secret", "fileName", "contentType"}
 _PROSE_AND_VALUES = {"description", "default", "enum", "schema"}
-# A query or a result may speak of an API's own templates, so there braces alone prove nothing.
-_MAY_QUOTE_BRACES = ("response", "approval", "pagination", "fallback")
+_QUERIES = {
+    *("response.select", "response.errorWhen", "response.doubtWhen"),
+    *("approval.when", "pagination.items", "pagination.next"),
+}
 
 
 def errors(function: Function) -> Iterator[str]:
@@ -24,8 +25,10 @@ def errors(function: Function) -> Iterator[str]:
         places += [(f"parameter '{parameter.name}': '{key}'", key, text) for key, text in _texts(parameter, "")]
     for place, key, text in places:
         for name in dict.fromkeys(each.name for each in Template.parse(text).placeholders):
-            if not key.startswith(_MAY_QUOTE_BRACES) or name in function.parameters or _is_compared(name, text):
-                yield f"{place} holds {{{{{shorten(name)}}}}}, but no placeholder is filled there. Write a value."
+            # A fallback is a value, as a default is, and may quote an API's own templates.
+            if key != "fallback" or name in function.parameters:
+                fix = "Write a value, or \\{{ for plain braces." if key in _QUERIES else "Write a value."
+                yield f"{place} holds {{{{{shorten(name)}}}}}, but no placeholder is filled there. {fix}"
 
 
 def warnings(function: Function) -> Iterator[str]:
@@ -49,8 +52,3 @@ def _texts(value: Any, key: str, templates: Container[str] = _TEMPLATES) -> Iter
     elif isinstance(value, dict | list):
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from _texts(item, key)
-
-
-def _is_compared(name: str, query: str) -> bool:
-    literal = rf"""['"`]+\{{\{{\s*{re.escape(name)}\s*\}}\}}['"`]+"""
-    return bool(re.search(rf"[=<>]\s*{literal}|{literal}\s*[=!<>]", query))

@@ -19,7 +19,7 @@ from bench.workload import Read, read_function
 
 BACKLOG = 10_000
 LATER_CALLS = 20
-MAX_WAIT = 12
+MAX_WAIT = 15
 """Seconds that the healthy call is given. Then the API recovers, and the backlog drains and is verified."""
 HUNG = slow(3600)
 FAST = "toolrelay, a fast API"
@@ -32,8 +32,8 @@ class Waits:
 
     first_seconds: float
     """From the backlog's first request."""
-    later_median_ms: float = 0
-    later_max_ms: float = 0
+    later_median_ms: float = math.inf
+    later_max_ms: float = math.inf
 
 
 def functions(api_url: str, count: int = 1) -> list[dict[str, Any]]:

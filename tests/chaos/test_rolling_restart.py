@@ -3,7 +3,9 @@ from tests.support.chaos.fleet import Fleet
 from tests.support.chaos.run import run
 
 
-async def test_a_rolling_restart_under_load_leaves_nothing_unknown_and_answers_nothing_twice(broker, queue, tmp_path):
+async def test_a_rolling_restart_with_parked_messages_leaves_nothing_unknown_and_answers_nothing_twice(
+    broker, queue, tmp_path
+):
     faults = [Fleet.restart_worker] * 3
     history, errors = await run([broker], tmp_path, seed=5, size=1500, faults=faults, QUEUE=queue)
     verdict = check(history)

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,7 +15,9 @@ from rich import box
 from rich.table import Table
 
 from tests.support.chaos.checker import check
-from tests.support.chaos.run import run, schedule
+from tests.support.chaos.history import Moment
+from tests.support.chaos.releases import Unavailable, first_release
+from tests.support.chaos.run import CONCURRENCY, run, schedule
 from toolrelay.cli.terminal import console
 from toolrelay.local.process import private_folder
 from toolrelay.local.rabbitmq import cluster
@@ -25,13 +28,19 @@ class Scenario(StrEnum):
     PLAIN = "plain"
     LEDGER = "ledger"
     CLUSTER = "cluster"
+    MIXED = "mixed"
+    """One worker is of the first release."""
 
 
 def main(
     seed: Annotated[int, typer.Option(help="Fixes the calls and the order of the faults")] = 1,
     size: Annotated[int, typer.Option(min=1, help="Calls in each scenario")] = 20_000,
-    faults: Annotated[int, typer.Option(min=1, help="Faults in each scenario")] = 50,
-    scenario: Annotated[list[Scenario] | None, typer.Option(help="May be repeated. Default: all")] = None,
+    faults: Annotated[int, typer.Option(min=1, help="Faults in each scenario")] = 36,
+    scenario: Annotated[list[Scenario] | None, typer.Option(help="May be repeated. Default: all but mixed")] = None,
+    concurrency: Annotated[int, typer.Option(min=4, help="Of each worker. Raise --size with it")] = CONCURRENCY,
+    release_path: Annotated[
+        Path | None, typer.Option(help="For mixed: the first release's Python path. Default: from git's history")
+    ] = None,
 ):
     """Strike workers and brokers under load, then compare the API's own record with the replies."""
     logging.getLogger("aiormq").setLevel(logging.CRITICAL)
@@ -39,13 +48,19 @@ def main(
     kinds = Counter(fault.__name__.replace("_", " ") for fault in planned)
     print(f"Seed {seed}. Faults: {', '.join(f'{kind} ({count})' for kind, count in kinds.most_common())}.")
     columns, breaches = {}, []
-    for each in scenario or Scenario:
+    for each in scenario or (Scenario.PLAIN, Scenario.LEDGER, Scenario.CLUSTER):
         print(f"Running {each}…", file=sys.stderr)
         began = time.monotonic()
-        history, errors = _play(each, seed=seed, size=size, faults=planned)
+        try:
+            history, errors = _play(each, release_path, seed=seed, size=size, faults=planned, CONCURRENCY=concurrency)
+        except Unavailable as reason:
+            print(f"Skipped {each}. {reason}")
+            continue
         verdict = check(history)
-        columns[each] = _figures(verdict) | {"Seconds": f"{time.monotonic() - began:.0f}"}
+        columns[each] = _figures(verdict, history) | {"Seconds": f"{time.monotonic() - began:.0f}"}
         breaches += [f"{each}: {breach}" for breach in verdict.breaches() + errors]
+    if not columns:
+        return
     table = Table("", *columns, box=box.MARKDOWN)
     for row in next(iter(columns.values())):
         table.add_row(row, *[column[row] for column in columns.values()])
@@ -54,14 +69,18 @@ def main(
     raise typer.Exit(1 if breaches else 0)
 
 
-def _play(scenario, **plan):
+def _play(scenario, release_path, **plan):
     with ExitStack() as stack:
+        folder = stack.enter_context(private_folder("chaos"))
+        if scenario is Scenario.MIXED:
+            plan["first_release"] = first_release(stack.enter_context(private_folder("release")), release_path)
         nodes = stack.enter_context(cluster(3 if scenario is Scenario.CLUSTER else 1))
         ledger = {"LEDGER_URL": stack.enter_context(Valkey()).url} if scenario is Scenario.LEDGER else {}
-        return asyncio.run(run(nodes, stack.enter_context(private_folder("chaos")), **plan, **ledger))
+        return asyncio.run(run(nodes, folder, **plan, **ledger))
 
 
-def _figures(verdict):
+def _figures(verdict, history):
+    moments = Counter(fault.moment for fault in history.faults)
     return {
         "Calls": f"{verdict.calls:,}",
         "Confirmed or answered": f"{verdict.owed:,}",
@@ -72,7 +91,18 @@ def _figures(verdict):
         "Reads not ok": str(len(verdict.reads_not_ok)),
         "Writes ok": f"{verdict.writes_ok:.1%}",
         "outcome_unknown": f"{verdict.unknown:,}",
-        "Changes at risk at faults": f"{verdict.in_flight_at_faults:,}",
+        "  with no fault to excuse it": str(len(verdict.unexcused)),
+        "Writes started after it": str(len(verdict.started_late)),
+        "  apart: broker crash or pause": str(len(verdict.excused_late)),
+        "cancelled": f"{verdict.outcomes['cancelled']:,}",
+        "rate_limited": f"{verdict.outcomes['rate_limited']:,}",
+        "expired": f"{verdict.outcomes['expired']:,}",
+        "Refused, then run on redelivery": str(len(verdict.run_after_refusal)),
+        "Times parked": f"{history.parked:,}",
+        "Faults while parking": str(moments[Moment.PARKING]),
+        "Faults while taking back": str(moments[Moment.TAKING_BACK]),
+        "Dead as parking_unconfirmed": str(verdict.parking_unconfirmed),
+        "Calls run by the first release": f"{len(history.first_release_calls or ()):,}",
         "Calls answered twice": f"{verdict.answered_twice:,}",
     }
 

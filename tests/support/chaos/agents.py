@@ -3,14 +3,16 @@
 import asyncio
 import itertools
 import json
+import time
 from contextlib import suppress
 
 import aiormq
 
 from tests.support import plain_call
+from tests.support.chaos.apis import function_name
 from tests.support.chaos.history import Answer
 
-AGENTS = 64
+AGENTS = 256
 
 # aiormq cancels whoever waits on a connection that closes.
 _BROKEN = (OSError, RuntimeError, StopAsyncIteration, aiormq.AMQPError, asyncio.CancelledError)
@@ -23,7 +25,6 @@ class Agents:
         self._connected = asyncio.Event()
         self._unpublished = asyncio.Queue()
         self._in_flight = {}
-        self.published = 0
 
     def release(self, messages):
         for message in messages:
@@ -31,9 +32,6 @@ class Agents:
 
     async def finished(self):
         await self._unpublished.join()
-
-    def changes_at_risk(self):
-        return sum(len(message.at_risk) for message, _ in self._in_flight.values())
 
     async def run(self):
         async with asyncio.TaskGroup() as tasks:
@@ -66,27 +64,44 @@ class Agents:
     async def _be_an_agent(self):
         while True:
             message, answered = await self._unpublished.get(), asyncio.Event()
-            is_confirmed = await self._publish(message, answered)
+            self._in_flight[message.id] = answered
+            is_confirmed = await self._send(message)
             # A lost confirm says nothing: the broker may have the message, and a second copy would be a second write.
             while not is_confirmed and not message.changes:
                 await asyncio.sleep(0.1)
-                is_confirmed = await self._publish(message, answered)
+                is_confirmed = await self._send(message)
             if is_confirmed:
                 self._history.confirmed.add(message.id)
-                await answered.wait()
+                await self._wait_for_reply(message, answered)
             del self._in_flight[message.id]
             self._unpublished.task_done()
 
-    async def _publish(self, message, answered):
+    async def _wait_for_reply(self, message, answered):
+        try:
+            await asyncio.wait_for(answered.wait(), message.cancel_after)
+        except TimeoutError:
+            cancel = {"message_type": "cancel", "headers": _actor(message)}
+            await self._publish({"message_id": message.id}, cancel, exchange=f"{self._queue}.control")
+            await answered.wait()
+
+    async def _send(self, message):
+        calls = [
+            plain_call(function_name(message.api, call.kind), {"id": call.id, "document": call.document}, call.id)
+            for call in message.calls
+        ]
+        headers = _actor(message)
+        if message.deadline:
+            headers["deadline"] = int((time.time() + message.deadline) * 1000)
+        properties = {"delivery_mode": 2, "message_id": message.id, "correlation_id": message.id, "headers": headers}
+        body = calls if len(calls) > 1 else calls[0]
+        return await self._publish(body, properties, routing_key=self._queue, mandatory=True)
+
+    async def _publish(self, body, properties, **route):
         while not self._connected.is_set() or self._channel.is_closed:
             await asyncio.sleep(0.05)
-        self.published += message.id not in self._in_flight
-        self._in_flight[message.id] = message, answered
-        calls = [plain_call(call.kind, {"id": call.id, "document": call.document}, call.id) for call in message.calls]
-        body = json.dumps(calls if len(calls) > 1 else calls[0]).encode()
-        properties = aiormq.spec.Basic.Properties(delivery_mode=2, message_id=message.id, correlation_id=message.id)
+        properties = aiormq.spec.Basic.Properties(**properties)
         try:
-            await self._channel.basic_publish(body, routing_key=self._queue, properties=properties, mandatory=True)
+            await self._channel.basic_publish(json.dumps(body).encode(), properties=properties, **route)
         except _BROKEN:
             _end_if_cancelled()
             return False
@@ -96,19 +111,25 @@ class Agents:
         properties, body = delivery.header.properties, json.loads(delivery.body)
         results = body if isinstance(body, list) else [body]
         for result, outcome in zip(results, properties.headers["outcome"].split(","), strict=True):
-            answer = Answer(outcome, json.loads(result["content"]).get("receipt"))
+            answer = Answer(outcome, json.loads(result["content"]).get("receipt"), time.monotonic())
             self._history.answers.setdefault(result["tool_call_id"], []).append(answer)
         await self._settle(delivery)
 
     async def _take_dead(self, delivery):
-        self._history.dead.add(delivery.header.properties.correlation_id)
+        properties = delivery.header.properties
+        reason = properties.headers.get("x-toolrelay-reason") or properties.headers["x-first-death-reason"]
+        self._history.dead[properties.correlation_id] = reason
         await self._settle(delivery)
 
     async def _settle(self, delivery):
-        if waiting := self._in_flight.get(delivery.header.properties.correlation_id):
-            waiting[1].set()
+        if answered := self._in_flight.get(delivery.header.properties.correlation_id):
+            answered.set()
         with suppress(*_BROKEN):
             await delivery.channel.basic_ack(delivery.delivery_tag, wait=False)
+
+
+def _actor(message):
+    return {"actor": {"tenant": message.tenant}} if message.tenant else {}
 
 
 def _end_if_cancelled():

@@ -1,10 +1,11 @@
-"""Workers with default settings, each behind a relay of its own, and the faults that can strike them."""
+"""Workers, each behind a relay of its own, and the faults that can strike them."""
 
 import asyncio
 import signal
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from tests.support import until
+from tests.support.chaos.wiretap import Wiretap
 from tests.support.processes import WorkerProcess, launch
 from tests.support.relay import open_relay
 
@@ -18,13 +19,18 @@ _BUGS = ("call.bug", "message.bug", "library.error")
 class Fleet:
     """Each fault strikes worker `at`, or a broker, and returns when the damage is undone."""
 
-    def __init__(self, nodes, relays, variables):
+    def __init__(self, nodes, relays, first_release, variables):
         self._nodes, self._relays, self._variables = nodes, relays, variables
+        self._folders = {0: first_release} if first_release else {}
+        """`python -m` prefers the package in the folder where it starts."""
         self._workers = {}
+        self.wiretap = Wiretap(relays)
+        self.first_release_calls = set() if first_release else None
         self.errors = []
 
     async def start(self, at):
-        self._workers[at] = WorkerProcess(await launch("run", AMQP_URL=self._relays[at].url, **self._variables))
+        process = await launch("run", cwd=self._folders.get(at), AMQP_URL=self._relays[at].url, **self._variables)
+        self._workers[at] = WorkerProcess(process)
         await self._workers[at].logged("worker.ready", seconds=_RECOVERY_SECONDS)
 
     async def recovered(self):
@@ -36,6 +42,8 @@ class Fleet:
         if (status := await worker.ended()) != expected_status or worker.errors:
             self.errors.append(f"a worker ended with status {status}: {worker.errors[-2000:]}")
         self.errors += [f"a worker logged {line}" for line in worker.lines if line["event"] in _BUGS]
+        if at in self._folders:
+            self.first_release_calls |= {line["tool_call_id"] for line in worker.lines if "outcome" in line}
         del self._workers[at]
 
     async def end_all(self, number, expected_status):
@@ -96,10 +104,11 @@ def _is_consuming(worker):
 
 
 @asynccontextmanager
-async def open_fleet(nodes, **variables):
+async def open_fleet(nodes, first_release, **variables):
+    """With the folder that holds the first release's package, one worker is of that release."""
     async with AsyncExitStack() as stack:
         relays = [await stack.enter_async_context(open_relay(nodes[at % len(nodes)].url)) for at in range(WORKERS)]
-        fleet = Fleet(nodes, relays, variables)
+        fleet = Fleet(nodes, relays, first_release, variables)
         stack.push_async_callback(fleet.end_all, signal.SIGKILL, -signal.SIGKILL)
         await asyncio.gather(*map(fleet.start, range(WORKERS)))
         yield fleet

@@ -20,6 +20,22 @@ class Kind(StrEnum):
         return self not in (Kind.PLAIN, Kind.KEYED)
 
 
+class Api(StrEnum):
+    FAST = "fast"
+    LIMITED = "limited"
+    """Its functions have a `rateLimit`."""
+    HUNG = "hung"
+    """It stops answering before each fault."""
+
+
+class Moment(StrEnum):
+    """What a worker has just done when a fault strikes it."""
+
+    PARKING = "parking"
+    TAKING_BACK = "taking back"
+    ANY = "any"
+
+
 @dataclass(frozen=True)
 class Call:
     id: str
@@ -36,6 +52,15 @@ class Call:
 class Message:
     id: str
     calls: tuple[Call, ...]
+    api: Api = Api.FAST
+    tenant: str | None = None
+    deadline: float | None = None
+    """Seconds from its publishing, like `cancel_after`."""
+    cancel_after: float | None = None
+
+    @property
+    def is_patient(self):
+        return self.deadline is None and self.cancel_after is None
 
     @property
     def changes(self):
@@ -57,34 +82,56 @@ class Answer:
     outcome: str
     receipt: str | None = None
     """What the API gave for the request, as the reply has it."""
+    at: float = 0.0
 
 
 @dataclass(frozen=True)
 class Request:
     receipt: str
     key: str | None = None
+    at: float = 0.0
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    messages: frozenset[str]
+    """Those that a worker may have held."""
+    max_redelivered: int
+    """How many messages it can hand back to the broker."""
+    allows_late_writes: bool = False
+    """The promise has an exception for it."""
+    moment: Moment = Moment.ANY
 
 
 @dataclass
 class History:
     messages: list[Message]
     confirmed: set[str] = field(default_factory=set)
-    dead: set[str] = field(default_factory=set)
+    dead: dict[str, str] = field(default_factory=dict)
+    """The reason, by message."""
     requests: dict[str, list[Request]] = field(default_factory=dict)
     """The API's own record, by call."""
     answers: dict[str, list[Answer]] = field(default_factory=dict)
     """By call, in the order of arrival."""
     documents: dict[str, str] = field(default_factory=dict)
     """The API's state."""
-    in_flight_at_faults: int = 0
-    """Changes at risk that were published and not yet answered, summed over the faults."""
+    faults: list[Fault] = field(default_factory=list)
+    parked: int = 0
+    """Moves to a waiting queue."""
+    first_release_calls: set[str] | None = None
+    """The calls that workers of the first release ran, if the fleet had any."""
 
 
 _MIX = (*Kind, Kind.READ, Kind.READ, Kind.READ)
+_APIS = (Api.FAST,) * 3 + (Api.HUNG,) * 5 + (Api.LIMITED,) * 2
+_TENANTS = ("large", "large", "large", "small", "tiny", None)
+_SHARE_CANCELLED = 0.08
+_SHARE_OF_LIMITED_WITH_DEADLINE = 0.2
 FIRST_VERSION = "first version"
 
 
-def workload(seed, size):
+def workload(seed, size, *, has_tenants=True):
     """`size` calls of all kinds. Two messages in three hold one call, and the rest a turn of two to six."""
     chance = random.Random(seed)
     messages, taken = [], 0
@@ -92,6 +139,10 @@ def workload(seed, size):
         length = 1 if chance.random() < 2 / 3 else chance.randint(2, 6)
         numbers, document = range(taken, min(taken + length, size)), f"document-{len(messages)}"
         calls = tuple(Call(f"call-{number}", chance.choice(_MIX), document) for number in numbers)
-        messages.append(Message(f"message-{len(messages)}", calls))
+        api, tenant = chance.choice(_APIS), chance.choice(_TENANTS) if has_tenants else None
+        has_deadline = api is Api.LIMITED and chance.random() < _SHARE_OF_LIMITED_WITH_DEADLINE
+        deadline = chance.uniform(0.5, 2) if has_deadline else None
+        cancel_after = chance.uniform(0, 1) if chance.random() < _SHARE_CANCELLED else None
+        messages.append(Message(f"message-{len(messages)}", calls, api, tenant, deadline, cancel_after))
         taken += length
     return messages

@@ -140,6 +140,15 @@ def test_many_hung_tenants_apis_or_functions_leave_room_for_a_newcomer(capacity,
     assert shares.take(tuple((part, "new" if part != kind else 0) for part in range(3)))
 
 
+def test_calls_that_other_workers_took_back_stop_counting_as_ahead():
+    scheduler, gates, keys = Scheduler(), [RateWindow(REQUESTS, 1)], (("a",), (None, "api"), "f")
+    tickets = [Ticket(keys, keys, gates.copy, None, 0, 5, Flow("api", "a")) for _ in range(2)]
+    scheduler.count_parked(tickets[0], 100)
+    assert not scheduler.submit(tickets[0], 0)
+    scheduler.limit_parked(500, {Flow("hung api", "b"): 500})
+    assert scheduler.submit(tickets[1], 0)
+
+
 def test_the_newest_of_the_longest_backlog_are_evicted_first():
     scheduler = Scheduler()
     tickets = [

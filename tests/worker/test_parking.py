@@ -78,6 +78,28 @@ async def test_a_backlog_to_a_hung_api_is_parked_and_runs_once_when_it_is_back(
     assert (await outcomes(agent, 300), sent_once(other_api)) == ({"ok": 300}, True)
 
 
+@pytest.mark.parametrize("concurrency", [8, CONCURRENCY])
+async def test_a_healthy_backlog_passes_a_hung_one_to_the_same_api(
+    broker, agent, start_worker, functions, other_api, concurrency
+):
+    await start_worker(
+        functions[1], function("healthy", other_api.url, *functions[1]["parameters"]), CONCURRENCY=concurrency
+    )
+    await fill(agent, 100)
+    await until_parked(broker.url, agent, 100 - MAX_HELD)
+    await fill(agent, 100, "healthy")
+    async with asyncio.timeout(15):
+        assert await outcomes(agent, 100) == {"ok": 100}
+
+
+async def test_a_short_deadline_is_answered_though_a_patient_backlog_is_parked(broker, agent, start_worker, functions):
+    await start_worker(*functions, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 100)
+    await until_parked(broker.url, agent, 100 - MAX_HELD)
+    await fill(agent, 20, headers={"deadline": int((time.time() + 1) * 1000)})
+    assert await outcomes(agent, 20) == {"expired": 20}
+
+
 async def test_a_backlog_to_a_fast_api_parks_nothing(broker, agent, start_worker, api):
     await start_worker(function("f", api.url + "?n={{n}}", parameter("n", "integer")))
     await fill(agent, 1500, "f")
@@ -231,7 +253,7 @@ async def test_a_worker_that_may_not_declare_waiting_queues_refuses_past_its_bou
 
 async def test_large_messages_wait_for_memory_and_small_ones_pass_them(agent, start_worker, api, other_api, release):
     upload = function("upload", other_api.on("/x", held_until(release)), parameter("text"), method="POST")
-    await start_worker(upload | {"body": {"text": "{{text}}"}}, function("healthy", api.url), MEMORY=16, CONCURRENCY=8)
+    await start_worker(upload | {"body": {"text": "{{text}}"}}, function("healthy", api.url), MEMORY=20, CONCURRENCY=8)
     for number in range(20):
         await agent.publish(plain_call("upload", {"text": f"{number:02}" * 450_000}))
     assert (await agent.ask(plain_call("healthy"))).outcome == "ok"
@@ -240,6 +262,18 @@ async def test_large_messages_wait_for_memory_and_small_ones_pass_them(agent, st
     release.set()
     assert await outcomes(agent, 20) == {"ok": 20}
     assert sorted(seen.json["text"] for seen in other_api.requests) == [f"{n:02}" * 450_000 for n in range(20)]
+
+
+async def test_a_tenants_large_messages_leave_room_for_anothers_and_keep_their_deadlines(agent, start_worker, api):
+    upload = function("upload", api.url, parameter("text"), method="POST", body={"text": "{{text}}"})
+    await start_worker(upload | {"rateLimit": {"requests": 1, "per": 60, "by": "tenant"}}, MEMORY=16)
+    call, busy = plain_call("upload", {"text": "x" * 500_000}), {"actor": {"tenant": "busy"}}
+    for _ in range(8):
+        await agent.publish(call, headers=busy)
+    await agent.publish(call, headers={"actor": {"tenant": "other"}})
+    assert await outcomes(agent, 2) == {"ok": 2}
+    await agent.publish(call, headers=busy | {"deadline": int((time.time() + 0.3) * 1000)})
+    assert (await agent.take()).outcome == "rate_limited"
 
 
 @pytest.mark.parametrize(

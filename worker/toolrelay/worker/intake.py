@@ -14,7 +14,8 @@ _CLOGGED_SECONDS = 0.1
 _SHIELDED_QUIET_SECONDS = 0.2
 _QUIET_SECONDS = 1.0
 _QUICK_BATCH_SECONDS = 0.1
-_STARVED_SECONDS = 0.25
+_STARVED_SECONDS = 0.1
+_STUCK_SECONDS = 1.0
 
 
 @dataclass(slots=True)
@@ -24,6 +25,8 @@ class _Demand:
     batch: int = 4
     taken_at: float = 0.0
     wanted_since: float | None = None
+    stuck_until: float = 0.0
+    """Its messages kept the last room from another queue. Until then, it gets room only while a slot is free."""
 
 
 class Intake:
@@ -125,7 +128,7 @@ class Intake:
 
     async def _take_parked(self) -> None:
         now, waiting = time.monotonic(), Counter(each.source for each in self._scheduling.room.parkable())
-        wanting = self._queues_with_demand(waiting)
+        wanting = self._queues_with_demand(waiting, now)
         for left, queue in zip(range(len(wanting), 0, -1), wanting, strict=True):
             demand, room = self._demands[queue], self._room()
             batch = demand.batch * 2 if now - demand.taken_at < _QUICK_BATCH_SECONDS else demand.batch // 2
@@ -140,8 +143,10 @@ class Intake:
             elif demand.wanted_since and now - demand.wanted_since > _STARVED_SECONDS and not waiting[queue]:
                 demand.wanted_since = now
                 self._parking.evict(keep=waiting.total() // 2)
+                for stuck in waiting.keys() & self._demands.keys():
+                    self._demands[stuck].stuck_until = now + _STUCK_SECONDS
 
-    def _queues_with_demand(self, waiting: Counter[str]) -> list[str]:
+    def _queues_with_demand(self, waiting: Counter[str], now: float) -> list[str]:
         """Those with a backlog and little left in memory. The one of which the worker holds least comes first."""
         held: Counter[str] = Counter()
         for subscription in self._consumer.subscriptions:
@@ -152,7 +157,8 @@ class Intake:
         }
         wanting = []
         for queue, demand in self._demands.items():
-            if queue not in subscribed and waiting[queue] < max(demand.batch // 4, 1):
+            is_stuck = now < demand.stuck_until and not self._free_slots()
+            if queue not in subscribed and not is_stuck and waiting[queue] < max(demand.batch // 4, 1):
                 wanting.append(queue)
             else:
                 demand.wanted_since = None

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import zlib
 from contextlib import suppress
 
 from toolrelay.amqp import topology
@@ -14,16 +13,14 @@ from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.amqp.waiting_queues import WaitingQueues
 from toolrelay.execution.scheduling.permits import Scheduling
-from toolrelay.execution.scheduling.scheduler import Flow
 from toolrelay.execution.scheduling.waiting_room import Park
+from toolrelay.worker.placement import Placement
 from toolrelay.worker.recovery import ParkingRecord
 
 _POLL_INTERVAL = 0.5
 _IDLE_POLL_INTERVAL = 2.0
 _HINT_SECONDS = 2.0
 _MIN_CONCURRENCY = 4
-_MAX_QUEUES_FOR_AN_API = topology.WAITING_QUEUE_COUNT // 2
-_MAX_FLOWS = 10_000
 _BOUND_SHARE = 0.75
 
 
@@ -45,7 +42,7 @@ class Parking:
         self.depths = self._waiting.depths
         self.is_stopping = False
         """A worker that stops hands its waiting messages to the call queue, which every worker serves."""
-        self._flows: dict[Flow, str] = {}
+        self._placement = Placement(self.depths)
         self._hinted_at = time.monotonic()
         self._is_needed = False
         self._wake = asyncio.Event()
@@ -74,6 +71,8 @@ class Parking:
                 self._is_needed = True
                 self._wake.set()
             if self.depths:
+                for flow, queue in room.sources():
+                    self._placement.learn(flow, queue)
                 room.park(keep)
 
     async def park(self, delivery: Delivery, parked: Park) -> None:
@@ -84,7 +83,9 @@ class Parking:
             self._consumer.ack(delivery)
             return
         await self._record.before_moving(self._connection, self._consumer.transactions)
-        queue = self._queues.calls if self.is_stopping or not self.depths else self._queue_for(parked.flow)
+        queue = self._queues.calls
+        if self.depths and not self.is_stopping:
+            queue = self._placement.queue_for(parked.flow, time.monotonic())
         headers = parked_headers(delivery, parked.envelope)
         if await self._consumer.move(delivery, queue, headers):
             self._record.parked += 1
@@ -121,20 +122,5 @@ class Parking:
     async def _poll(self) -> None:
         if self._record.may_take:
             await self._waiting.poll(look_for_new=time.monotonic() - self._hinted_at < _HINT_SECONDS)
-        self._scheduling.room.scheduler.limit_parked(self._waiting.total)
-        if not self.has_backlog or len(self._flows) > _MAX_FLOWS:
-            self._flows.clear()
-
-    def _queue_for(self, flow: Flow) -> str:
-        """A flow gets a queue to itself while there is one. No API's flows take more than half of the queues."""
-        if (queue := self._flows.get(flow)) not in self.depths:
-            in_use = {used for used in self._flows.values() if used in self.depths}
-            own = sorted({used for other, used in self._flows.items() if other.api == flow.api} & in_use)
-            free = sorted(self.depths.keys() - in_use, key=lambda each: (self.depths[each] > 0, each))
-            if free and len(own) < _MAX_QUEUES_FOR_AN_API:
-                queue = free[0]
-            else:
-                shared = own or sorted(self.depths)
-                queue = shared[zlib.crc32(repr(flow).encode(errors="replace")) % len(shared)]
-            self._flows[flow] = queue
-        return str(queue)
+        self._placement.free_empty_queues()
+        self._scheduling.room.scheduler.limit_parked(self._waiting.total, self._placement.backlogs())

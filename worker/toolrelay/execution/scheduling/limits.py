@@ -1,5 +1,6 @@
 """Which gates stand in a call's way."""
 
+import bisect
 import math
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeVar
@@ -18,6 +19,8 @@ GateT = TypeVar("GateT", bound=Gate)
 _MIN_SWEEP_SIZE = 1000
 _MAX_BREAKERS = _MAX_APIS = 10_000
 _RECENT_SECONDS = 2.0
+# A parked message is answered only when it is taken back, so one in a hurry must not stand behind patient ones.
+_PATIENCE_STEPS = (12.0, 45.0, 200.0)
 
 
 class Route(NamedTuple):
@@ -33,19 +36,20 @@ class Route(NamedTuple):
         return (self.actor.tenant or self.actor.user,), (None, self.destination), self.function.name
 
     @property
-    def flow(self) -> Flow:
-        spec = self.function.spec
-        limit = spec.rate_limit or spec.max_concurrency
-        holder = (spec.name, self.quota_holder(limit.by)) if limit else None
-        return Flow(self.destination, (self.actor.tenant or self.actor.user or self.credentials, holder))
-
-    @property
     def api(self) -> Hashable:
         return self.destination, self.credentials
 
     @property
     def circuit(self) -> tuple[str, Hashable, Hashable]:
         return self.function.name, self.destination, self.actor.tenant or self.actor.user or self.credentials
+
+    def flow(self, turn: frozenset[ShareKeys], patience: float) -> Flow:
+        """For the first call of a turn, whose deadline is so many seconds after its first delivery."""
+        spec = self.function.spec
+        limit = spec.rate_limit or spec.max_concurrency
+        functions = spec.name, *sorted({str(function) for _, _, function in turn})
+        kind = functions, limit and self.quota_holder(limit.by), bisect.bisect(_PATIENCE_STEPS, patience)
+        return Flow(self.destination, self.actor.tenant or self.actor.user or self.credentials, kind)
 
     def quota_holder(self, by: Quota | None) -> tuple[str | None, ...]:
         """Calls that do not name the holder share one quota. A user's is within their tenant."""

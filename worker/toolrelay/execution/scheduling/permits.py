@@ -85,7 +85,7 @@ class Permit:
             shares,
             envelope.received_at,
             self._latest_start(time.monotonic()),
-            route.flow if is_first else None,
+            route.flow(later, envelope.deadline - envelope.received_at) if is_first else None,
             envelope.was_parked,
             later,
         )

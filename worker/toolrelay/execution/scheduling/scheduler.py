@@ -5,7 +5,7 @@ import heapq
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
@@ -26,6 +26,8 @@ class Flow(NamedTuple):
 
     api: Hashable
     owner: Hashable
+    kind: Hashable = None
+    """Whatever else makes one of an owner's messages wait longer than another."""
 
 
 @dataclass(slots=True, eq=False)
@@ -72,7 +74,7 @@ class Scheduler:
         self.waiting = 0
         self._lanes: dict[Hashable, _Lane] = {}
         self._parked: Counter[Hashable] = Counter()
-        """By lane and by share key. An estimate, since other workers take from the same queues."""
+        """By flow and by share key. An estimate, since other workers take from the same queues."""
         self._last_served: dict[Hashable, int] = {}
         self._clock = itertools.count(1)
         self._is_short_of_slots = False
@@ -99,7 +101,7 @@ class Scheduler:
         """False, with the ticket's `refusal` set, if its turn cannot come before its deadline."""
         lane = self._lanes.get(ticket.lane) or _Lane()
         ahead = bisect.bisect(lane.tickets, ticket.since, key=_BY_AGE)
-        position = ahead if ticket.was_parked or not ticket.is_parkable else ahead + self._parked[ticket.lane]
+        position = ahead if ticket.was_parked or not ticket.is_parkable else ahead + self._parked[ticket.flow]
         for gate in ticket.gates():
             if (earliest := gate.earliest(now, position)) > max(ticket.deadline, now):
                 ticket.refusal = gate.refusal(earliest - now)
@@ -163,16 +165,17 @@ class Scheduler:
         return heapq.nlargest(count, candidates, key=rank)
 
     def count_parked(self, ticket: Ticket, change: int) -> None:
-        for key in (ticket.lane, *ticket.keys):
+        for key in (ticket.flow, *ticket.keys):
             if (count := self._parked[key] + change) > 0:
                 self._parked[key] = count
             else:
                 del self._parked[key]
 
-    def limit_parked(self, most: int) -> None:
-        """Corrects the estimate by what the queues really hold."""
-        kept = itertools.islice(self._parked.items(), _MAX_REMEMBERED_KEYS if most else 0)
-        self._parked = Counter({key: min(count, most) for key, count in kept})
+    def limit_parked(self, total: int, by_flow: Mapping[Flow, int]) -> None:
+        """Corrects the estimate by what the queues really hold. Too high a count would refuse calls that can start."""
+        kept = itertools.islice(self._parked.items(), _MAX_REMEMBERED_KEYS)
+        limited = {key: min(count, by_flow.get(key, 0) if isinstance(key, Flow) else total) for key, count in kept}
+        self._parked = +Counter(limited)
 
     def _settle_first(self, lane: _Lane, now: float, settled: list[Ticket]) -> bool:
         ticket = lane.tickets[0]

@@ -68,6 +68,11 @@ class WaitingRoom:
     def parkable(self) -> list[Envelope]:
         return [waiter.envelope for ticket, waiter in self._waiters.items() if ticket.is_parkable]
 
+    def sources(self) -> set[tuple[Flow, str]]:
+        """The flows of the waiting messages that were parked, and the queues that they came from."""
+        waiters = self._waiters.items()
+        return {(ticket.flow, source) for ticket, each in waiters if ticket.flow and (source := each.envelope.source)}
+
     def park(self, keep: int) -> None:
         """Raises `Park` in the waiting messages, but for so many."""
         if self.is_due:  # Some may be able to start.

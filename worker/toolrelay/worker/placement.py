@@ -1,0 +1,75 @@
+"""Which waiting queue a message is parked in. It is pure, and is told the time."""
+
+import zlib
+from collections.abc import Hashable, Mapping
+
+from toolrelay.execution.scheduling.scheduler import Flow
+
+_MAX_QUEUES_FOR_AN_API = 4
+_MAX_QUEUES_FOR_AN_OWNER = 3
+_SHORT_BURST = 32
+_SECONDS_BETWEEN_BURSTS = 10.0
+_MAX_OWNERS = 10_000
+_NEWCOMERS = "newcomers"
+
+
+class Placement:
+    """Gives each flow a queue to itself while there is one, since a queue moves only as fast as its first message.
+
+    Beyond that, an owner's flows share that owner's queues. Owners who got none share their API's, except that the
+    start of each burst goes to a queue for newcomers, so that a few calls never stand behind a long backlog.
+    """
+
+    def __init__(self, depths: Mapping[str, int]) -> None:
+        self._depths = depths
+        self._flows: dict[str, Flow] = {}
+        """Whose each queue is."""
+        self._bursts: dict[Hashable, tuple[int, float]] = {}
+        """By API and owner: how many messages so far, and when the last came."""
+
+    def queue_for(self, flow: Flow, now: float) -> str:
+        if queue := self._queue_of(flow):
+            return queue
+        newcomers = Flow(flow.api, None, _NEWCOMERS)
+        of_api = [queue for queue, other in self._flows.items() if other.api == flow.api and other != newcomers]
+        of_owner = [queue for queue in of_api if self._flows[queue].owner == flow.owner]
+        if len(of_api) < _MAX_QUEUES_FOR_AN_API and len(of_owner) < _MAX_QUEUES_FOR_AN_OWNER:
+            queue = self._claim(flow)
+        elif not of_owner and self._count_burst(flow, now) <= _SHORT_BURST:
+            queue = self._queue_of(newcomers) or self._claim(newcomers)
+        return queue or _preferred(flow, of_owner or of_api or list(self._depths))
+
+    def learn(self, flow: Flow, queue: str) -> None:
+        """A message of this flow came from that queue, where another worker may have put it."""
+        if queue in self._depths and not self._queue_of(flow):
+            self._flows.setdefault(queue, flow)
+
+    def backlogs(self) -> dict[Flow, int]:
+        """The most that each flow with a queue of its own has parked."""
+        return {flow: self._depths.get(queue, 0) for queue, flow in self._flows.items()}
+
+    def free_empty_queues(self) -> None:
+        self._flows = {queue: flow for queue, flow in self._flows.items() if self._depths.get(queue, 0) > 0}
+
+    def _queue_of(self, flow: Flow) -> str | None:
+        return next((queue for queue, other in self._flows.items() if other == flow and queue in self._depths), None)
+
+    def _claim(self, flow: Flow) -> str | None:
+        if not (free := [queue for queue in self._depths if queue not in self._flows]):
+            return None
+        queue = _preferred(flow, [each for each in free if self._depths[each] <= 0] or free)
+        self._flows[queue] = flow
+        return queue
+
+    def _count_burst(self, flow: Flow, now: float) -> int:
+        if len(self._bursts) > _MAX_OWNERS:
+            self._bursts.clear()
+        count, last_at = self._bursts.get(owner := (flow.api, flow.owner), (0, now))
+        count = count + 1 if now - last_at < _SECONDS_BETWEEN_BURSTS else 1
+        self._bursts[owner] = count, now
+        return count
+
+
+def _preferred(flow: Flow, queues: list[str]) -> str:
+    """The same on every worker."""
+    return sorted(queues)[zlib.crc32(repr(flow).encode(errors="replace")) % len(queues)]

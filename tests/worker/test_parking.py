@@ -132,6 +132,15 @@ async def test_a_crash_costs_at_most_a_quarter_more_than_the_concurrency(
     assert counts["ok"] == 200 - counts["outcome_unknown"]
 
 
+async def test_a_worker_too_small_to_park_holds_no_more_than_its_concurrency(agent, start_worker, api):
+    url = api.url + "?n={{n}}"
+    await start_worker(function("f", url, parameter("n", "integer"), rateLimit={"requests": 1}), CONCURRENCY=2)
+    await fill(agent, 20, "f")
+    await outcomes(agent, 2)
+    await asyncio.sleep(0.3)
+    assert await agent.waiting() + len(api.requests) >= 18
+
+
 async def test_a_parked_message_keeps_its_key_its_deadline_and_its_doubt(broker, agent, start_worker, api, release):
     url = api.on("/x", held_until(release)) + "?n={{n}}&rate={{rate}}"
     rate = parameter("rate", "number", context="rate", sensitive=False)

@@ -8,7 +8,7 @@ from functools import partial
 from toolrelay.amqp.call_consumer import CallConsumer
 from toolrelay.amqp.subscriptions import Subscription
 from toolrelay.execution.scheduling.permits import Scheduling
-from toolrelay.worker.parking import Parking
+from toolrelay.worker.parking import MIN_CONCURRENCY, Parking
 
 _CLOGGED_SECONDS = 0.1
 _SHIELDED_QUIET_SECONDS = 0.2
@@ -45,6 +45,7 @@ class Intake:
         self._demands: dict[str, _Demand] = {}
 
     async def adjust(self, *, is_under_pressure: bool) -> None:
+        is_under_pressure &= self._concurrency >= MIN_CONCURRENCY  # A quarter of less is no room for a message.
         is_calm = not (is_under_pressure or self._parking.has_backlog)
         if not is_calm or len(self._consumer.subscriptions) > 1:
             await self._cancel_spent(is_under_pressure)

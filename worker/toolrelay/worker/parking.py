@@ -20,7 +20,7 @@ from toolrelay.worker.recovery import ParkingRecord
 _POLL_INTERVAL = 0.5
 _IDLE_POLL_INTERVAL = 2.0
 _HINT_SECONDS = 2.0
-_MIN_CONCURRENCY = 4
+MIN_CONCURRENCY = 4
 _BOUND_SHARE = 0.75
 
 
@@ -62,7 +62,7 @@ class Parking:
     def evict(self, keep: int) -> None:
         """Parks the waiting messages but for so many. A worker that may not park refuses those past its bound."""
         room, capacity = self._scheduling.room, self._scheduling.turns.capacity
-        if capacity < _MIN_CONCURRENCY or self._connection.is_blocked:
+        if capacity < MIN_CONCURRENCY or self._connection.is_blocked:
             return
         if not self._record.may_park:
             room.turn_away(room.scheduler.waiting_at_gates - int(capacity * _BOUND_SHARE))

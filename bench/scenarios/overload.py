@@ -23,11 +23,13 @@ async def run(harness: Harness, calls: int, rounds: int) -> None:
     async with scripted_run(harness, slow(API_DELAY)) as (run, api):
         run.start_worker()
         await run.until_logged("worker.ready")
+        replies = []
         started = time.perf_counter()
         async with asyncio.TaskGroup() as tasks:
             for number in range(WRITES):
                 await asyncio.sleep(started + number / RATE - time.perf_counter())
-                tasks.create_task(run.queues.ask(replace(Workload(0).call(number), deadline=DEADLINE, may_fail=True)))
+                write = replace(Workload(0).call(number), deadline=DEADLINE, may_fail=True)
+                replies.append(tasks.create_task(run.queues.ask(write)))
 
     outcomes, sent = run.queues.verifier.outcomes, len(api.arrivals)
     ok, unknown = outcomes["ok"], outcomes["outcome_unknown"]
@@ -35,6 +37,9 @@ async def run(harness: Harness, calls: int, rounds: int) -> None:
         raise ToolrelayError(f"The API got {sent} writes, but only {ok + unknown} were answered as perhaps sent.")
     title = f"{RATE:g} writes a second for {SECONDS} s to a {API_DELAY} s API, with {DEADLINE} s deadlines, in one run"
     print_outcomes(title, outcomes)
+    waits = [reply.result() for reply in replies]
+    late = sum(seconds > DEADLINE for seconds in waits)
+    print(f"{late:,} replies came after their deadline. The slowest took {max(waits):.1f} s.")
     # A write can start until one call's time before the last deadline.
     goal_at_least(90, 100 * ok / (CAPACITY * (SECONDS + DEADLINE - API_DELAY)), "% of capacity ok")
     goal_at_most(1, 100 * unknown / sent, "% of those sent unknown")

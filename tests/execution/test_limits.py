@@ -83,6 +83,12 @@ async def test_a_quota_is_each_tenants_or_users_own(api, in_process, valkey, by,
     assert len(api.requests) == sent
 
 
+async def test_hundreds_of_tenants_each_wait_for_their_own_quota(api, in_process):
+    relay = await in_process(function("f", api.url, rateLimit={"requests": 1, "per": 0.5, "by": "tenant"}))
+    calls = (relay.call(actor=Actor(str(number % 200), None), deadline=soon(20)) for number in range(400))
+    assert outcomes(await asyncio.gather(*calls)) == {"ok": 400}
+
+
 async def test_the_fleets_limit_is_waited_for(api, in_process, valkey):
     keys = function("f", api.url, rateLimit={"requests": 20, "group": uuid.uuid4().hex}, maxConcurrency=5)
     workers = [await in_process(keys, ledger_url=valkey.url) for _ in range(2)]

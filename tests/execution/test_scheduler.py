@@ -149,6 +149,16 @@ def test_calls_that_other_workers_took_back_stop_counting_as_ahead():
     assert scheduler.submit(tickets[1], 0)
 
 
+def test_the_work_for_one_start_does_not_grow_with_the_number_of_tenants():
+    scheduler, shares, looks = Scheduler(), Shares(1), []
+    for tenant in range(2000):
+        keys = (tenant,), (None, "api"), "f"
+        scheduler.submit(Ticket(keys, keys, lambda: looks.append(1) or [], shares, 0, 100), 0)
+    looks.clear()
+    started, _ = scheduler.advance(0)
+    assert (len(started), len(looks) < 100) == (1, True)
+
+
 def test_the_newest_of_the_longest_backlog_are_evicted_first():
     scheduler = Scheduler()
     tickets = [

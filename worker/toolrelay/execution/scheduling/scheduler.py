@@ -4,7 +4,7 @@ import bisect
 import heapq
 import itertools
 import math
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -18,6 +18,8 @@ EXPIRED = "The message's deadline left no time for this call, so it was not sent
 
 _MAX_WAITING_AT_GATES = 10_000
 _MAX_REMEMBERED_KEYS = 10_000
+# With a lane for each of thousands of tenants, a look at all of them after every call would take quadratic time.
+_MAX_LANES_A_LOOK = 64
 _BY_AGE = attrgetter("since")
 
 
@@ -72,7 +74,10 @@ class Scheduler:
 
     def __init__(self) -> None:
         self.waiting = 0
-        self._lanes: dict[Hashable, _Lane] = {}
+        self.unseen_lanes = 0
+        """Those that `advance` has not looked at since the last change."""
+        self._wake_at = math.inf
+        self._lanes: OrderedDict[Hashable, _Lane] = OrderedDict()
         self._parked: Counter[Hashable] = Counter()
         """By flow and by share key. An estimate, since other workers take from the same queues."""
         self._last_served: dict[Hashable, int] = {}
@@ -130,11 +135,16 @@ class Scheduler:
             ticket.refusal = CallFailed(Outcome.EXPIRED, EXPIRED)
         self.remove(ticket)
 
-    def advance(self, now: float) -> tuple[list[Ticket], float]:
-        """The tickets that have started or been refused, and when to look again unless something ends before."""
+    def advance(self, now: float, *, has_changed: bool = True) -> tuple[list[Ticket], float]:
+        """The tickets that have started or been refused, and when to look again unless something ends before.
+
+        While there are `unseen_lanes`, it has to be called again soon.
+        """
+        if has_changed:
+            self.unseen_lanes, self._wake_at = len(self._lanes), math.inf
         settled: list[Ticket] = []
-        wake_at, is_short_of_slots = math.inf, False
-        turns = [(self._priority(lane), number, lane) for number, lane in enumerate(self._lanes.values())]
+        is_short_of_slots = False
+        turns = [(self._priority(lane), number, lane) for number, lane in enumerate(self._next_lanes())]
         heapq.heapify(turns)
         while turns:
             priority, number, lane = heapq.heappop(turns)
@@ -145,13 +155,13 @@ class Scheduler:
                     heapq.heappush(turns, (self._priority(lane), number, lane))
             elif lane.blocker:
                 self._refuse_hopeless(lane, lane.blocker, now, settled)
-                wake_at = min(wake_at, lane.blocker.opens_at(now))
+                self._wake_at = min(self._wake_at, lane.blocker.opens_at(now))
             else:
                 is_short_of_slots = True
         self._is_short_of_slots = is_short_of_slots
         if len(self._last_served) > _MAX_REMEMBERED_KEYS:
             self._last_served.clear()
-        return settled, wake_at
+        return settled, self._wake_at
 
     def choose_to_evict(self, count: int, *, only_at_gates: bool = False) -> list[Ticket]:
         """The newest parkable tickets of whoever has the longest backlog."""
@@ -176,6 +186,13 @@ class Scheduler:
         kept = itertools.islice(self._parked.items(), _MAX_REMEMBERED_KEYS)
         limited = {key: min(count, by_flow.get(key, 0) if isinstance(key, Flow) else total) for key, count in kept}
         self._parked = +Counter(limited)
+
+    def _next_lanes(self) -> list[_Lane]:
+        keys = list(itertools.islice(self._lanes, _MAX_LANES_A_LOOK))
+        for key in keys:
+            self._lanes.move_to_end(key)
+        self.unseen_lanes = max(self.unseen_lanes - _MAX_LANES_A_LOOK, 0)
+        return [self._lanes[key] for key in keys]
 
     def _settle_first(self, lane: _Lane, now: float, settled: list[Ticket]) -> bool:
         ticket = lane.tickets[0]

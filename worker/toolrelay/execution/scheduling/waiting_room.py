@@ -97,14 +97,16 @@ class WaitingRoom:
         for ticket in [ticket for ticket in self._waiters if ticket.is_parkable]:
             self._interrupt(ticket, failure)
 
-    def _advance(self) -> None:
+    def _advance(self, has_changed: bool = True) -> None:
         self.is_due = False
         if self._timer:
             self._timer.cancel()
-        settled, wake_at = self.scheduler.advance(now := time.monotonic())
+        settled, wake_at = self.scheduler.advance(now := time.monotonic(), has_changed=has_changed)
         for ticket in settled:
             self._release(ticket)
-        if wake_at < math.inf:
+        if self.scheduler.unseen_lanes:
+            self._timer = asyncio.get_running_loop().call_later(_MIN_TIMER, self._advance, False)
+        elif wake_at < math.inf:
             self._timer = asyncio.get_running_loop().call_later(max(wake_at - now, _MIN_TIMER), self.wake)
         self.on_change()
 

@@ -70,7 +70,7 @@ async def read_large(harness: Harness, url: str, way: str, reads: int) -> tuple[
 
 
 async def take_large(harness: Harness) -> tuple[float, float]:
-    arguments = {"shelf": "books", "productName": "x" * 4 * 2**20, "price": 1}
+    arguments = {"shelf": "books", "productName": "x" * (4 * 2**20 - 1024), "price": 1}  # just under the limit
     calls = [Call(f"call_{number}", arguments) for number in range(MESSAGES)]
     return await drain(harness, Setup(lambda url: [function(url)]), calls)
 

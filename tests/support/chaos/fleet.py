@@ -90,6 +90,11 @@ class Fleet:
         leaders = dict(line.split("\t") for line in listing.splitlines())
         self._leader = next(node for node in self._nodes if node.name == leaders[self._variables["QUEUE"]])
 
+    async def describe_queues(self):
+        """For a run that is stuck: where the broker has the messages."""
+        columns = ("name", "state", "messages_ready", "messages_unacknowledged", "consumers")
+        return await asyncio.to_thread(self._nodes[0].ctl, "list_queues", *columns)
+
     @asynccontextmanager
     async def _until_noticed(self, at):
         worker = self._workers[at]

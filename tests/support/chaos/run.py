@@ -62,6 +62,7 @@ async def run(nodes, folder, *, seed, size, faults, first_release=None, **variab
                 await _until_quiet(history)
             except (TimeoutError, AssertionError) as cause:
                 fleet.errors.append(f"stuck after fault {number + 1}, {fault.__name__}: {cause!r}")
+                fleet.errors.append(await fleet.describe_queues())
             crowd.cancel()
     history.parked, history.first_release_calls = fleet.wiretap.parked, fleet.first_release_calls
     return history, fleet.errors

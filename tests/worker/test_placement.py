@@ -45,4 +45,6 @@ def test_a_queue_that_has_emptied_is_free_for_another_flow():
     hung, done = (park(placement, Flow(api, "a"))[0] for api in ("hung", "done"))
     depths[hung] = 100
     placement.free_empty_queues()
+    assert Flow("done", "a") in placement.backlogs()
+    placement.free_empty_queues()
     assert (park(placement, Flow("new", "a")), placement.backlogs()[Flow("hung", "a")]) == ([done], 100)

@@ -24,20 +24,14 @@ class Placement:
         self._depths = depths
         self._flows: dict[str, Flow] = {}
         """Whose each queue is."""
+        self._just_used: set[str] = set()
         self._bursts: dict[Hashable, tuple[int, float]] = {}
         """By API and owner: how many messages so far, and when the last came."""
 
     def queue_for(self, flow: Flow, now: float) -> str:
-        if queue := self._queue_of(flow):
-            return queue
-        newcomers = Flow(flow.api, None, _NEWCOMERS)
-        of_api = [queue for queue, other in self._flows.items() if other.api == flow.api and other != newcomers]
-        of_owner = [queue for queue in of_api if self._flows[queue].owner == flow.owner]
-        if len(of_api) < _MAX_QUEUES_FOR_AN_API and len(of_owner) < _MAX_QUEUES_FOR_AN_OWNER:
-            queue = self._claim(flow)
-        elif not of_owner and self._count_burst(flow, now) <= _SHORT_BURST:
-            queue = self._queue_of(newcomers) or self._claim(newcomers)
-        return queue or _preferred(flow, of_owner or of_api or list(self._depths))
+        queue = self._queue_of(flow) or self._find_queue(flow, now)
+        self._just_used.add(queue)
+        return queue
 
     def learn(self, flow: Flow, queue: str) -> None:
         """A message of this flow came from that queue, where another worker may have put it."""
@@ -49,7 +43,20 @@ class Placement:
         return {flow: self._depths.get(queue, 0) for queue, flow in self._flows.items()}
 
     def free_empty_queues(self) -> None:
-        self._flows = {queue: flow for queue, flow in self._flows.items() if self._depths.get(queue, 0) > 0}
+        """Not those used since the last time: their messages may still be on their way."""
+        in_use = self._just_used | {queue for queue, depth in self._depths.items() if depth > 0}
+        self._flows = {queue: flow for queue, flow in self._flows.items() if queue in in_use}
+        self._just_used = set()
+
+    def _find_queue(self, flow: Flow, now: float) -> str:
+        queue, newcomers = None, Flow(flow.api, None, _NEWCOMERS)
+        of_api = [queue for queue, other in self._flows.items() if other.api == flow.api and other != newcomers]
+        of_owner = [queue for queue in of_api if self._flows[queue].owner == flow.owner]
+        if len(of_api) < _MAX_QUEUES_FOR_AN_API and len(of_owner) < _MAX_QUEUES_FOR_AN_OWNER:
+            queue = self._claim(flow)
+        elif not of_owner and self._count_burst(flow, now) <= _SHORT_BURST:
+            queue = self._queue_of(newcomers) or self._claim(newcomers)
+        return queue or _preferred(flow, of_owner or of_api or list(self._depths))
 
     def _queue_of(self, flow: Flow) -> str | None:
         return next((queue for queue, other in self._flows.items() if other == flow and queue in self._depths), None)

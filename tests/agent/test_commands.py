@@ -199,9 +199,9 @@ async def test_a_draft_is_saved_inactive_and_replaces_nothing_unasked(model, tmp
     again = await toolrelay("draft", "api.md", *MODEL, "--out", "functions", cwd=tmp_path)
     assert (again.code, "--overwrite" in again.err) == (1, True)
     assert model.requests[1]["messages"][1]["content"] == "Add a product.\nAPI key: {{hidden1}}\n"
-    assert json.loads((tmp_path / "functions/createProduct.json").read_text()) == json.loads(EXAMPLE) | {
-        "isActive": False
-    }
+    saved = json.loads((tmp_path / "functions/createProduct.json").read_text())
+    assert "body/price" in saved.pop("x-imported")["fields"]  # A later draft tells a person's edits by it.
+    assert saved == json.loads(EXAMPLE) | {"isActive": False}
 
 
 async def test_a_draft_that_stays_invalid_or_has_no_source_leaves_no_file(model, tmp_path):

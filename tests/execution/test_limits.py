@@ -166,7 +166,7 @@ async def test_a_blip_is_waited_out(api, in_process, log):
     back_at = soon(1)
     relay = await in_process(function("f", api.on("/x", lambda _: 503 if time.monotonic() < back_at else OK)))
     answers = outcomes(await asyncio.gather(*(relay.call() for _ in range(600))))
-    assert answers["ok"] >= 590
+    assert answers == {"ok": 600}
     assert [line["event"] for line in log if line["event"].startswith("circuit")] in (
         [],
         ["circuit.opened", "circuit.closed"],

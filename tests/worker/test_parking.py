@@ -16,6 +16,7 @@ from tests.support.docs import page
 from tests.support.relay import open_relay
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import open_connection
+from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.local.rabbitmq import RabbitMQ
 from toolrelay.worker.pressure import Load, Pressure
 
@@ -308,3 +309,51 @@ async def test_the_documented_permissions_are_enough_for_parking(broker, agent, 
     release.set()
     assert (await outcomes(agent, 60), await worker.stop()) == ({"ok": 60}, 0)
     assert [line for line in worker.lines if line["level"] != "info"] == []
+
+
+async def test_what_a_length_limit_refuses_lies_in_the_dead_queue(broker, agent, start_worker, functions, release):
+    limit = '{"max-length": 20, "overflow": "reject-publish"}'
+    await asyncio.to_thread(broker.ctl, "set_policy", agent.queue, f"^{agent.queue}.waiting", limit)
+    worker = await start_worker(*functions, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 300)
+    await worker.logged("topology.degraded")
+    release.set()
+
+    def is_every_call_answered_or_dead():
+        lines = worker.events("call.finished") + worker.events("message.dead")
+        return len({line["message_id"] for line in lines}) == 300
+
+    await until(is_every_call_answered_or_dead)
+    assert {line["reason"] for line in worker.events("message.dead")} == {"parking_unconfirmed"}
+    assert (await worker.stop(), worker.events("broker.lost")) == (0, [])
+
+
+async def test_a_probe_is_a_turn_with_no_calls_that_leaves_nothing_behind(broker, agent, start_worker, functions):
+    worker = await start_worker(*functions)
+    async with open_connection(broker.url, None, "test") as connection:
+        assert await ReplyPublisher(connection, connection, topology.Queues(agent.queue)).probe(agent.queue)
+    assert (await agent.ask(plain_call("healthy"))).outcome == "ok"
+    assert (await worker.stop(), await agent.waiting(agent.dead), await agent.waiting(agent.results)) == (0, 0, 0)
+
+
+async def test_new_messages_do_not_starve_parked_ones(broker, agent, start_worker, api):
+    url = api.on("/x", lambda _: asyncio.sleep(0.2, {})) + "?n={{n}}"
+    await start_worker(function("slow", url, parameter("n", "integer")), CONCURRENCY=CONCURRENCY)
+    for number in range(400):  # Twice as fast as they can run.
+        await asyncio.gather(agent.publish(plain_call("slow", {"n": number})), asyncio.sleep(0.2 / CONCURRENCY / 2))
+    await until(lambda: len(api.requests) == 400)
+    late = [place for place, seen in enumerate(api.requests) if place - int(seen.query["n"]) > 100]
+    assert len(late) < 20
+
+
+async def test_tenants_that_share_a_waiting_queue_each_get_their_quota(agent, start_worker, api):
+    quota = {"requests": 5, "per": 3, "by": "tenant"}
+    url = api.url + "/{{tenant}}?n={{n}}"
+    await start_worker(
+        function("f", url, parameter("n", "integer"), parameter("tenant", actor="tenant"), rateLimit=quota),
+        CONCURRENCY=64,
+    )
+    for tenant in range(10):
+        await fill(agent, 100, "f", headers={"actor": {"tenant": f"t{tenant}"}})
+    # In line behind one other tenant's backlog, these would take a minute.
+    await until(lambda: min(api.paths().count(f"/t{tenant}") for tenant in range(10)) >= 15, seconds=40)

@@ -53,6 +53,11 @@ class CallConsumer:
         async with self._channel, broker_request():
             await self._connection.consume(queue, prefetch, subscription.tag, priority=int(is_preferred))
 
+    def enrol(self, queue: str) -> None:
+        """For a queue of which it will hold messages with no subscription open."""
+        self.transactions.enrol(queue)
+        self._flush()
+
     async def cancel(self, subscription: Subscription, is_safe: Callable[[], bool] = lambda: True) -> None:
         """`is_safe` is asked at the last moment, after which no ack can make room for a further delivery."""
         async with self._withholding_acks(), self._channel:

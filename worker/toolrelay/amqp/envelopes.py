@@ -70,6 +70,10 @@ def parked_headers(delivery: Delivery, envelope: Envelope) -> dict[str, Any]:
     }
 
 
+def was_parked(delivery: Delivery) -> bool:
+    return _PARKED_SINCE in (delivery.properties.headers or ())
+
+
 def past_deliveries(delivery: Delivery) -> int:
     """Those that ended with no answer, in any of the queues that it has been in."""
     headers = delivery.properties.headers or {}

@@ -17,3 +17,8 @@ class Delivery:
     properties: Properties
     body: bytes
     queue: str = ""
+
+
+def empty_turn() -> tuple[bytes, Properties]:
+    """A message that leaves nothing behind in any worker: it has no calls, and the broker drops its reply."""
+    return b'{"role":"assistant","tool_calls":[]}', Properties(reply_to="amq.rabbitmq.reply-to.nobody")

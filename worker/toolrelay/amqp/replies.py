@@ -9,6 +9,7 @@ from toolrelay.amqp import topology
 from toolrelay.amqp.connection import AmqpConnection
 from toolrelay.amqp.copies import publish_copy
 from toolrelay.amqp.envelopes import REASON, printable
+from toolrelay.amqp.message import empty_turn
 from toolrelay.amqp.protocol import Basic, ReplyProperties
 from toolrelay.amqp.publisher import Publisher
 from toolrelay.amqp.topology import Queues
@@ -57,6 +58,10 @@ class ReplyPublisher:
         """Puts a copy into the call queue, or else into the dead queue."""
         if not await publish_copy(self._publisher.publish, self._queues.calls, properties, body, changes):
             await self.dead_letter(properties, body, "parking_failed", "No queue took this message while it waited.")
+
+    async def probe(self, queue: str) -> bool:
+        """Whether a queue of calls takes messages."""
+        return await self._publisher.publish(queue, *empty_turn())
 
     def _redeclare(self) -> asyncio.Future[None]:
         """Once for all who miss a queue together: a channel for each would pass the broker's limit."""

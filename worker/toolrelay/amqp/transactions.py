@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection, ConnectionLost, broker_request
 from toolrelay.amqp.copies import publish_copy
-from toolrelay.amqp.message import Delivery, Properties
+from toolrelay.amqp.message import Delivery, Properties, empty_turn
 from toolrelay.amqp.protocol import Basic
 
 
@@ -27,12 +27,13 @@ class Transactions:
         self._connection = connection
         self._is_selected = False
         self._moves: list[_Move] = []
-        self._markers: list[str] = []
+        self._extras: list[tuple[str, bytes, Properties]] = []
+        self._published_to: set[str] = set()
         self._missing: set[str] = set()
 
     @property
     def has_work(self) -> bool:
-        return bool(self._moves)
+        return bool(self._moves or self._extras)
 
     def add_move(self, delivery: Delivery, queue: str, changes: dict[str, Any]) -> asyncio.Future[bool]:
         if self._connection.lost.done():
@@ -43,7 +44,18 @@ class Transactions:
 
     def add_marker(self, queue: str) -> None:
         """Sends an empty message with the next commit. It is not persistent, so a restart of the broker drops it."""
-        self._markers.append(queue)
+        self._extras.append((queue, b"", Properties(delivery_mode=1)))
+
+    def enrol(self, queue: str) -> None:
+        """Makes this channel known to the queue as a publisher.
+
+        If its node dies, RabbitMQ keeps the messages of a cancelled subscription. It gives them back when the node
+        returns, but only if the channel has also published to that queue, or still subscribes to it.
+        """
+        if queue not in self._published_to:
+            self._published_to.add(queue)
+            self.are_needed = True
+            self._extras.append((queue, *empty_turn()))
 
     def note_missing(self, queue: str) -> None:
         self._missing.add(queue)
@@ -76,13 +88,14 @@ class Transactions:
 
     def _send(self, moves: list[_Move]) -> None:
         self._missing.clear()
-        while self._markers:
-            self._publish(self._markers.pop(), b"", Properties(delivery_mode=1))
+        while self._extras:
+            self._publish(*self._extras.pop())
         for delivery, queue, changes, _ in moves:
             publish_copy(self._publish, queue, delivery.properties, delivery.body, changes)
         self.uncommitted = [move.delivery for move in moves]
 
     def _publish(self, queue: str, body: bytes, properties: Properties) -> None:
+        self._published_to.add(queue)
         protocol = self._connection.protocol
         content = protocol.encode_content(properties, body)
         protocol.send(protocol.encode(Basic.Publish(routing_key=queue, mandatory=True)), *content)

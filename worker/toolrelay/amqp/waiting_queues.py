@@ -1,5 +1,7 @@
 """What a worker knows of the waiting queues: which exist, and how much each holds."""
 
+from collections.abc import Container
+
 import aiormq
 from aiormq.abc import AbstractChannel
 
@@ -22,28 +24,30 @@ class WaitingQueues:
     def total(self) -> int:
         return sum(max(depth, 0) for depth in self.depths.values())
 
-    async def declare_next(self) -> bool:
-        """False if all exist. Raises `topology.AccessRefused`."""
-        if not (queue := next((each for each in self._queues.waiting if each not in self.depths), None)):
-            return False
-        await topology.declare_waiting_queue(self._connection, self._queues, queue)
-        self.depths.setdefault(queue, 0)
-        return True
+    async def declare_next(self) -> None:
+        """Raises `topology.AccessRefused`."""
+        if queue := next((each for each in self._queues.waiting if each not in self.depths), None):
+            await topology.declare_waiting_queue(self._connection, self._queues, queue)
+            self.depths.setdefault(queue, 0)
 
-    async def poll(self, *, look_for_new: bool) -> None:
+    async def poll(self, *, look_for_new: bool, skipping: Container[str]) -> None:
         """The broker logs each question about a queue that is missing, so those are asked only on a hint."""
         for queue in self._queues.waiting:
-            before = self.depths.get(queue)
-            if before is None and not look_for_new:
-                continue
-            if (depth := await self._count(queue)) is not None:
-                self.depths[queue] = depth + self.depths.get(queue, 0) - (before or 0)
-            else:
-                self.depths.pop(queue, None)
-                if before is None and not self.depths:
-                    return
+            if (queue in self.depths or look_for_new) and queue not in skipping:
+                was_known = queue in self.depths
+                await self.recount(queue)
+                look_for_new &= was_known or queue in self.depths
 
-    async def _count(self, queue: str) -> int | None:
+    async def recount(self, queue: str) -> int:
+        """Gives how many messages fewer it holds than was thought."""
+        before = self.depths.get(queue, 0)
+        if (depth := await self.count(queue)) is None:
+            self.depths.pop(queue, None)
+            return 0
+        self.depths[queue] = depth + self.depths.get(queue, 0) - before
+        return before - depth
+
+    async def count(self, queue: str) -> int | None:
         async with broker_request():
             if self._channel is None or self._channel.is_closed:
                 self._channel = await self._connection.open_side_channel()

@@ -16,6 +16,8 @@ _QUIET_SECONDS = 1.0
 _QUICK_BATCH_SECONDS = 0.1
 _STARVED_SECONDS = 0.1
 _STUCK_SECONDS = 1.0
+_ROTATION_INTERVAL = 0.04
+_ROTATION_BATCH = 32
 
 
 @dataclass(slots=True)
@@ -43,6 +45,7 @@ class Intake:
         self._spare = max(self._concurrency // 4, 1)
         self._preferred_size = max(self._spare // 2, 1)
         self._demands: dict[str, _Demand] = {}
+        self._rotations, self._next_rotation_at = 0, 0.0
 
     async def adjust(self, *, is_under_pressure: bool) -> None:
         is_under_pressure &= self._concurrency >= MIN_CONCURRENCY  # A quarter of less is no room for a message.
@@ -53,10 +56,12 @@ class Intake:
             await self._restore_concurrency()
             return
         if is_under_pressure:
+            self._parking.keep_order()
             self._make_room_for_calls()
         if not self._preferred() and (size := min(self._preferred_size, self._room_for_calls())) > 0:
             await self._consumer.subscribe(self._call_queue, size, is_preferred=True)
         await self._take_parked()
+        await self._rotate()
         if all(each.is_full for each in self._of_calls()):
             await self._widen(self._room() - self._owed_to_parked(), least=self._spare // 8)
 
@@ -116,7 +121,7 @@ class Intake:
         """Parks only while more is coming: a full preferred subscription shows that the call queue has a backlog."""
         preferred = self._preferred()
         if preferred and preferred.is_full:
-            self._parking.evict(keep=self._lookahead())
+            self._parking.evict(keep=self._lookahead(), only_new=True)
         elif not preferred and self._room() < self._preferred_size:
             self._parking.evict(keep=self._lookahead() if self._room() > 0 else 0)
 
@@ -140,12 +145,30 @@ class Intake:
             demand.wanted_since = (demand.wanted_since or now) if is_starved else None
             if (size := min(wanted, -(-room // left))) > 0:
                 demand.batch, demand.taken_at = max(min(batch, 2 * size), 1), now
-                await self._consumer.subscribe(queue, size)
+                await self._take(queue, size)
             elif demand.wanted_since and now - demand.wanted_since > _STARVED_SECONDS and not waiting[queue]:
                 demand.wanted_since = now
                 self._parking.evict(keep=waiting.total() // 2)
                 for stuck in waiting.keys() & self._demands.keys():
                     self._demands[stuck].stuck_until = now + _STUCK_SECONDS
+
+    async def _rotate(self) -> None:
+        """Looks behind the blocked messages of a shared queue, by sending those to its end at a bounded rate."""
+        if (now := time.monotonic()) < self._next_rotation_at or not self._free_slots():
+            return
+        self._next_rotation_at = now + _ROTATION_INTERVAL
+        if not (shared := self._parking.shared_backlogs()):
+            return
+        self._scheduling.room.park_surplus(max(self._concurrency // 16, 1))
+        self._rotations += 1
+        queue = shared[self._rotations % len(shared)]
+        is_subscribed = any(each.is_open and each.queue == queue for each in self._consumer.subscriptions)
+        if not is_subscribed and (size := min(_ROTATION_BATCH, self._room(), self._parking.depths[queue])) > 0:
+            await self._take(queue, size)
+
+    async def _take(self, queue: str, size: int) -> None:
+        self._consumer.enrol(queue)
+        await self._consumer.subscribe(queue, size)
 
     def _queues_with_demand(self, waiting: Counter[str], now: float) -> list[str]:
         """Those with a backlog and little left in memory. The one of which the worker holds least comes first."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from contextlib import suppress
 
 from toolrelay.amqp import topology
@@ -16,11 +17,14 @@ from toolrelay.execution.scheduling.permits import Scheduling
 from toolrelay.execution.scheduling.waiting_room import Park
 from toolrelay.worker.placement import Placement
 from toolrelay.worker.recovery import ParkingRecord
+from toolrelay.worker.refusals import RefusalCheck
 
-_POLL_INTERVAL = 0.5
+_POLL_INTERVAL = 0.25
 _IDLE_POLL_INTERVAL = 2.0
 _HINT_SECONDS = 2.0
 MIN_CONCURRENCY = 4
+# A declaration keeps the broker busy just when parking has to be quick.
+_DECLARED_AT_ONCE = 2
 _BOUND_SHARE = 0.75
 
 
@@ -42,6 +46,9 @@ class Parking:
         self.depths = self._waiting.depths
         self.is_stopping = False
         """A worker that stops hands its waiting messages to the call queue, which every worker serves."""
+        self._refusals = RefusalCheck(replies, record)
+        self._counting = asyncio.Lock()
+        self._taken: Counter[str] = Counter()
         self._placement = Placement(self.depths)
         self._hinted_at = time.monotonic()
         self._is_needed = False
@@ -58,8 +65,9 @@ class Parking:
     def taken(self, queue: str) -> None:
         if queue in self.depths:
             self.depths[queue] -= 1
+            self._taken[queue] += 1
 
-    def evict(self, keep: int) -> None:
+    def evict(self, keep: int, *, only_new: bool = False) -> None:
         """Parks the waiting messages but for so many. A worker that may not park refuses those past its bound."""
         room, capacity = self._scheduling.room, self._scheduling.turns.capacity
         if capacity < MIN_CONCURRENCY or self._connection.is_blocked:
@@ -73,7 +81,24 @@ class Parking:
             if self.depths:
                 for flow, queue in room.sources():
                     self._placement.learn(flow, queue)
-                room.park(keep)
+                room.park(keep, only_new=only_new)
+
+    def keep_order(self) -> None:
+        """Parks the new messages of flows that have older ones parked, which they would otherwise starve."""
+        if self._can_park():
+            self._scheduling.room.park_newcomers()
+
+    def shared_backlogs(self) -> list[str]:
+        """The queues in which one flow may stand behind another."""
+        if not self._can_park():
+            return []
+        for flow, queue in self._scheduling.room.sources():
+            self._placement.learn(flow, queue)
+        return sorted(queue for queue in self._placement.shared if self.depths.get(queue, 0) > 0)
+
+    def _can_park(self) -> bool:
+        is_large_enough = self._scheduling.turns.capacity >= MIN_CONCURRENCY
+        return is_large_enough and bool(self.depths) and self._record.may_park and not self._connection.is_blocked
 
     async def park(self, delivery: Delivery, parked: Park) -> None:
         """Acks the delivery, whatever happens. Raises one of `BROKER_ERRORS`."""
@@ -89,6 +114,7 @@ class Parking:
         headers = parked_headers(delivery, parked.envelope)
         if await self._consumer.move(delivery, queue, headers):
             self._record.parked += 1
+            self._refusals.unchecked[queue].append(delivery)
             if queue in self.depths:
                 self.depths[queue] = max(self.depths[queue], 0) + 1
         else:
@@ -102,25 +128,42 @@ class Parking:
             with suppress(*BROKER_ERRORS):  # The session hears of a lost connection by itself.
                 if not self._connection.is_blocked:
                     await self._declare_if_needed()
-                    await self._poll()
+                    await self.poll()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_INTERVAL if self._is_active() else _IDLE_POLL_INTERVAL):
                     await self._wake.wait()
 
+    async def poll(self) -> None:
+        async with self._counting:
+            batches = self._refusals.take()
+            # All are counted before a probe or a rescue takes its time, in which more would be moved uncounted.
+            shortfalls = {queue: await self._is_short(queue, len(batch)) for queue, batch in batches.items()}
+            for queue, batch in batches.items():
+                await self._refusals.check(queue, batch, is_short=shortfalls[queue])
+            if self._record.may_take:
+                look_for_new = time.monotonic() - self._hinted_at < _HINT_SECONDS
+                await self._waiting.poll(look_for_new=look_for_new, skipping=self._refusals.unchecked)
+        self._placement.free_empty_queues()
+        self._scheduling.room.scheduler.limit_parked(self._waiting.total, self._placement.backlogs())
+
+    async def _is_short(self, queue: str, moved: int) -> bool:
+        if queue == self._queues.calls:
+            return await self._waiting.count(queue) != moved
+        # The messages that are on their way to this worker are missing from the count too.
+        explained = self._promised(queue) - self._taken[queue]
+        shortfall = await self._waiting.recount(queue)
+        return shortfall > explained + self._taken[queue] + self._promised(queue)
+
+    def _promised(self, queue: str) -> int:
+        return sum(each.room for each in self._consumer.subscriptions if each.queue == queue)
+
     def _is_active(self) -> bool:
-        return self.has_backlog or time.monotonic() - self._hinted_at < _HINT_SECONDS
+        return self.has_backlog or self._is_needed or time.monotonic() - self._hinted_at < _HINT_SECONDS
 
     async def _declare_if_needed(self) -> None:
         try:
-            while self._is_needed and await self._waiting.declare_next():
-                pass
+            for _ in range(_DECLARED_AT_ONCE if self._is_needed else 0):
+                await self._waiting.declare_next()
         except topology.AccessRefused as refusal:
             self._record.forbid(str(refusal))
-        finally:
-            self._is_needed = False
-
-    async def _poll(self) -> None:
-        if self._record.may_take:
-            await self._waiting.poll(look_for_new=time.monotonic() - self._hinted_at < _HINT_SECONDS)
-        self._placement.free_empty_queues()
-        self._scheduling.room.scheduler.limit_parked(self._waiting.total, self._placement.backlogs())
+        self._is_needed &= self._record.may_park and len(self.depths) < topology.WAITING_QUEUE_COUNT

@@ -25,6 +25,8 @@ class Placement:
         self._flows: dict[str, Flow] = {}
         """Whose each queue is."""
         self._just_used: set[str] = set()
+        self.shared: set[str] = set()
+        """The queues that hold more than one flow."""
         self._bursts: dict[Hashable, tuple[int, float]] = {}
         """By API and owner: how many messages so far, and when the last came."""
 
@@ -37,6 +39,8 @@ class Placement:
         """A message of this flow came from that queue, where another worker may have put it."""
         if queue in self._depths and not self._queue_of(flow):
             self._flows.setdefault(queue, flow)
+        if self._flows.get(queue, flow) != flow:
+            self.shared.add(queue)
 
     def backlogs(self) -> dict[Flow, int]:
         """The most that each flow with a queue of its own has parked."""
@@ -46,6 +50,7 @@ class Placement:
         """Not those used since the last time: their messages may still be on their way."""
         in_use = self._just_used | {queue for queue, depth in self._depths.items() if depth > 0}
         self._flows = {queue: flow for queue, flow in self._flows.items() if queue in in_use}
+        self.shared &= in_use
         self._just_used = set()
 
     def _find_queue(self, flow: Flow, now: float) -> str:
@@ -56,7 +61,10 @@ class Placement:
             queue = self._claim(flow)
         elif not of_owner and self._count_burst(flow, now) <= _SHORT_BURST:
             queue = self._queue_of(newcomers) or self._claim(newcomers)
-        return queue or _preferred(flow, of_owner or of_api or list(self._depths))
+        queue = queue or _preferred(flow, of_owner or of_api or list(self._depths))
+        if self._flows.get(queue) != flow:
+            self.shared.add(queue)
+        return queue
 
     def _queue_of(self, flow: Flow) -> str | None:
         return next((queue for queue, other in self._flows.items() if other == flow and queue in self._depths), None)

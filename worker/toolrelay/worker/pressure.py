@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _CROWDED_SHARE = 0.75
 _WINDOW = 1.0
-_STALL_SECONDS = 0.3
+_STALL_SECONDS = 0.25
 _GRACE = 0.5
 # Above this rate, parking would not get to the end of a backlog much sooner than running it does.
 _FAST_RATE = 1000

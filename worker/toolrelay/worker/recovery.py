@@ -20,7 +20,8 @@ from toolrelay.core import logs
 
 _MARKER_INTERVAL = 300
 _REFUSAL_RETRY_INTERVAL = 300
-_UNCONFIRMED = "The broker failed while this message was being parked. It may have been answered all the same."
+_RESCUE_BATCH = 64
+_UNCONFIRMED = "The broker may have dropped this message as it was parked. It may have been answered all the same."
 
 
 class ParkingRecord:
@@ -64,7 +65,7 @@ class ParkingRecord:
     def session_lost(self, transactions: Transactions, cause: str) -> None:
         self._unconfirmed += transactions.uncommitted
         self._marked_at = -math.inf
-        if "partial tx" in cause:  # A waiting queue is full by some policy. It refused copies, and the acks stand.
+        if "partial tx" in cause:  # A waiting queue refused copies, and the acks stand.
             self._marker_queue = None
             self.forbid(cause)
         elif "ACCESS_REFUSED" in cause and any(queue in cause for queue in self._queues.waiting):
@@ -76,7 +77,15 @@ class ParkingRecord:
         if self._marker_queue and await topology.take_marker(connection, self._marker_queue):
             self._unconfirmed.clear()
         self._marker_queue, self._marked_at = None, -math.inf
-        while self._unconfirmed:
-            delivery = self._unconfirmed[-1]
-            await replies.dead_letter(delivery.properties, delivery.body, "parking_unconfirmed", _UNCONFIRMED)
-            self._unconfirmed.pop()
+        await self.rescue(self._unconfirmed, replies)
+
+    async def rescue(self, deliveries: list[Delivery], replies: ReplyPublisher) -> None:
+        """Moves them from the list to the dead queue."""
+        while batch := deliveries[:_RESCUE_BATCH]:
+            await asyncio.gather(
+                *(
+                    replies.dead_letter(each.properties, each.body, "parking_unconfirmed", _UNCONFIRMED)
+                    for each in batch
+                )
+            )
+            del deliveries[:_RESCUE_BATCH]

@@ -9,7 +9,7 @@ from typing import Any
 from toolrelay.amqp import topology
 from toolrelay.amqp.call_consumer import CallConsumer
 from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection, ConnectionLost
-from toolrelay.amqp.envelopes import read_envelope
+from toolrelay.amqp.envelopes import read_envelope, was_parked
 from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.amqp.topology import Queues
@@ -25,11 +25,10 @@ from toolrelay.worker.parking import Parking
 from toolrelay.worker.pressure import Load, Pressure
 from toolrelay.worker.recovery import ParkingRecord
 
-Spawn = Callable[[Coroutine[Any, Any, None]], object]
+Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 _MAX_OVERSIZED_BYTES = 16 * 2**20
 _TICK = 0.05
-_IDLE_TICK = 0.2
 # The broker cancels before it has finished deleting a queue. To consume in between closes the connection, and the
 # unacked messages, which no queue holds any more, would get no reply.
 _RESUBSCRIBE_DELAY = 1
@@ -76,7 +75,7 @@ class Session:
     async def serve(self, stopping: asyncio.Future[None]) -> None:
         """Returns after a clean stop, with every message acked. Else raises one of `BROKER_ERRORS`."""
         stopping.add_done_callback(self._wake)
-        watching = asyncio.create_task(self._parking.watch(), name="watch the waiting queues")
+        watching = self._spawn(self._parking.watch())
         try:
             while not stopping.done():
                 await (self._adjust(stopping) if self._is_subscribed else self._subscribe())
@@ -137,12 +136,13 @@ class Session:
         room.wake()
         await self._consumer.drain()
         self._require_connections()
+        await self._parking.poll()
         await self._record.settle(self._consuming, self._replies)
 
     def _handle_delivery(self, delivery: Delivery) -> None:
         if delivery.queue != self._queues.calls:
             self._parking.taken(delivery.queue)
-        elif delivery.redelivered:
+        elif delivery.redelivered or was_parked(delivery):
             self._parking.hint()
         size = len(delivery.body)
         self._spawn(self._handle(delivery) if size < LARGE_MESSAGE else self._handle_large(delivery))
@@ -207,7 +207,7 @@ class Session:
         self._changed.set()
 
     async def _wait_for_change(self) -> None:
-        timer = asyncio.get_running_loop().call_later(_TICK if self._consumer.held else _IDLE_TICK, self._wake)
+        timer = asyncio.get_running_loop().call_later(_TICK, self._wake)
         try:
             await self._changed.wait()
         finally:

@@ -17,7 +17,7 @@ class Breaker(Gate):
 
     def __init__(self, failures: int, cooldown: float) -> None:
         self._threshold, self._cooldown = failures, cooldown
-        self._failures = 0
+        self._failed_calls = self._troubled_calls = 0
         self._failed_at = self._next_probe_at = -math.inf
         self._opened_at: float | None = None
 
@@ -28,10 +28,18 @@ class Breaker(Gate):
     def is_blip(self, now: float) -> bool:
         return self._opened_at is not None and now - self._opened_at < BLIP_SECONDS
 
-    def failed(self, now: float) -> None:
-        self._failures += 1
+    def call_failed(self, now: float) -> None:
+        self._failed_calls += 1
+        self._count(now)
+
+    def first_request_failed(self, now: float) -> None:
+        """Many calls that fail at once open it before any has used up its retries."""
+        self._troubled_calls += 1
+        self._count(now)
+
+    def _count(self, now: float) -> None:
         self._failed_at = now
-        if self._opened_at is None and self._failures >= self._threshold:
+        if self._opened_at is None and max(self._failed_calls, self._troubled_calls - 1) >= self._threshold:
             self._opened_at = now
             self.enter(now)
 

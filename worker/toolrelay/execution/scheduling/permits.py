@@ -2,12 +2,14 @@
 
 import math
 import time
+from collections.abc import Callable
 
 from toolrelay.core import logs
 from toolrelay.core.calls import Envelope
 from toolrelay.core.outcomes import CallFailed, Outage, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.core.settings import Settings
+from toolrelay.execution.scheduling.breaker import Breaker
 from toolrelay.execution.scheduling.durations import Durations
 from toolrelay.execution.scheduling.fleet_rates import FleetRates
 from toolrelay.execution.scheduling.gates import ConcurrencyLimit, Gate, RateWindow, SentRequest
@@ -48,13 +50,13 @@ class Permit:
 
     __slots__ = (
         *("_admitted_at", "_concurrency", "_envelope", "_last_rejected_at", "_scheduling", "_send_state", "_sent"),
-        *("_shares", "_window", "is_admitted", "route", "slot"),
+        *("_has_failed", "_shares", "_window", "is_admitted", "route", "slot"),
     )
 
     def __init__(self, scheduling: Scheduling, route: Route, envelope: Envelope, send_state: SendState) -> None:
         self._scheduling, self._envelope, self._send_state = scheduling, envelope, send_state
         self.route = route
-        self.is_admitted = False
+        self.is_admitted = self._has_failed = False
         """For one request, which has not ended yet."""
         self.slot: Slot | None = None
         self._shares: Shares | None = None
@@ -123,23 +125,21 @@ class Permit:
             self._scheduling.room.wake()
             if status == 429:
                 return limits.lets_others_through(self.route.api, now, since)
+        if not _is_outage(failure):
+            return False
+        if not self._has_failed:
+            self._has_failed = True
+            self._tell_breaker(Breaker.first_request_failed)
         breaker = limits.breakers.get(self.route.circuit)
-        return bool(breaker and breaker.is_blip(now) and _is_outage(failure))
+        return bool(breaker and breaker.is_blip(now))
 
     def call_ended(self, failure: CallFailed | None) -> None:
         """Tells the breaker, for a call that its back end ran."""
-        limits, options = self._scheduling.limits, self.route.function.spec.circuit_breaker
-        if not options or (failure is None and not limits.breakers):
+        limits = self._scheduling.limits
+        if failure is None and not limits.breakers:
             return
         if failure and _is_outage(failure):
-            if not self._was_cut_short(now := time.monotonic()):
-                breaker = limits.breaker(self.route, options, now)
-                was_open = breaker.is_open
-                breaker.failed(now)
-                if breaker.is_open and not was_open:
-                    logs.logger().warning(
-                        "circuit.opened", function=self.route.function.name, cooldown_s=options.cooldown
-                    )
+            self._tell_breaker(Breaker.call_failed)
         elif failure is None or failure.outcome in _ANSWERS:
             closed = limits.breakers.pop(self.route.circuit, None)
             if closed and closed.is_open:
@@ -157,6 +157,15 @@ class Permit:
             self._concurrency.leave()
             self._concurrency = None
             self._scheduling.room.wake()
+
+    def _tell_breaker(self, count: Callable[[Breaker, float], None]) -> None:
+        function, now = self.route.function, time.monotonic()
+        if (options := function.spec.circuit_breaker) and not self._was_cut_short(now):
+            breaker = self._scheduling.limits.breaker(self.route, options, now)
+            was_open = breaker.is_open
+            count(breaker, now)
+            if breaker.is_open and not was_open:
+                logs.logger().warning("circuit.opened", function=function.name, cooldown_s=options.cooldown)
 
     async def _pass(self, ticket: Ticket) -> None:
         scheduling = self._scheduling

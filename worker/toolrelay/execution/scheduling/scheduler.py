@@ -106,7 +106,7 @@ class Scheduler:
         """False, with the ticket's `refusal` set, if its turn cannot come before its deadline."""
         lane = self._lanes.get(ticket.lane) or _Lane()
         ahead = bisect.bisect(lane.tickets, ticket.since, key=_BY_AGE)
-        position = ahead if ticket.was_parked or not ticket.is_parkable else ahead + self._parked[ticket.flow]
+        position = ahead + self.parked_ahead(ticket)
         for gate in ticket.gates():
             if (earliest := gate.earliest(now, position)) > max(ticket.deadline, now):
                 ticket.refusal = gate.refusal(earliest - now)
@@ -173,6 +173,13 @@ class Scheduler:
             return *(waiting[key] + self._parked[key] for key in ticket.keys), ticket.since
 
         return heapq.nlargest(count, candidates, key=rank)
+
+    def surplus(self, keep_of_each: int) -> list[Ticket]:
+        blocked = (lane.tickets for lane in self._lanes.values() if lane.blocker)
+        return [ticket for tickets in blocked for ticket in tickets[keep_of_each:] if ticket.is_parkable]
+
+    def parked_ahead(self, ticket: Ticket) -> int:
+        return self._parked[ticket.flow] if ticket.flow and not ticket.was_parked else 0
 
     def count_parked(self, ticket: Ticket, change: int) -> None:
         for key in (ticket.flow, *ticket.keys):

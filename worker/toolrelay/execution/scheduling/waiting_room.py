@@ -73,14 +73,21 @@ class WaitingRoom:
         waiters = self._waiters.items()
         return {(ticket.flow, source) for ticket, each in waiters if ticket.flow and (source := each.envelope.source)}
 
-    def park(self, keep: int) -> None:
-        """Raises `Park` in the waiting messages, but for so many."""
-        if self.is_due:  # Some may be able to start.
-            self._advance()
-        for ticket in self.scheduler.choose_to_evict(len(self.parkable()) - keep):
-            assert ticket.flow
-            self.scheduler.count_parked(ticket, 1)
-            self._interrupt(ticket, Park(self._waiters[ticket].envelope, ticket.flow))
+    def park(self, keep: int, *, only_new: bool = False) -> None:
+        """Raises `Park` in the waiting messages, but for so many. One that is parked again loses its place."""
+        self._start_those_that_can()
+        chosen = self.scheduler.choose_to_evict(len(self.parkable()) - keep)
+        self._park([ticket for ticket in chosen if not (only_new and ticket.was_parked)])
+
+    def park_surplus(self, keep_of_each: int) -> None:
+        """Raises `Park` in the messages that wait at a gate behind so many of their own lane."""
+        self._start_those_that_can()
+        self._park(self.scheduler.surplus(keep_of_each))
+
+    def park_newcomers(self) -> None:
+        """Raises `Park` in the waiting messages that have parked ones ahead of them."""
+        self._start_those_that_can()
+        self._park([ticket for ticket in self._waiters if self.scheduler.parked_ahead(ticket)])
 
     def turn_away(self, count: int) -> None:
         """For a worker that cannot park: refuses up to so many messages that wait for a limit."""
@@ -96,6 +103,16 @@ class WaitingRoom:
     def drop_unstarted(self, failure: CallFailed) -> None:
         for ticket in [ticket for ticket in self._waiters if ticket.is_parkable]:
             self._interrupt(ticket, failure)
+
+    def _start_those_that_can(self) -> None:
+        if self.is_due:
+            self._advance()
+
+    def _park(self, tickets: list[Ticket]) -> None:
+        for ticket in tickets:
+            assert ticket.flow
+            self.scheduler.count_parked(ticket, 1)
+            self._interrupt(ticket, Park(self._waiters[ticket].envelope, ticket.flow))
 
     def _advance(self, has_changed: bool = True) -> None:
         self.is_due = False

@@ -12,7 +12,7 @@ from toolrelay.client.forks import ProcessBound
 from toolrelay.client.options import ActorTable, Names, Options, make_envelope, read_names
 from toolrelay.client.replies import failed_reply
 from toolrelay.client.results import Definitions, Reply, Result, warn_and_unwrap
-from toolrelay.client.route import Route
+from toolrelay.client.route import ClientRoute
 from toolrelay.core.calls import Envelope
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.format_names import FORMAT_NAMES, FormatName
@@ -64,7 +64,7 @@ class Client(ProcessBound):
         client._set_up(partial(EmbeddedRoute, loaded, reload), loaded, only)
         return client
 
-    def _set_up(self, make_route: Callable[[], Route], settings: Settings, only: Names | None) -> None:
+    def _set_up(self, make_route: Callable[[], ClientRoute], settings: Settings, only: Names | None) -> None:
         self._make_route = make_route
         self._queue = settings.queue
         self._only = read_names(only)

@@ -8,7 +8,7 @@ from toolrelay.core.calls import Envelope
 from toolrelay.formats import Turn
 
 
-class Route(Protocol):
+class ClientRoute(Protocol):
     """The way that a client's messages take: through workers, or in process."""
 
     def opened(self) -> AbstractAsyncContextManager[None]:

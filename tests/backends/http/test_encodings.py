@@ -151,6 +151,20 @@ def test_keys_that_cannot_work_together_are_errors(keys, words):
     assert words in " ".join(checked(keys).errors)
 
 
+@pytest.mark.parametrize(
+    ("auth", "error"),
+    [
+        ({"typ": "basic", "username": "ada"}, "'auth' has an unknown key 'typ'. Did you mean 'type'?"),
+        ({"Type": "basic"}, "'auth' has an unknown key 'Type'. Did you mean 'type'?"),
+        ({"type": "OAuth"}, "'auth' should have a 'type' of basic or oauth2. Did you mean 'oauth2'?"),
+        ({"type": "digest"}, "'auth' should have a 'type' of basic or oauth2."),
+        ({"username": "ada"}, "'auth' should have a 'type' of basic or oauth2."),
+    ],
+)
+def test_an_auth_without_a_known_type_is_told_what_to_write(auth, error):
+    assert list(checked(function("f", URL, auth=auth)).errors) == [error]
+
+
 in_form = renderer(post(FORM, {"k": "1", "a": "{{a}}"}, A))
 in_multipart = renderer(post(MULTIPART, {"k": "1", "a": "{{a}}"}, A))
 in_xml = renderer(post("text/xml", "<r x='{{a}}' y=\"{{a}}\"><t>{{a}}</t><c><![CDATA[<{{a}}>]]></c></r>", A))

@@ -49,7 +49,8 @@ def _describe(error: ErrorDetails, keys: dict[str, Any], model: type[BaseModel])
     if error["type"] == "missing":
         return f"{_location(path[:-1], keys)} has no '{path[-1]}'. Add it."
     if error["type"] == "value_error":
-        return f"{_location(path, keys)} {error['ctx']['error']}."
+        cause = str(error["ctx"]["error"])
+        return f"{_location(path, keys)} {cause}{'' if cause.endswith('?') else '.'}"
     expected = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input should be ")
     found = f", not {shorten(exactjson.text(error['input']), 40)}" if error["type"] == "enum" else ""
     return f"{_location(path, keys)} should be {expected}{found}."

@@ -107,9 +107,10 @@ async def test_the_deadline_of_its_message_ends_a_wait_for_room(full):
     assert (await full.call("read", deadline=time.monotonic() + 0.2)).outcome == "timeout"
 
 
-async def test_a_pause_before_a_retry_holds_no_room(api, in_process):
+async def test_a_pause_before_a_retry_holds_no_room(api, other_api, in_process):
     failing = function("failing", api.on("/503", respond(503, BODY, retry_after="20")))
-    relay = await in_process(failing, function("f", api.on("/x", respond(200, BODY)), **NAME), memory=8)
+    # On another host, since a Retry-After holds back every call to its own.
+    relay = await in_process(failing, function("f", other_api.on("/x", respond(200, BODY)), **NAME), memory=8)
     pausing = asyncio.create_task(relay.call("failing", deadline=time.monotonic() + 60))
     await until(lambda: api.requests)
     other = await relay.call(deadline=time.monotonic() + 10)

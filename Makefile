@@ -18,7 +18,7 @@ test: .venv/.dev
 	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 test-fast: .venv/.dev
-	TOOLRELAY_TEST_CORPUS= $(BIN)/pytest -q -n 3 --dist loadgroup -rfE --no-broker --hypothesis-profile quick $(ARGS)
+	TOOLRELAY_TEST_CORPUS= $(BIN)/pytest -q -n 3 --dist loadgroup -rfE --no-broker -m "not slow" --hypothesis-profile quick $(ARGS)
 
 test-latest: $(LATEST)/.dev
 	$(LATEST)/bin/pip install -q --upgrade --no-warn-conflicts $(INNER_LIBRARIES)

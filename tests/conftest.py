@@ -61,6 +61,12 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    """pytest and Python each collect several times on their way out, and once is enough."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _skip_at_any_other_broker(pytestconfig):
     """Finds the tests that start a node of their own, so that only one in another process needs a mark."""

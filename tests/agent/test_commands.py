@@ -10,6 +10,7 @@ import sys
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+import pytest
 from aiohttp import web
 
 from tests.support import until
@@ -170,6 +171,7 @@ async def test_a_chat_that_is_killed_in_a_write_has_the_call_on_record(
     assert (api.paths(), codes_in(model.requests[1])) == (["/orders"], ["outcome_unknown"])
 
 
+@pytest.mark.slow
 async def test_the_example_of_the_callers_own_tools(model, tmp_path):
     (tmp_path / "tools.csv").write_text(blocks("docs/chat.md", "csv")[1])
     model.will(Say(calls=[("weather", {"city": "Oslo"})]), "Yes, lightly.")

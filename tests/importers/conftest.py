@@ -1,8 +1,10 @@
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from tests.support.catalog import renderer
@@ -10,6 +12,8 @@ from tests.support.strict_model import model  # noqa: F401
 from toolrelay.catalog.catalog import load_catalog
 from toolrelay.cli import app
 from toolrelay.core import exactjson
+
+built_once = cache(get_command)
 
 
 @dataclass
@@ -48,6 +52,7 @@ class Imported:
 @pytest.fixture
 def run_import(tmp_path, monkeypatch):
     """Runs the command, then sets each secret that it names to that name."""
+    monkeypatch.setattr("typer.testing._get_command", built_once)  # Building the commands takes longer than an import.
 
     def run(*arguments, stdin=None):
         out = tmp_path / "out"

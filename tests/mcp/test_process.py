@@ -83,6 +83,7 @@ async def test_input_that_ends_before_any_request_stops_it(folder):
     assert (ended.code, ended.out) == (0, "")
 
 
+@pytest.mark.slow
 async def test_every_request_before_the_end_of_input_is_answered_and_only_protocol_is_printed(api, folder):
     hello = {"protocolVersion": "2025-06-18", "clientInfo": {"name": "a script", "version": "1"}}
     exact = '{"id":18446744073709551617,"price":1.00000000000000000001}'

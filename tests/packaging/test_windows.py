@@ -52,11 +52,13 @@ def test_an_install_leaves_out_what_the_platform_cannot_use(platform, left_out):
     } == left_out
 
 
+@pytest.mark.slow
 async def test_the_modules_load_and_a_history_is_kept(tmp_path):
     assert (await run(IMPORTS_ALL_AND_KEEPS_A_HISTORY, tmp_path / "chat.json")).code == 0
     assert [row["content"] for row in json.loads((tmp_path / "chat.json").read_text())] == ["one", "two"]
 
 
+@pytest.mark.slow
 async def test_commands_edit_a_file_and_call_in_process(api, tmp_path):
     write_functions(tmp_path, [function("f", api.url, isActive=False)])
     assert (await run(COMMAND, "enable", "f", FUNCTIONS=tmp_path)).code == 0

@@ -59,7 +59,8 @@ async def test_a_claim_is_released_if_nothing_was_sent(api, start, message):
     assert (await (await start()).call(**message)).outcome == "ok"
 
 
-async def test_a_redelivered_write_with_no_record_is_not_sent(api, start, message):
+async def test_a_redelivered_write_with_no_record_is_not_sent(api, start, message, monkeypatch):
+    monkeypatch.setattr("toolrelay.execution.claims._WAIT_FOR_A_NOTE", 0.2)
     assert ((await (await start()).call(redelivered=True, **message)).outcome, api.requests) == ("outcome_unknown", [])
 
 
@@ -107,6 +108,7 @@ async def test_a_result_goes_only_to_the_credentials_that_it_was_made_with(api, 
     assert ("balance" in other.content, len(api.requests)) == (False, 1)
 
 
+@pytest.mark.slow
 async def test_claims_that_arrive_after_a_stall_do_not_block_the_retry(api, in_process):
     with Valkey("enable-debug-command yes") as server, ValkeyClient.from_url(server.url) as client:
         relay = await in_process(function("f", api.url, method="POST"), ledger_url=server.url)

@@ -8,12 +8,12 @@ import atexit
 import multiprocessing.connection
 import os
 import sys
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _FORKS = multiprocessing.get_context("forkserver")
-# multiprocessing runs the parent's script in each child, and that imports pytest.
-_FORKS.set_forkserver_preload(["pytest", "toolrelay.cli", "toolrelay.client.client", "toolrelay.client.embedded"])
+_FORKS.set_forkserver_preload(["tests.support.preloaded"])
 
 
 async def run_forked(arguments, stdin, cwd, variables):
@@ -23,7 +23,8 @@ async def run_forked(arguments, stdin, cwd, variables):
         for path, content in zip(streams, (stdin, b"", b""), strict=True):
             path.write_bytes(content)
         process = _FORKS.Process(target=_command, args=(arguments, streams, cwd or Path.cwd(), variables))
-        process.start()
+        with chdir(Path(__file__).parents[2]):  # The fork server finds `tests` in the folder that it starts in.
+            process.start()
         try:
             await asyncio.to_thread(multiprocessing.connection.wait, [process.sentinel])
         except BaseException:

@@ -51,6 +51,9 @@ class StrictModel(Model):
 async def model(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]:
         monkeypatch.delenv(name)
+    # Each SDK client would read all of the system's certificates, and this model needs none.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     async with open_api() as server:
         scripted = StrictModel(server)
         for name, value in (scripted.variables | {"ANTHROPIC_CONFIG_DIR": str(tmp_path / "no-profiles")}).items():

@@ -25,6 +25,11 @@ HANG_UP = raw()
 HALF_A_BODY = raw(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nhalf")
 
 
+@pytest.fixture
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("toolrelay.backends.http.retries._FIRST_PAUSE", 0.002)
+
+
 @pytest.mark.parametrize(
     ("kind", "answers", "outcome", "requests"),
     [
@@ -65,6 +70,7 @@ HALF_A_BODY = raw(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nhalf")
         ("retryOn", [429, 502, OK], "outcome_unknown", 2),
     ],
 )
+@pytest.mark.usefixtures("short_pauses")
 async def test_each_kind_of_call_is_sent_only_as_often_as_is_safe(api, in_process, kind, answers, outcome, requests):
     relay = await in_process(function("f", api.on("/x", *answers)) | KINDS[kind])
     assert ((await relay.call()).outcome, len(api.requests)) == (outcome, requests)

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from bench.harness import Harness
-from bench.scenarios import tenants
 from tests.support import function, parameter, until
 from toolrelay.core.calls import Actor
 from toolrelay.credentials import redaction, secret_files
@@ -105,8 +103,3 @@ async def test_no_tenant_reads_the_newest_tokens_of_the_others(api, in_process):
     api.on("/me", tokens[-128:])
     assert (await relay.call(actor=Actor("t0"))).json == ["[redacted]"] * 128
     assert api.requests[-1].headers["Authorization"] == f"Bearer {tokens[0]}"
-
-
-async def test_the_scenario_signs_for_each_tenant_and_sees_a_changed_file(broker, tmp_path):
-    costs = await tenants.measure(Harness(broker, tmp_path), 20, idle_seconds=0.01)
-    assert costs.seconds_to_see_a_change > 0

@@ -3,8 +3,8 @@
 import asyncio
 import math
 import ssl
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -155,8 +155,9 @@ async def _handshake(pika: aio_pika.Connection, confirms: bool) -> AbstractChann
 async def broker_request(timeout: float | None = REQUEST_TIMEOUT) -> AsyncIterator[None]:
     """Wraps every request to the broker. aiormq has no timeouts, and cancels its callers when it closes."""
     try:
-        async with asyncio.timeout(timeout):
-            yield
+        with _keeping_cancellation():
+            async with asyncio.timeout(timeout):
+                yield
     except TimeoutError:
         raise ConnectionLost(f"the broker did not answer within {timeout} s") from None
     except asyncio.CancelledError:
@@ -170,6 +171,19 @@ async def broker_request(timeout: float | None = REQUEST_TIMEOUT) -> AsyncIterat
         if type(error) is not Exception:  # The bare class is what it raises for a close that has no reason.
             raise
         raise ConnectionLost(_BROKEN) from None
+
+
+@contextmanager
+def _keeping_cancellation() -> Iterator[None]:
+    """If a caller is cancelled while aiormq closes, aiormq raises its own error instead, and a retry loop lives on."""
+    task = asyncio.current_task()
+    before = task.cancelling() if task else 0
+    try:
+        yield
+    except Exception:
+        if task and task.cancelling() > before:
+            raise asyncio.CancelledError from None
+        raise
 
 
 async def _unused(_message: object) -> None:

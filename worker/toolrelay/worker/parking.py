@@ -123,7 +123,7 @@ class Parking:
 
     async def watch(self) -> None:
         """Declares the queues when they are first needed, and keeps their depths up to date."""
-        while True:
+        while not self._connection.lost.done():
             self._wake.clear()
             with suppress(*BROKER_ERRORS):  # The session hears of a lost connection by itself.
                 if not self._connection.is_blocked:

@@ -342,7 +342,8 @@ async def test_new_messages_do_not_starve_parked_ones(broker, agent, start_worke
     for number in range(400):  # Twice as fast as they can run.
         await asyncio.gather(agent.publish(plain_call("slow", {"n": number})), asyncio.sleep(0.2 / CONCURRENCY / 2))
     await until(lambda: len(api.requests) == 400)
-    assert {int(seen.query["n"]) for seen in api.requests[:190]} >= set(range(70))
+    overtaken_by = [place - int(seen.query["n"]) for place, seen in enumerate(api.requests)]
+    assert max(overtaken_by) < 180  # One that starves is overtaken by 200 or more.
 
 
 async def test_tenants_that_share_a_waiting_queue_each_get_their_quota(agent, start_worker, api):

@@ -111,8 +111,10 @@ class Executor:
         if not (job.permit or job.refusal) and self._is_sendable(job):
             await starter.start_next(job, is_beside_others=job is not group[0])
         result = await self._run(job)
-        if slower := next((each for each in group if each.task and each.function is not job.function), None):
-            starter.count_for(slower)
+        for other in group:
+            if other.task and other.function is not job.function:
+                starter.count_for(other)
+                break
         return result
 
     async def _run(self, job: Job) -> CallResult:

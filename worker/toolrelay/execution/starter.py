@@ -66,9 +66,8 @@ class TurnStarter:
 
     async def _wait(self, job: Job, permit: Permit, shares: Shares | None) -> None:
         is_first = shares is self._scheduling.turns
-        later = frozenset(
-            _route(each).share_keys for each in self._jobs if is_first and isinstance(each.state, Prepared)
-        )
+        whole_turn = self._jobs if is_first else ()
+        later = frozenset([_route(each).share_keys for each in whole_turn if isinstance(each.state, Prepared)])
         job.task = asyncio.current_task()
         try:
             job.send_state.require_delivery()

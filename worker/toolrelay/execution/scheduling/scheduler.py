@@ -225,6 +225,8 @@ class Scheduler:
                 settled.append(ticket)
 
     def _priority(self, lane: _Lane) -> tuple[float, ...]:
+        if len(self._lanes) == 1:
+            return ()
         ticket = lane.tickets[0]
         shares = ticket.shares if self._is_short_of_slots else None
         by_key = ((shares.usage(key) if shares else 0, self._last_served.get(key, 0)) for key in ticket.keys)

@@ -70,7 +70,7 @@ class Parking:
     def evict(self, keep: int, *, only_new: bool = False) -> None:
         """Parks the waiting messages but for so many. A worker that may not park refuses those past its bound."""
         room, capacity = self._scheduling.room, self._scheduling.turns.capacity
-        if capacity < MIN_CONCURRENCY or self._connection.is_blocked:
+        if not self._can_make_room():
             return
         if not self._record.may_park:
             room.turn_away(room.scheduler.waiting_at_gates - int(capacity * _BOUND_SHARE))
@@ -79,8 +79,7 @@ class Parking:
                 self._is_needed = True
                 self._wake.set()
             if self.depths:
-                for flow, queue in room.sources():
-                    self._placement.learn(flow, queue)
+                self._learn_placements()
                 room.park(keep, only_new=only_new)
 
     def keep_order(self) -> None:
@@ -92,13 +91,18 @@ class Parking:
         """The queues in which one flow may stand behind another."""
         if not self._can_park():
             return []
-        for flow, queue in self._scheduling.room.sources():
-            self._placement.learn(flow, queue)
+        self._learn_placements()
         return sorted(queue for queue in self._placement.shared if self.depths.get(queue, 0) > 0)
 
     def _can_park(self) -> bool:
-        is_large_enough = self._scheduling.turns.capacity >= MIN_CONCURRENCY
-        return is_large_enough and bool(self.depths) and self._record.may_park and not self._connection.is_blocked
+        return self._can_make_room() and bool(self.depths) and self._record.may_park
+
+    def _can_make_room(self) -> bool:
+        return self._scheduling.turns.capacity >= MIN_CONCURRENCY and not self._connection.is_blocked
+
+    def _learn_placements(self) -> None:
+        for flow, queue in self._scheduling.room.sources():
+            self._placement.learn(flow, queue)
 
     async def park(self, delivery: Delivery, parked: Park) -> None:
         """Acks the delivery, whatever happens. Raises one of `BROKER_ERRORS`."""

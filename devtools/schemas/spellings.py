@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import core_schema
 
 from devtools.schemas.generator import REF_TEMPLATE, DocstringGenerator
-from toolrelay.backends.http.auth.schemes import FLOWS, read_auth
+from toolrelay.backends.http.auth.flow import Schemes
 from toolrelay.functions.fields import CommaSeparated, JsonText
 from toolrelay.functions.options import OrBoolean, OrCalls
 from toolrelay.json_schema.keywords import Schema
@@ -92,8 +92,8 @@ class LenientGenerator(DocstringGenerator):
         inner, read = super().function_before_schema(schema), _function_of(schema)
         if read is JsonText.func:
             return any_of(inner, SPELLINGS["JsonAsText"])
-        if read is read_auth:
-            schemes = (self.generate_inner(flow.spec_type.__pydantic_core_schema__) for flow in FLOWS)
+        if isinstance(owner := getattr(read, "__self__", None), Schemes):
+            schemes = (self.generate_inner(flow.spec_type.__pydantic_core_schema__) for flow in owner.by_type.values())
             return any_of(*schemes, SPELLINGS["JsonAsText"])
         if read is OrCalls.func:
             return any_of({"type": "integer", "minimum": 1}, inner, SPELLINGS["NumberAsText"], SPELLINGS["JsonAsText"])

@@ -9,7 +9,7 @@ import yaml_rs
 
 from tests.support.catalog import checked
 from tests.support.docs import ROOT, blocks, output_of, page
-from toolrelay.backends.http.auth.schemes import FLOWS
+from toolrelay.backends.http.auth.schemes import SCHEMES
 from toolrelay.backends.http.spec import HttpSpec, Pagination
 from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
@@ -66,7 +66,9 @@ def test_every_key_setting_and_outcome_is_in_the_manual():
         "docs/functions.md": keys_of(HttpSpec) + keys_of(Parameter),
         "docs/waiting.md": [key for keys in (RateLimit, Concurrency, CircuitBreaker) for key in keys_of(keys)],
         "docs/apis.md": [
-            key for keys in (*[flow.spec_type for flow in FLOWS], ResponseOptions, Pagination) for key in keys_of(keys)
+            key
+            for keys in (*[flow.spec_type for flow in SCHEMES.by_type.values()], ResponseOptions, Pagination)
+            for key in keys_of(keys)
         ],
         "docs/commands.md": [name.upper() for name in Settings.model_fields],
         "docs/messages.md": list(Outcome),

@@ -96,5 +96,5 @@ class SpecModel(BaseModel):
         return {
             key: value
             for key, value in keys.items()
-            if ((value is not None and value != "") or key in ("default", "fallback")) and key[:2] != "x-"
+            if ((value is not None and value != "") or key in ("default", "fallback", "prefix")) and key[:2] != "x-"
         }

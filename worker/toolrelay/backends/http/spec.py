@@ -4,16 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from toolrelay.backends.http.auth.flow import AuthSpec
-from toolrelay.backends.http.auth.schemes import read_auth
+from toolrelay.backends.http.auth.flow import AuthSpec, HeaderName, Status
+from toolrelay.backends.http.auth.schemes import SCHEMES
 from toolrelay.backends.http.render.hosts import HostPattern
 from toolrelay.backends.http.render.request import Method
 from toolrelay.core.settings import CaseInsensitiveEnum
-from toolrelay.functions.fields import CommaSeparated, Count, JsonText, Query, SpecModel, WholeNumber, matching
+from toolrelay.functions.fields import CommaSeparated, Count, JsonText, Query, SpecModel, WholeNumber
 from toolrelay.functions.spec import FunctionSpec
-
-HeaderName = Annotated[str, matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "a header name, with no spaces or placeholders")]
-Status = Annotated[int, Field(ge=400, le=599)]
 
 
 class Paging(CaseInsensitiveEnum):
@@ -74,7 +71,7 @@ class HttpSpec(FunctionSpec):
     """The header on which the API deduplicates, such as Idempotency-Key. The worker fills it."""
     allow_hosts: Annotated[list[HostPattern], CommaSeparated] = []
     """Where an argument or a redirect may lead: api.x.example, *.x.example, 10.0.0.7:8080 or *."""
-    auth: Annotated[AuthSpec | None, BeforeValidator(read_auth)] = None
-    """Basic or OAuth 2 sign-in. Its values take {{placeholders}}."""
+    auth: Annotated[AuthSpec | None, BeforeValidator(SCHEMES.read)] = None
+    """How requests sign in. Its values take {{placeholders}}."""
     pagination: Annotated[Pagination | None, JsonText] = None
     """Fetches several pages in one call."""

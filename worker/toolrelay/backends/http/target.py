@@ -8,7 +8,7 @@ from yarl import URL
 
 from toolrelay.backends.http import rules
 from toolrelay.backends.http.auth.flow import AuthFlow
-from toolrelay.backends.http.auth.schemes import FLOWS_BY_TYPE
+from toolrelay.backends.http.auth.schemes import SCHEMES
 from toolrelay.backends.http.render.content import Body, parse_body, parse_headers
 from toolrelay.backends.http.render.endpoint import Endpoint, parse_endpoint
 from toolrelay.backends.http.render.renderer import RequestRenderer
@@ -54,9 +54,7 @@ class HttpTarget(Target[HttpSpec, Request]):
             body = parse_body(spec.body, headers)
         if spec.auth:
             with noting(errors, "auth"):
-                auth = FLOWS_BY_TYPE[spec.auth.type](
-                    spec.auth, {each.name: each for each in spec.parameters}, variables
-                )
+                auth = SCHEMES.flow(spec.auth, {each.name: each for each in spec.parameters}, variables)
         if endpoint is None:
             return None
         target = cls(spec, endpoint, headers, body)

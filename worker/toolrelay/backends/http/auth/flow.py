@@ -2,18 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, ClassVar, Generic
+from typing import Annotated, Any, ClassVar, Generic, get_args
 
+from pydantic import Field
 from typing_extensions import TypeVar
 
 from toolrelay.backends.http.context import HttpFunction, RequestContext
 from toolrelay.backends.http.render.request import Request
+from toolrelay.core.text import closest, shorten, suggestion
 from toolrelay.credentials.call_redactor import CallRedactor
-from toolrelay.functions.fields import SpecModel
+from toolrelay.functions.fields import SpecModel, from_json_text, matching
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
 from toolrelay.functions.templates import Template
 from toolrelay.functions.values import RenderErrors, TextRenderer, Values, as_text, compile_text
+
+HeaderName = Annotated[str, matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "a header name, with no spaces or placeholders")]
+Status = Annotated[int, Field(ge=400, le=599)]
 
 
 class AuthSpec(SpecModel):
@@ -29,7 +34,7 @@ class AuthFlow(ABC, Generic[AuthSpecT]):
     """One function's `auth`. It renders credentials once for each call, and signs each attempt and page with them."""
 
     spec_type: ClassVar[type[AuthSpec]]
-    headers: ClassVar[tuple[str, ...]] = ("Authorization",)
+    headers: tuple[str, ...] = ("Authorization",)
     """The headers that it fills, which the function's file may then not set."""
     is_shown_in_dry_runs: ClassVar[bool] = True
 
@@ -39,10 +44,14 @@ class AuthFlow(ABC, Generic[AuthSpecT]):
         self.parameters = parameters
         self.templates: list[Template] = []
 
-    def compile(self, text: str) -> TextRenderer:
+    def parse(self, text: str) -> Template:
         """For `__init__`: parses a value of the spec, and counts its placeholders as used."""
         self.templates.append(template := Template.parse(text))
-        return compile_text(template, self.parameters, lambda value, _parameter, _placeholder: as_text(value))
+        return template
+
+    def compile(self, text: str) -> TextRenderer:
+        """Like `parse`, for a value that is plain text."""
+        return compile_text(self.parse(text), self.parameters, lambda value, _parameter, _placeholder: as_text(value))
 
     @abstractmethod
     def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> Any:
@@ -64,3 +73,25 @@ class AuthFlow(ABC, Generic[AuthSpecT]):
 
     def credential_parameters(self) -> set[str]:
         return self.used_parameters()
+
+
+class Schemes:
+    """The flows that an `auth` may name."""
+
+    def __init__(self, *flows: type[AuthFlow]) -> None:
+        self.by_type = {get_args(flow.spec_type.model_fields["type"].annotation)[0]: flow for flow in flows}
+
+    def read(self, value: Any) -> Any:
+        """Validates an `auth` as the spec that its `type` names."""
+        if not isinstance(keys := from_json_text(value), dict):
+            return keys
+        if "type" not in keys and (key := closest("type", map(str, keys))):
+            raise ValueError(f"has an unknown key '{shorten(key)}'. Did you mean 'type'?")
+        name = str(keys.get("type")).strip().lower()
+        if name not in self.by_type:
+            cause, hint = f"should have a 'type' of {' or '.join(self.by_type)}", suggestion(name, self.by_type)
+            raise ValueError(f"{cause}.{hint}" if hint else cause)
+        return self.by_type[name].spec_type.model_validate(keys | {"type": name})
+
+    def flow(self, spec: AuthSpec, parameters: dict[str, Parameter], variables: Variables) -> AuthFlow:
+        return self.by_type[spec.type](spec, parameters, variables)

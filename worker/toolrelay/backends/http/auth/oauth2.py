@@ -1,14 +1,19 @@
 """OAuth 2: a bearer token from a token endpoint."""
 
-from collections.abc import Iterator
+import secrets
+import time
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Literal
 from urllib.parse import quote_plus, urlencode
 
+from toolrelay.backends.http.auth import token_endpoint
 from toolrelay.backends.http.auth.basic import basic_header
-from toolrelay.backends.http.auth.flow import AuthFlow, AuthSpec
+from toolrelay.backends.http.auth.jwt import JwtKeys, JwtRenderer, UnsignedJwt
+from toolrelay.backends.http.auth.tokens import Token, TokenFlow, TokenSource, TokenSpec
 from toolrelay.backends.http.context import HttpFunction, RequestContext
-from toolrelay.backends.http.render.endpoint import parse_endpoint
+from toolrelay.backends.http.render.endpoint import Endpoint, parse_endpoint
 from toolrelay.backends.http.render.request import Request
 from toolrelay.backends.http.render.url import UrlRenderer, compile_url
 from toolrelay.core.settings import CaseInsensitiveEnum
@@ -21,7 +26,7 @@ from toolrelay.functions.target import Variables
 from toolrelay.functions.templates import Template
 from toolrelay.functions.values import RenderErrors, Values
 
-_BEARER = "Bearer "
+_JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 _SECRET_FIELDS = ("client_secret", "refresh_token", "password", "assertion", "client_assertion")
 
 
@@ -32,7 +37,7 @@ class ClientAuth(CaseInsensitiveEnum):
     BODY = "body"
 
 
-class OAuth2Spec(AuthSpec):
+class OAuth2Spec(TokenSpec):
     """An OAuth 2 client."""
 
     type: Literal["oauth2"]
@@ -43,21 +48,53 @@ class OAuth2Spec(AuthSpec):
     """The client's id."""
     client_secret: str = ""
     """The client's secret, as the placeholder of a secret."""
-    grant: str = "client_credentials"
-    """Sent as grant_type."""
+    grant: str = ""
+    """Sent as grant_type. By default client_credentials, or the JWT bearer grant with an assertion."""
     client_auth: ClientAuth = ClientAuth.BASIC
     """Whether the client's id and secret go in a Basic header or in the body."""
     scopes: Annotated[list[str], CommaSeparated] = []
     """The scopes to ask for."""
     params: dict[str, str] = {}
     """Further fields of the token request, such as audience or refresh_token."""
+    assertion: JwtKeys | None = None
+    """The JSON Web Token of the JWT bearer grant, which is signed for each token request."""
 
 
-class OAuth2(AuthFlow[OAuth2Spec]):
+@dataclass(slots=True)
+class TokenRequest(TokenSource):
+    """One call's request to a token endpoint."""
+
+    endpoint: Endpoint
+    request: Request
+    """Without its body."""
+    form: dict[str, str]
+    assertion: UnsignedJwt | None
+
+    def cache_key(self) -> Hashable:
+        request, assertion = self.request, self.assertion and self.assertion.cache_key()
+        return request.origin, request.target, request.headers.get("Authorization"), assertion, *self.form.items()
+
+    async def fetch(self, context: RequestContext) -> Token:
+        asked_at = time.monotonic()
+        response = await token_endpoint.ask(lambda: self.next_request(context), self.endpoint, context)
+        fields = token_endpoint.fields_of(response)
+        if response.status < 300 and token_endpoint.is_token(text := fields.get("access_token")):
+            return Token.lasting(text, fields.get("expires_in"), asked_at)
+        raise token_endpoint.refusal(response, context)
+
+    async def next_request(self, context: RequestContext) -> Request:
+        form = self.form
+        if self.assertion:
+            # A provider may refuse an assertion that it has seen before.
+            form = form | {"assertion": await self.assertion.signed(jti=secrets.token_hex(16))}
+            context.redactor.per_call += (form["assertion"],)
+        return replace(self.request, body=urlencode(form).encode())
+
+
+class OAuth2(TokenFlow[OAuth2Spec]):
     """Renders a token request for each call, and signs with the token that is cached for it."""
 
     spec_type = OAuth2Spec
-    is_shown_in_dry_runs = False  # There is no token before one is asked for.
 
     def __init__(self, spec: OAuth2Spec, parameters: dict[str, Parameter], variables: Variables) -> None:
         super().__init__(spec, parameters, variables)
@@ -66,7 +103,9 @@ class OAuth2(AuthFlow[OAuth2Spec]):
         except ValueError as error:
             raise ValueError(f"has a 'tokenUrl' that {error}") from None
         self.templates += self._endpoint.templates
-        form = {"grant_type": spec.grant, "scope": " ".join(spec.scopes), **spec.params}
+        self._assertion = JwtRenderer(spec.assertion, self) if spec.assertion else None
+        grant = spec.grant or (_JWT_BEARER if spec.assertion else "client_credentials")
+        form = {"grant_type": grant, "scope": " ".join(spec.scopes), **spec.params}
         self._basic = None
         if spec.client_auth is ClientAuth.BASIC and spec.client_secret:
             self._basic = self.compile(spec.client_id), self.compile(spec.client_secret)
@@ -78,7 +117,7 @@ class OAuth2(AuthFlow[OAuth2Spec]):
     def _url(self) -> UrlRenderer:
         return compile_url(self._endpoint, self.parameters)
 
-    def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> Request:
+    def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> TokenRequest:
         form = {name: text for name, render in self._form.items() if (text := render(values, errors)) is not None}
         redactor.per_call += tuple(form[name] for name in _SECRET_FIELDS if name in form)
         headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
@@ -86,22 +125,13 @@ class OAuth2(AuthFlow[OAuth2Spec]):
             # Form-encoded first: RFC 6749, section 2.3.1.
             client_id, secret = (quote_plus(render(values, errors) or "") for render in self._basic)
             headers["Authorization"] = basic_header(client_id, secret, redactor)
-        return Request("POST", *self._url(values, errors), headers, urlencode(form).encode())
-
-    async def sign(self, request: Request, context: RequestContext) -> None:
-        token = await context.tokens.get(context.credentials, self._endpoint, context)
-        request.headers["Authorization"] = _BEARER + token
-
-    def renew(self, status: int, request: Request, context: RequestContext) -> bool:
-        if status == 401:
-            context.tokens.discard(context.credentials, request.headers["Authorization"].removeprefix(_BEARER))
-        return status == 401
+        request = Request("POST", *self._url(values, errors), headers, None)
+        return TokenRequest(self._endpoint, request, form, self._assertion and self._assertion.render(values, errors))
 
     def errors(self, function: HttpFunction) -> Iterator[str]:
-        if any(each.name in function.schema["properties"] for each in self._endpoint.origin.placeholders):
-            yield "'auth' lets the model pick the host of 'tokenUrl'. Fill it from 'env' or 'context'."
-        elif self._endpoint.needs_allow_hosts and not function.target.spec.allow_hosts:
-            yield "'auth' has a 'tokenUrl' that can lead to any host. List the hosts in 'allowHosts'."
+        yield from token_endpoint.host_errors(self._endpoint, "tokenUrl", function)
+        if self._assertion and "assertion" in self.spec.params:
+            yield "'auth' has an 'assertion', and another in 'params'. Keep one."
         for each in (each for field in self.spec.params for each in Template.parse(field).placeholders):
             name = shorten(each.name)
             yield f"'auth.params' holds {{{{{name}}}}}, but no placeholder is filled in a field's name. Write a value."
@@ -112,6 +142,6 @@ class OAuth2(AuthFlow[OAuth2Spec]):
 
     def credential_parameters(self) -> set[str]:
         spec = self.spec
-        secrets = [spec.client_secret, *(value for name, value in spec.params.items() if name.endswith("assertion"))]
-        placed = in_credential_places([spec.token_url, spec.params])
-        return {*placed, *in_credential_places(secrets, is_inside_one=True)}
+        keys = [spec.client_secret, *(value for name, value in spec.params.items() if name.endswith("assertion"))]
+        placed = {*in_credential_places([spec.token_url, spec.params]), *in_credential_places(keys, is_inside_one=True)}
+        return placed | self._assertion.credential_parameters() if self._assertion else placed

@@ -1,25 +1,23 @@
-"""OAuth2 access tokens: cached, and fetched once however many calls wait."""
+"""Access tokens: cached, and fetched once however many calls wait."""
 
 import asyncio
 import math
-import re
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from toolrelay.backends.http import retries
+from typing_extensions import TypeVar
+
+from toolrelay.backends.http.auth.flow import AuthFlow, AuthSpec, Status
 from toolrelay.backends.http.context import RequestContext
-from toolrelay.backends.http.render.endpoint import Endpoint
 from toolrelay.backends.http.render.request import Request
-from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outage, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.credentials.redaction import LayeredRedactor
-from toolrelay.results.decoding import decode_text
-from toolrelay.results.response import Response
+from toolrelay.functions.fields import CommaSeparated
 
 if TYPE_CHECKING:
     from toolrelay.backends.http.exchanges import Exchanges
@@ -28,24 +26,45 @@ _MAX_TOKENS = 50_000
 _MAX_SHARED = 128
 _MAX_RECENT = 16
 _FETCH_TIMEOUT = 30
-_MAX_ATTEMPTS = 4
 _MAX_MARGIN = 60
-_MAX_ANSWER_BYTES = 2**17
-"""Several times what fits in a header. An answer is parsed on the event loop."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Token:
+class Token:
+    """An access token."""
+
     text: str
     good_until: float
+    """On the clock of `time.monotonic`."""
+
+    @classmethod
+    def lasting(cls, text: str, seconds: object, since: float) -> Self:
+        """One that is replaced shortly before its end. If `seconds` is no number, it lasts until it is refused."""
+        try:
+            life = float(str(seconds))
+        except ValueError:
+            return cls(text, math.inf)
+        return cls(text, since + life - min(life / 10, _MAX_MARGIN))
+
+
+class TokenSource(ABC):
+    """One call's way to a token."""
+
+    @abstractmethod
+    def cache_key(self) -> Hashable:
+        """Calls with the same key share a token."""
+
+    @abstractmethod
+    async def fetch(self, context: RequestContext) -> Token:
+        """Raises `CallFailed`. `context` has a deadline of its own, and its requests are not signed or logged."""
 
 
 class Tokens:
-    """The cache of access tokens, by the request that fetches them."""
+    """The cache of access tokens, by their source."""
 
     def __init__(self, exchanges: "Exchanges") -> None:
-        self._exchanges = exchanges
-        self._fetches: dict[Hashable, asyncio.Task[_Token | CallFailed]] = {}
+        self.exchanges = exchanges
+        self._fetches: dict[Hashable, asyncio.Task[Token | CallFailed]] = {}
         self._newest: deque[str] = deque(maxlen=_MAX_SHARED)
         self.redactor: LayeredRedactor | None = None
         """An API may hand a token back to any call."""
@@ -54,26 +73,24 @@ class Tokens:
         for fetch in self._fetches.values():
             fetch.cancel()
 
-    def discard(self, request: Request, token: str) -> None:
+    def discard(self, source: TokenSource, token: str, context: RequestContext) -> None:
         """Forgets a token that the API has refused, unless another call has replaced it already."""
-        fetch = self._fetches.get(_cache_key(request))
+        fetch = self._fetches.get(key := _cache_key(source, context))
         if fetch and fetch.done() and _valid_token(fetch) == token:
-            del self._fetches[_cache_key(request)]
+            del self._fetches[key]
 
-    async def get(self, request: Request, endpoint: Endpoint, context: RequestContext) -> str:
+    async def get(self, source: TokenSource, context: RequestContext) -> str:
         """Raises `CallFailed`."""
-        fetch = self._fetches.get(key := _cache_key(request))
+        fetch = self._fetches.get(key := _cache_key(source, context))
         if fetch is None or (fetch.done() and not _valid_token(fetch)):
             self._fetches.pop(key, None)  # A renewed token is the newest, and so the last to be dropped.
             # A task of its own, so that the call which happens to be first does not lend the others its deadline.
-            fetch = self._fetches[key] = asyncio.create_task(
-                self._fetch(request, endpoint, context), name="fetch a token"
-            )
+            fetch = self._fetches[key] = asyncio.create_task(self._fetch(source, context), name="fetch a token")
             if len(self._fetches) > _MAX_TOKENS:
                 del self._fetches[next(iter(self._fetches))]
         if not fetch.done():
             await asyncio.wait([fetch], timeout=context.send_state.deadline - time.monotonic())
-        token = fetch.result() if fetch.done() else _failure("The token endpoint did not answer in time.", Outage)
+        token = fetch.result() if fetch.done() else no_token("The token endpoint did not answer in time.", Outage)
         if isinstance(token, CallFailed):
             raise type(token)(token.outcome, token.message, **token.details)
         context.redactor.tokens = self.redactor  # With those that came while this call waited.
@@ -81,72 +98,52 @@ class Tokens:
             context.redactor.per_call += (token.text,)
         return token.text
 
-    async def _fetch(self, request: Request, endpoint: Endpoint, context: RequestContext) -> _Token | CallFailed:
-        asked_at = time.monotonic()
-        send_state = SendState(lambda: True, deadline=asked_at + _FETCH_TIMEOUT)
+    async def _fetch(self, source: TokenSource, context: RequestContext) -> Token | CallFailed:
+        send_state = SendState(lambda: True, deadline=time.monotonic() + _FETCH_TIMEOUT)
         try:
-            # Never logged: the response holds a token that nothing can redact yet.
-            response = await self._ask(
-                request, replace(context, endpoint=endpoint, send_state=send_state, credentials=None, log=None)
-            )
-        except CallFailed as error:
-            return _failure(error.message.replace("The API", "The token endpoint").replace("the API", "it"), Outage)
-        fields = _fields_of(response)
-        text = fields.get("access_token")
-        if response.status < 300 and isinstance(text, str) and re.fullmatch(r"[ -~]+", text):
-            self._newest.append(text)
-            self.redactor = (self.redactor or LayeredRedactor()).covering(self._newest, _MAX_RECENT)
-            return _Token(text, asked_at + _useful_life(fields.get("expires_in")))
-        told = ": ".join(str(fields[key]) for key in ("error", "error_description") if key in fields) or "no token"
-        cause = f"The token endpoint answered {response.status} ({context.redactor.redact(told)[:300]})."
-        retry_after = retries.parse_retry_after(response.headers.get("Retry-After"))
-        return _failure(
-            cause, Outage if response.status >= 500 else CallFailed, retryAfter=retry_after and math.ceil(retry_after)
-        )
-
-    async def _ask(self, request: Request, context: RequestContext) -> Response:
-        """Every waiting call fails with this request, so it is retried whatever their functions allow."""
-        for attempt in range(1, _MAX_ATTEMPTS):
-            pause = retries.backoff(attempt)
-            try:
-                response = await self._exchanges.make(request, context)
-            except CallFailed as failure:
-                if failure.outcome not in (Outcome.UNREACHABLE, Outcome.INTERRUPTED):
-                    raise
-            else:
-                pause += retries.parse_retry_after(response.headers.get("Retry-After")) or 0
-                is_transient = response.status in (408, 429) or response.status >= 500
-                if not is_transient or time.monotonic() + pause >= context.send_state.deadline:
-                    return response
-            await asyncio.sleep(pause)
-        return await self._exchanges.make(request, context)
+            # Never logged: a response holds a token that nothing can redact yet.
+            token = await source.fetch(replace(context, send_state=send_state, credentials=None, log=None))
+        except CallFailed as failure:
+            return failure
+        self._newest.append(token.text)
+        self.redactor = (self.redactor or LayeredRedactor()).covering(self._newest, _MAX_RECENT)
+        return token
 
 
-def _fields_of(response: Response) -> dict[str, Any]:
-    """Some providers answer with a form, under any content type."""
-    if len(response.body) > _MAX_ANSWER_BYTES:
-        return {"error": f"over {_MAX_ANSWER_BYTES // 1024} KiB, which is too large for a token"}
-    text = decode_text(response)
-    answer = exactjson.value_or_text(text)
-    return answer if isinstance(answer, dict) else dict(parse_qsl(text.strip()))
+class TokenSpec(AuthSpec):
+    """The keys of every scheme that sends a token."""
+
+    renew_on: Annotated[list[Status], CommaSeparated] = [401]
+    """Statuses by which the API refuses a token. The request is then sent once more, with a new one."""
 
 
-def _cache_key(request: Request) -> Hashable:
-    return request.origin, request.target, request.body, request.headers.get("Authorization")
+TokenSpecT = TypeVar("TokenSpecT", bound=TokenSpec, default=Any)
 
 
-def _valid_token(fetch: asyncio.Task[_Token | CallFailed]) -> str | None:
-    token = None if fetch.cancelled() or fetch.exception() else fetch.result()
-    return token.text if isinstance(token, _Token) and time.monotonic() < token.good_until else None
+class TokenFlow(AuthFlow[TokenSpecT]):
+    """A flow whose `render` gives a `TokenSource`. It signs with the token that is cached for that."""
+
+    is_shown_in_dry_runs = False  # There is no token before one is asked for.
+    prefix = "Bearer "
+
+    async def sign(self, request: Request, context: RequestContext) -> None:
+        request.headers[self.headers[0]] = self.prefix + await context.tokens.get(context.credentials, context)
+
+    def renew(self, status: int, request: Request, context: RequestContext) -> bool:
+        if is_refused := status in self.spec.renew_on:
+            token = request.headers[self.headers[0]].removeprefix(self.prefix)
+            context.tokens.discard(context.credentials, token, context)
+        return is_refused
 
 
-def _useful_life(expires_in: object) -> float:
-    try:
-        seconds = float(str(expires_in))
-    except ValueError:
-        return math.inf  # Until the API refuses it.
-    return seconds - min(seconds / 10, _MAX_MARGIN)
-
-
-def _failure(cause: str, kind: type[CallFailed], **details: Any) -> CallFailed:
+def no_token(cause: str, kind: type[CallFailed] = CallFailed, **details: Any) -> CallFailed:
     return kind(Outcome.AUTH_FAILED, f"This call was not sent: there is no access token. {cause}", **details)
+
+
+def _cache_key(source: TokenSource, _context: RequestContext) -> Hashable:
+    return source.cache_key()
+
+
+def _valid_token(fetch: asyncio.Task[Token | CallFailed]) -> str | None:
+    token = None if fetch.cancelled() or fetch.exception() else fetch.result()
+    return token.text if isinstance(token, Token) and time.monotonic() < token.good_until else None

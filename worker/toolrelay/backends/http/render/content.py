@@ -13,8 +13,8 @@ from toolrelay.functions.templates import Placeholder, Template
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(?: *;[ -~]*)?", re.ASCII)
+RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "upgrade", "expect")
 
-_RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "upgrade", "expect")
 _CDATA = re.compile(r"<!\[CDATA\[.*?\]\]>", re.DOTALL)
 
 
@@ -62,7 +62,7 @@ def parse_headers(headers: dict[str, Any]) -> dict[str, Template]:
     """Raises `ValueError` with the cause and the fix."""
     parsed: dict[str, Template] = {}
     for name, value in headers.items():
-        if name.lower() in _RESERVED_HEADERS:
+        if name.lower() in RESERVED_HEADERS:
             raise ValueError(f"sets '{name}', which belongs to the connection. Remove it")
         if name.lower() in map(str.lower, parsed):
             raise ValueError(f"sets '{name}' twice. Keep one")

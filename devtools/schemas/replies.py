@@ -31,6 +31,8 @@ class Error(ClosedModel):
     """Where a redirect that was not followed led."""
     retryAfter: int | None = None
     """Seconds to wait before calling again."""
+    function: str | None = None
+    """Beside `approval`, for a function of the catalog that is itself named `call_tool`."""
     approval: str | None = None
     """The digest to send in the header `approved` or `declined`, once a person has answered."""
 

@@ -9,7 +9,8 @@ from tests.support import function, parameter
 from tests.support.catalog import write_functions
 from tests.support.processes import toolrelay
 from tests.support.samples import CALLS, RESPONSES, TURNS, loaded, one_call, taking, whole_turn
-from toolrelay.formats import InvalidMessage, write_listing
+from toolrelay.formats import InvalidMessage, define_tools, write_listing
+from toolrelay.formats.listing import read_listing_request
 
 FREE_FORM = "note is not strict: 'fields' is a free-form object."
 
@@ -62,19 +63,19 @@ async def test_a_worker_lists_its_tools_and_answers_every_format(api, agent, sta
 )
 def test_a_bad_request_is_told_what_a_good_one_looks_like(body):
     with pytest.raises(InvalidMessage, match=r'should be like {"format": "openai", "strict": true}'):
-        write_listing(body, [])
+        read_listing_request(body)
 
 
 def test_a_list_too_large_for_a_reply_is_refused_with_a_pointer_to_only():
     functions = [loaded(taking({}, f"f{number}") | {"description": "x" * 2**20}) for number in range(8)]
-    assert len(json.loads(write_listing(b'{"format": "plain"}', functions[:7])[0])) == 7
+    assert len(json.loads(write_listing(define_tools(functions[:7], "plain"))[0])) == 7
     with pytest.raises(InvalidMessage, match=r"8 tools are over the limit of 8 MiB.*`only`"):
-        write_listing(b'{"format": "plain"}', functions)
+        write_listing(define_tools(functions, "plain"))
 
 
 def test_many_notes_fit_the_smallest_frame_and_the_weightiest_comes_first():
     functions = [loaded(taking({"größe": {}}, f"f{number}")) for number in range(200)]
-    header = write_listing(b'{"format": "openai", "strict": true}', functions)[1]["notes"]
+    header = write_listing(define_tools(functions, "openai", strict=True))[1]["notes"]
     notes = json.loads(header)
     assert len(header.encode()) < 3200
     assert notes[0].startswith("These are 200 tools")

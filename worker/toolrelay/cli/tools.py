@@ -33,13 +33,15 @@ def tools(
     """Print the active functions as a provider's tool definitions."""
     from toolrelay.catalog.catalog import load_catalog
     from toolrelay.execution.access import is_offered
-    from toolrelay.formats import InvalidMessage, define_tools
+    from toolrelay.execution.listing import define_listing
+    from toolrelay.formats import InvalidMessage
+    from toolrelay.formats.listing import ListingRequest
 
     catalog = load_catalog(at_path(settings, path).functions)
     rules = tuple(comma_separated(",".join(only))) if only else None
     functions = [function for name, function in catalog.active.items() if is_offered(name, function, rules)]
     try:
-        definitions = define_tools(functions, format, strict=strict)
+        definitions = define_listing(functions, catalog, ListingRequest(format, strict))
     except InvalidMessage as error:
         raise ToolrelayError(str(error)) from None
     print_json(definitions.tools)

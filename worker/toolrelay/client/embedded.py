@@ -11,8 +11,10 @@ from toolrelay.core.calls import Envelope
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.execution.admission import extend_deadline
+from toolrelay.execution.listing import list_tools
 from toolrelay.execution.runtime import open_executor, watch_catalog
-from toolrelay.formats import Turn, define_tools
+from toolrelay.formats import Turn
+from toolrelay.formats.listing import ListingRequest
 
 _CLOSED = "This call was not sent: the client was closed."
 
@@ -62,7 +64,7 @@ class EmbeddedRoute:
         self._executor.cancellations.cancel_tracked(message_id, envelope.actor)
 
     async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
-        listed = await asyncio.to_thread(define_tools, self._executor.offered(*envelope.filters), format, strict=strict)
+        listed = await asyncio.to_thread(list_tools, self._executor, ListingRequest(format, strict), envelope.filters)
         return listed.json, listed.notes
 
     async def _run(self, turn: Turn, envelope: Envelope) -> list[CallResult]:

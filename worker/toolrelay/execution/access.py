@@ -42,6 +42,12 @@ class Answers:
     def __init__(self, calls: list[Call], envelope: Envelope) -> None:
         self._calls, self._envelope = calls, envelope
 
+    def replace_call(self, position: int, call: Call) -> Call:
+        """For a `call_tool` call, whose digest is that of the call that it stands for."""
+        self._calls = [*self._calls[:position], call, *self._calls[position + 1 :]]
+        vars(self).pop("_first_halves", None)
+        return call
+
     def is_declined(self, position: int) -> bool:
         """A no is about the model's call, and holds whatever has become of its function since."""
         declined = self._envelope.declined

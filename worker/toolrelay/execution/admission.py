@@ -1,8 +1,10 @@
 """Decides, before anything is sent, which calls of a turn may go."""
 
 import time
+from contextlib import suppress
 
 from toolrelay.catalog.catalog import Catalog
+from toolrelay.catalog.validation import Entry
 from toolrelay.core import logs
 from toolrelay.core.calls import MAX_TURN_SECONDS, Call, Envelope
 from toolrelay.core.outcomes import AFTER_A_DECLINE, DECLINED, CallFailed, Outcome
@@ -11,7 +13,10 @@ from toolrelay.core.text import shorten, suggestion
 from toolrelay.credentials.secrets import Secrets
 from toolrelay.execution import access
 from toolrelay.execution.access import Answers, bare_name
+from toolrelay.execution.builtins.base import BuiltinRequest
+from toolrelay.execution.builtins.registry import BUILTINS
 from toolrelay.execution.jobs import Job
+from toolrelay.functions.call_tool import CALL_TOOL, unwrap
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared, Preparer
 from toolrelay.functions.supplied import context_redactor
@@ -35,7 +40,7 @@ def extend_deadline(calls: list[Call], envelope: Envelope, catalog: Catalog, def
     if not envelope.is_extendable:
         return None
     now = time.monotonic()
-    functions = (catalog.active.get(bare_name(call.name)) for call in calls)
+    functions = (catalog.active.get(bare_name(call.name)) or _wrapped_function(call, catalog) for call in calls)
     timeouts = [function.spec.timeout for function in functions if function]
     # The calls before a slow one may use up their own time, which must not come out of its.
     needed = sum(each or default_timeout for each in timeouts) if any(timeouts) else default_timeout
@@ -45,15 +50,33 @@ def extend_deadline(calls: list[Call], envelope: Envelope, catalog: Catalog, def
     return envelope.deadline - now
 
 
+def _wrapped_function(call: Call, catalog: Catalog) -> Function | None:
+    if bare_name(call.name) == CALL_TOOL:
+        with suppress(CallFailed):
+            return catalog.active.get(bare_name(unwrap(call).name))
+    return None
+
+
 def _admit(call: Call, position: int, envelope: Envelope, answers: Answers, catalog: Catalog, secrets: Secrets) -> Job:
     function = prepared = approved_by = None
     state: Prepared | CallFailed
     try:
-        function = _find_function(call.name, catalog, envelope)
-        state = prepared = _prepare(call, function, envelope, secrets)
+        entry = catalog.by_name.get(name := bare_name(call.name))
+        if entry is None and name == CALL_TOOL:
+            call = answers.replace_call(position, _unwrap(call))
+            entry = catalog.by_name.get(name := bare_name(call.name))
+        if entry is None and (builtin := BUILTINS.get(name)):
+            function = builtin.function
+            state = prepared = _prepare(call, function, envelope, secrets)
+            prepared.request = BuiltinRequest(builtin, envelope)
+        else:
+            function = _active_function(name, entry, catalog, envelope)
+            state = prepared = _prepare(call, function, envelope, secrets)
         approved_by = answers.approver_of(position, prepared)
         if digest := answers.missing_approval(position, prepared):
-            state = CallFailed(Outcome.APPROVAL_REQUIRED, _NEEDS_APPROVAL, approval=digest)
+            # A client shows the user the call inside a `call_tool`, unless it is told that this is the catalog's own.
+            own = name if name == CALL_TOOL else None
+            state = CallFailed(Outcome.APPROVAL_REQUIRED, _NEEDS_APPROVAL, approval=digest, function=own)
     except CallFailed as refusal:
         state = refusal
     except Exception as bug:
@@ -79,9 +102,14 @@ def _hold_back_writes(jobs: list[Job], answers: Answers) -> None:
             job.state = AFTER_A_DECLINE
 
 
-def _find_function(name: str, catalog: Catalog, envelope: Envelope) -> Function:
-    name, filters = bare_name(name), envelope.filters
-    entry = catalog.by_name.get(name)
+def _unwrap(call: Call) -> Call:
+    if call.is_cut_off:
+        raise CallFailed(Outcome.INVALID_ARGUMENTS, _CUT_OFF)
+    return unwrap(call)
+
+
+def _active_function(name: str, entry: Entry | None, catalog: Catalog, envelope: Envelope) -> Function:
+    filters = envelope.filters
     if entry is None or not access.is_offered(name, entry.function, *filters):
         offered = (each for each, function in catalog.active.items() if access.is_offered(each, function, *filters))
         raise CallFailed(

@@ -17,6 +17,7 @@ from toolrelay.core.settings import OnError, Settings
 from toolrelay.credentials.secrets import SecretStore
 from toolrelay.execution import access
 from toolrelay.execution.admission import admit, report_bug
+from toolrelay.execution.builtins.base import BuiltinBackend, BuiltinTarget
 from toolrelay.execution.claims import Claims
 from toolrelay.execution.jobs import REDELIVERED, Job, mark_later_changes
 from toolrelay.execution.scheduling.permits import Scheduling
@@ -51,7 +52,7 @@ class Executor:
         self.secrets = secrets
         self.scheduling = scheduling
         self.cancellations = Cancellations()
-        self._backends = backends
+        self._backends = {**backends, BuiltinTarget: BuiltinBackend(self)}
         self._claims = claims
         self._log = CallLog(settings.log_level)
         self.hooks = Hooks([self._log, CallSpans()] if tracing.is_on() else [self._log])

@@ -33,6 +33,7 @@ class ToolDefinitions:
     json: bytes
     notes: list[str]
     """Sentences for the agent's author: what the provider would refuse, and why a function is not strict."""
+    count: int
 
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
@@ -56,7 +57,7 @@ def define_tools(functions: Iterable["Function"], format: str, *, strict: bool =
     listed = b"[%b]" % b",".join([tool.json for tool in tools.values()])
     if provider.wrapper_key and tools:
         listed = b'[{"%b":%b}]' % (provider.wrapper_key.encode(), listed)
-    return ToolDefinitions(listed, notes)
+    return ToolDefinitions(listed, notes, len(tools))
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,12 @@
 """The `list_tools` message and its reply."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from toolrelay.core import exactjson
 from toolrelay.core.text import shorten
 from toolrelay.formats.base import InvalidMessage
-from toolrelay.formats.definitions import TOOL_FORMATS, USE_ONLY, define_tools
+from toolrelay.formats.definitions import TOOL_FORMATS, USE_ONLY, ToolDefinitions
 from toolrelay.formats.messages import MAX_REPLY_BYTES, read_json
-
-if TYPE_CHECKING:  # Clients load this module, and have no use for functions.
-    from toolrelay.functions.function import Function
 
 LIST_TOOLS = "list_tools"
 
@@ -18,21 +15,26 @@ _MAX_NOTES_BYTES = 3000
 _MAX_NOTE = 400
 
 
-def write_listing(request: bytes, functions: list["Function"]) -> tuple[bytes, dict[str, str]]:
+class ListingRequest(NamedTuple):
+    """What a listing is asked for with."""
+
+    format: str
+    strict: bool = False
+
+
+def write_listing(definitions: ToolDefinitions) -> tuple[bytes, dict[str, str]]:
     """The reply's body and headers. Raises `InvalidMessage`."""
-    format, strict = _read_request(request)
-    definitions = define_tools(functions, format, strict=strict)
     if len(definitions.json) > MAX_REPLY_BYTES:
         limit = f"the limit of {MAX_REPLY_BYTES >> 20} MiB for a reply"
-        raise InvalidMessage(f"The definitions of {len(functions)} tools are over {limit}. {USE_ONLY}")
+        raise InvalidMessage(f"The definitions of {definitions.count} tools are over {limit}. {USE_ONLY}")
     return definitions.json, {"notes": exactjson.text(_notes_that_fit(definitions.notes))} if definitions.notes else {}
 
 
-def _read_request(body: bytes) -> tuple[str, bool]:
+def read_listing_request(body: bytes) -> ListingRequest:
     match read_json(body) if body.strip() else None:
         case {"format": str(format), **rest} if rest.keys() <= {"strict"}:
             if isinstance(strict := rest.get("strict"), bool | None):
-                return format, bool(strict)
+                return ListingRequest(format, bool(strict))
     raise InvalidMessage(
         f'A {LIST_TOOLS} message should be like {{"format": "openai", "strict": true}}. '
         f"The formats are {', '.join(TOOL_FORMATS)}."

@@ -33,7 +33,7 @@ class CallMetrics(CallHook):
 
     def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
         name = running.function.name if running.function else running.call.name
-        if not self._is_in_catalog(name):
+        if not (running.function or self._is_in_catalog(name)):
             name = _UNKNOWN  # A name that a model made up must not become a series.
         self._calls(name, result.outcome).inc()
         self._durations(name).observe(seconds)

@@ -14,8 +14,10 @@ from toolrelay.core.calls import EXTENDED, MAX_ID_BYTES, Envelope
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.execution.admission import extend_deadline
 from toolrelay.execution.executor import Executor
+from toolrelay.execution.listing import list_tools
 from toolrelay.execution.scheduling.waiting_room import Park
 from toolrelay.formats import LIST_TOOLS, InvalidMessage, Turn, read_turn, write_listing, write_refusal, write_reply
+from toolrelay.formats.listing import read_listing_request
 from toolrelay.results.truncation import error_result
 from toolrelay.telemetry import tracing
 
@@ -67,10 +69,11 @@ class MessageHandler:
             await self._reply(delivery, turn, [], b"[]", **{EXTENDED: str(math.ceil(seconds))})
 
     async def _list_tools(self, delivery: Delivery) -> None:
+        request = read_listing_request(delivery.body)
         only = read_envelope(delivery, self._queues, self._owns_delivery).filters
         # A large catalog's first listing takes a while, so it runs beside the calls, in one thread at most.
         async with self._listing_lock:
-            body, headers = await asyncio.to_thread(lambda: write_listing(delivery.body, self._executor.offered(*only)))
+            body, headers = await asyncio.to_thread(lambda: write_listing(list_tools(self._executor, request, only)))
         await self._reply(delivery, None, [CallResult(Outcome.OK, "")], body, **headers)
 
     async def _reject(self, delivery: Delivery, turn: Turn | None, failure: CallFailed) -> None:

@@ -1,0 +1,1 @@
+"""The tools that toolrelay answers itself."""

@@ -126,7 +126,8 @@ class OAuth2(TokenFlow[OAuth2Spec]):
             client_id, secret = (quote_plus(render(values, errors) or "") for render in self._basic)
             headers["Authorization"] = basic_header(client_id, secret, redactor)
         request = Request("POST", *self._url(values, errors), headers, None)
-        return TokenRequest(self._endpoint, request, form, self._assertion and self._assertion.render(values, errors))
+        assertion = self._assertion.render(values, errors) if self._assertion else None
+        return TokenRequest(self._endpoint, request, form, assertion)
 
     def errors(self, function: HttpFunction) -> Iterator[str]:
         yield from token_endpoint.host_errors(self._endpoint, "tokenUrl", function)

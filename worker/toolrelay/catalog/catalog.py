@@ -3,16 +3,16 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from toolrelay.catalog import stray_placeholders, warnings
-from toolrelay.catalog.exports import FILE_KEYS
+from toolrelay.catalog.apis import COLUMNS, ApiEntry, Item, link, read_items
 from toolrelay.catalog.files import find_files, read_entries
 from toolrelay.catalog.reloading import HOLD_SECONDS, Hold, ReloadGuard
-from toolrelay.catalog.validation import Entry, check_function
+from toolrelay.catalog.validation import Entry, describe_bug
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import escape_surrogates
 from toolrelay.functions.function import Function
@@ -24,7 +24,10 @@ Fingerprints = dict[Path, tuple[int, ...] | None]
 class Catalog:
     """An immutable set of functions. A call ends on the version that it started with."""
 
-    def __init__(self, entries: list[Entry]) -> None:
+    def __init__(self, entries: list[Entry], apis: Sequence[ApiEntry] = ()) -> None:
+        self.api_entries = apis
+        self.apis = {api.name: api.definition for api in apis if api.name and api.definition and not api.errors}
+        """Those without errors."""
         holders = defaultdict(list)
         for entry in entries:
             holders[entry.name].append(entry)
@@ -43,6 +46,7 @@ class Catalog:
             *function.unset(secrets),
             *self._covered_secrets(function),
             *self._uneven_group(function),
+            *(text for api in self.api_entries if api.name == entry.api for text in api.labelled(api.warnings)),
         ]
 
     def _uneven_group(self, function: Function) -> Iterator[str]:
@@ -75,7 +79,7 @@ class Catalog:
 class _File:
     """A file as it was last read."""
 
-    entries: list[Entry]
+    items: list[Item]
     """If it does not parse, those of the last version that did."""
     error: Entry | None = None
     changed_at: float = field(default_factory=lambda: time.monotonic())
@@ -106,10 +110,10 @@ class CatalogFolder:
     def outdated(self) -> list[Entry]:
         """The functions that are served from an earlier version of a file that no longer parses."""
         broken = {path for path, file in self._files.items() if file.error}
-        return [entry for entry in self.current.entries if entry.file in broken and entry.is_active]
+        return [entry for entry in self.current.entries if not broken.isdisjoint(entry.files) and entry.is_active]
 
     def needs_loading(self, found: Fingerprints) -> bool:
-        return found != self._read or not all(self._is_unfinished(hold.entry.file) for hold in self.holds)
+        return found != self._read or not all(any(map(self._is_unfinished, hold.entry.files)) for hold in self.holds)
 
     def settled(self, found: Fingerprints) -> Fingerprints:
         """A file that has changed again since the scan is still being written, and stays as it was last read."""
@@ -125,7 +129,8 @@ class CatalogFolder:
     def load(self, found: Fingerprints) -> Catalog:
         self._files = {path: self._reread(path, fingerprint) for path, fingerprint in found.items()}
         self._read = found
-        self.current = Catalog(self._guard.review(self._entries(), set(filter(self._is_unfinished, found))))
+        entries, apis = link(self._items())
+        self.current = Catalog(self._guard.review(entries, set(filter(self._is_unfinished, found))), apis)
         return self.current
 
     def _reread(self, path: Path, fingerprint: tuple[int, ...] | None) -> _File:
@@ -133,19 +138,19 @@ class CatalogFolder:
             return self._files[path]
         file = _read_file(path)
         if file.error and fingerprint and path in self._files:  # A link that leads nowhere is a removal.
-            file.entries = self._files[path].entries
+            file.items = self._files[path].items
         return file
 
-    def _entries(self) -> list[Entry]:
-        """A function that has moved out of a broken file is no duplicate of its last version there."""
-        parsed = {entry.name for file in self._files.values() if not file.error for entry in file.entries}
-        entries = []
+    def _items(self) -> list[Item]:
+        """A function or an API that has moved out of a broken file is no duplicate of its last version there."""
+        parsed = {_identity(each) for file in self._files.values() if not file.error for each in file.items}
+        items: list[Item] = []
         for file in self._files.values():
             if file.error:
-                entries += [file.error, *(each for each in file.entries if each.name and each.name not in parsed)]
+                items += [file.error, *(each for each in file.items if each.name and _identity(each) not in parsed)]
             else:
-                entries += file.entries
-        return entries
+                items += file.items
+        return items
 
     def _is_unfinished(self, path: Path) -> bool:
         """A broken file never counts as having stood: the last version that parsed may have been half of it."""
@@ -159,12 +164,16 @@ def load_catalog(root: Path) -> Catalog:
 
 def _read_file(path: Path) -> _File:
     try:
-        return _File([check_function(raw, path, index) for index, raw in enumerate(read_entries(path, FILE_KEYS))])
+        return _File(read_items(read_entries(path, COLUMNS), path))
     except ToolrelayError as error:
         cause = str(error)
     except Exception as bug:  # One file, whatever is in it, never stops the others.
-        cause = f"toolrelay could not check this file ({type(bug).__name__}). Please report it."
+        cause = describe_bug(bug)
     return _File([], Entry(path, errors=[cause]))
+
+
+def _identity(item: Item) -> tuple[bool, str | None]:
+    return isinstance(item, ApiEntry), item.name
 
 
 def _fingerprint(path: Path) -> tuple[int, ...] | None:

@@ -1,7 +1,7 @@
 """Which version of each function is served while its file changes. A file may be read when it is half written."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,7 +32,7 @@ class ReloadGuard:
         self._tags: dict[str, frozenset[str]] = {}
         self.holds: list[Hold] = []
 
-    def review(self, entries: list[Entry], unfinished_files: Collection[Path]) -> list[Entry]:
+    def review(self, entries: list[Entry], unfinished_files: Set[Path]) -> list[Entry]:
         """The entries to serve in place of those that were read."""
         holders = Counter(entry.name for entry in entries)
         missing = {
@@ -48,12 +48,13 @@ class ReloadGuard:
                 if before is None and (renamed := missing.get(entry.file)):
                     before = renamed
                     self._accepted[function.name] = entry.file, renamed
-                if before and entry.file in unfinished_files and (cause := _hold_reason(before, function)):
+                is_unfinished = not unfinished_files.isdisjoint(entry.files)
+                if before and is_unfinished and (cause := _hold_reason(before, function)):
                     self.holds.append(Hold(entry, cause))
                     entry = self._entry_while_held(entry, function, cause)
                 else:
                     self._accepted[function.name] = entry.file, function
-                entry = self._with_former_tags(entry, function, entry.file in unfinished_files)
+                entry = self._with_former_tags(entry, function, is_unfinished)
             served.append(entry)
         self._served = {entry.name: entry for entry in served if entry.name and holders[entry.name] == 1}
         return served
@@ -96,4 +97,27 @@ def _hold_reason(old: Function, new: Function) -> str | None:
     for name, parameter in old.parameters.items():
         if not parameter.is_from_model and name in new.schema["properties"]:
             return f"the change lets the model fill the parameter '{name}'"
+    return _loss_from_api(old, new) if old.api else None
+
+
+def _loss_from_api(old: Function, new: Function) -> str | None:
+    """Half of an API's file still leaves its functions whole and switched on, so more has to be looked at."""
+    for name in sorted(old.curation.hidden & new.schema["properties"].keys()):
+        return f"the change lets the model fill the parameter '{name}'"
+    for name in sorted(old.curation.fixed.keys() & new.parameters.keys() - new.curation.fixed.keys()):
+        return f"the change drops the value that was set for '{name}'"
+    for place, is_on in old.curation.switches.items():
+        if not is_on and place not in new.curation.switches and new.is_switched_on and not old.is_switched_on:
+            return f"the change drops what switched it off in {place}"
+    if old.api and new.api:
+        for key in old.api.defaults.keys() - new.api.defaults.keys() & set(old.target.template_keys):
+            return f"the change drops its API's '{key}'"
+        before, after = old.api.address, new.api.address
+        if (
+            isinstance(before, str)
+            and isinstance(after, str)
+            and before.rstrip("/").startswith(after)
+            and before != after
+        ):
+            return "the change cuts its API's address short"
     return None

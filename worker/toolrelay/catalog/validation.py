@@ -1,7 +1,7 @@
 """Validates the keys in a file, and gives a function or its errors."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,9 +13,10 @@ from toolrelay.catalog import exports, rules
 from toolrelay.core import exactjson
 from toolrelay.core.text import suggestion
 from toolrelay.functions import spec_errors
+from toolrelay.functions.api import Api
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
 from toolrelay.functions.parameters_schema import arguments_schema
-from toolrelay.functions.spec import FunctionSpec, Parameter, ToolSpec
+from toolrelay.functions.spec import Parameter, ToolSpec
 from toolrelay.functions.spec_errors import noting
 from toolrelay.functions.target import Target
 from toolrelay.functions.templates import Template
@@ -35,10 +36,19 @@ class Entry:
     function: Function | None = None
     errors: list[str] = field(default_factory=list)
     undocumented: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    """Known even if it has errors."""
+    api: str | None = None
+    api_file: Path | None = None
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Those that it is made from."""
+        return (self.file, self.api_file) if self.api_file else (self.file,)
 
     @property
     def is_active(self) -> bool:
-        return self.function is not None and self.function.spec.is_active and not self.errors
+        return self.function is not None and self.function.is_switched_on and not self.errors
 
 
 def check_function(raw: Any, file: Path = Path(), index: int = 0) -> Entry:
@@ -48,12 +58,33 @@ def check_function(raw: Any, file: Path = Path(), index: int = 0) -> Entry:
         return entry
     keys = exports.unwrap(raw)
     entry.name = name if isinstance(name := keys.get("name"), str) else None
-    target_type = target_type_for(keys)
-    spec, shared_schema = _read_keys(entry, keys, target_type.spec_type, target_type.template_keys)
-    if spec and (function := _parse(entry, target_type, spec, keys, shared_schema)):
-        entry.function = function
-        entry.errors += rules.errors(function)
+    compile_function(entry, keys, target_type_for(keys))
     return entry
+
+
+def compile_function(
+    entry: Entry,
+    keys: dict[str, Any],
+    kind: type[Target],
+    *,
+    api: Api | None = None,
+    shared_schema: Schema | None = None,
+) -> None:
+    """Gives the entry its function or its errors."""
+    spec, own_schema = _read_keys(entry, keys, kind.spec_type, kind.template_keys)
+    if not spec:
+        return
+    variables = {each.name: _variable(each) for each in spec.parameters if each.env}
+    if target := kind.parse(spec, variables, entry.errors):
+        with noting(entry.errors, "parameters"):
+            schemas = _schemas(spec, target.required_parameters(), shared_schema or own_schema)
+            entry.function = Function(spec, *schemas, keys, target, variables, api)
+    if entry.function:
+        entry.errors += rules.errors(entry.function)
+
+
+def describe_bug(bug: Exception) -> str:
+    return f"toolrelay could not check this file ({type(bug).__name__}). Please report it."
 
 
 def check_tool(keys: dict[str, Any]) -> Tool:
@@ -93,12 +124,17 @@ def _find_undocumented(entry: Entry, keys: dict[str, Any], template_keys: tuple[
     parameters = [each for each in keys["parameters"] or () if isinstance(each, dict)]
     declared = [str(each.get("name")) for each in parameters]
     labels = [each.get(key) for each in parameters for key in ("fileName", "contentType")]
-    texts = _texts_in([*(keys.get(key) for key in template_keys), *labels])
-    names = dict.fromkeys(each.name for text in texts if "{{" in text for each in Template.parse(text).placeholders)
+    names = placeholders_in([*(keys.get(key) for key in template_keys), *labels])
     entry.undocumented = [name for name in names if name not in declared]
     for name in entry.undocumented:
         hint = suggestion(name, declared, "Add it to 'parameters', or write \\{{ for plain braces.")
         entry.errors.append(f"the placeholder {{{{{name}}}}} has no parameter.{hint}")
+
+
+def placeholders_in(values: Iterable[Any]) -> list[str]:
+    """The names in these values of keys, at any depth."""
+    texts = (text for text in _texts_in(values) if "{{" in text)
+    return list(dict.fromkeys(each.name for text in texts for each in Template.parse(text).placeholders))
 
 
 def _texts_in(value: Any, *, outermost: bool = True) -> Iterator[str]:
@@ -109,16 +145,6 @@ def _texts_in(value: Any, *, outermost: bool = True) -> Iterator[str]:
             yield item
         elif isinstance(item, dict | list):
             yield from _texts_in(item, outermost=False)
-
-
-def _parse(
-    entry: Entry, target_type: type[Target], spec: FunctionSpec, source: dict[str, Any], shared: Schema
-) -> Function | None:
-    variables = {each.name: _variable(each) for each in spec.parameters if each.env}
-    if target := target_type.parse(spec, variables, entry.errors):
-        with noting(entry.errors, "parameters"):
-            return Function(spec, *_schemas(spec, target.required_parameters(), shared), source, target, variables)
-    return None
 
 
 def _variable(parameter: Parameter) -> str | None:

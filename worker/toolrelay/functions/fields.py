@@ -68,14 +68,23 @@ def as_type(value: Any, json_type: str | None) -> Any:
     raise ValueError(f"holds {shorten(exactjson.text(value))}, which is no {json_type}. Change it, or the type")
 
 
-def _from_commas(value: Any) -> Any:
+def from_commas(value: Any) -> Any:
     if isinstance(value, str):
         return from_json_text(value) if re.match(r'\s*\[[^:]*\]\s*$|\s*\[\s*"', value) else comma_separated(value)
     return value if isinstance(value, list) else [value]
 
 
+def without_empty_keys(keys: dict[str, Any]) -> dict[str, Any]:
+    """Forms and exports write null or "" for a key that was left empty."""
+    return {
+        key: value
+        for key, value in keys.items()
+        if ((value is not None and value != "") or key in ("default", "fallback", "prefix")) and key[:2] != "x-"
+    }
+
+
 JsonText = BeforeValidator(from_json_text)
-CommaSeparated = BeforeValidator(_from_commas)
+CommaSeparated = BeforeValidator(from_commas)
 WholeNumber = BeforeValidator(_as_count)
 Query = Annotated[str, AfterValidator(queries.check)]
 Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT), BeforeValidator(_as_seconds)]
@@ -90,11 +99,4 @@ class SpecModel(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _drop_empty_keys(cls, keys: Any) -> Any:
-        """Forms and exports write null or "" for a key that was left empty."""
-        if not isinstance(keys, dict):
-            return keys
-        return {
-            key: value
-            for key, value in keys.items()
-            if ((value is not None and value != "") or key in ("default", "fallback", "prefix")) and key[:2] != "x-"
-        }
+        return without_empty_keys(keys) if isinstance(keys, dict) else keys

@@ -8,6 +8,7 @@ from typing import Any, Generic
 from typing_extensions import TypeVar
 
 from toolrelay.core import exactjson
+from toolrelay.functions.api import UNCURATED, Api, Curation
 from toolrelay.functions.spec import FunctionSpec
 from toolrelay.functions.target import Target
 from toolrelay.functions.templates import Placeholder, Template
@@ -25,10 +26,12 @@ class Function(Tool, Generic[TargetT]):
 
     spec: FunctionSpec
     source: dict[str, Any]
-    """The keys as they stand in the file."""
+    """The keys as they stand in the file, merged with those of its API."""
     target: TargetT
     variables: Mapping[str, str | None]
     """The values of the env parameters, None where not set."""
+    api: Api | None = None
+    curation: Curation = UNCURATED
     former_tags: frozenset[str] = frozenset()
     """Those that its file has just lost, and may only lack because it is half written."""
     _compiled: dict[object, Any] = field(default_factory=dict, repr=False)
@@ -36,6 +39,16 @@ class Function(Tool, Generic[TargetT]):
     @cached_property
     def revision(self) -> str:
         return exactjson.digest(self.source)[:12]
+
+    @property
+    def is_switched_on(self) -> bool:
+        return self.spec.is_active and not (self.spec.disabled or self.spec.removed)
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        return super().defaults | {
+            name: value for name, value in self.curation.fixed.items() if name in self.parameters
+        }
 
     @cached_property
     def is_read_only(self) -> bool:

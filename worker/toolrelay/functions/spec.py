@@ -65,6 +65,7 @@ class ActorKey(CaseInsensitiveEnum):
 FunctionName = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, _ and -, starting with a letter or _")
 ]
+ApiName = Annotated[str, matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}", "up to 64 letters, digits, _, - and .")]
 ParameterName = Annotated[str, matching(r"(?!\s)[^{}\x00-\x1f]+(?<!\s)", "a name with no braces or outer spaces")]
 SecretName = Annotated[str, matching(r"(?:[\w.-]|\{\{[^{}]+\}\})+", "the name of a secret, such as STORE_KEY")]
 VariableName = Annotated[str, matching(r"\w+", "the name of a variable, such as BASE_URL")]
@@ -178,6 +179,12 @@ class FunctionSpec(ToolSpec):
 
     is_active: bool = False
     """Only an active function is offered and run."""
+    api: ApiName | None = None
+    """The API that it belongs to, and takes its address and defaults from."""
+    disabled: bool = False
+    """Keeps it off, whatever its API and the overrides say. `toolrelay disable` sets it."""
+    removed: bool = False
+    """Keeps it off like `disabled`. An import sets it when the source no longer has the operation."""
 
     timeout: Seconds | None = None
     """Seconds from the call's start to its end, with its retries. The default is the worker's, 30."""

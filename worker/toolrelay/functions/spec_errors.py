@@ -1,6 +1,6 @@
 """Turns pydantic's validation errors into messages that name the place, the error and the fix."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, get_args
 
@@ -27,8 +27,15 @@ _EXPECTED = {
 }
 
 
-def describe(invalid: ValidationError, keys: dict[str, Any], model: type[BaseModel]) -> list[str]:
-    return [_describe(error, keys, model) for error in invalid.errors()]
+def describe(
+    invalid: ValidationError,
+    keys: dict[str, Any],
+    model: type[BaseModel],
+    subject: str = "the function",
+    other_keys: Collection[str] = (),
+) -> list[str]:
+    """`other_keys` may stand beside the model's, so a typo may be of one of them."""
+    return [_describe(error, keys, model, subject, other_keys) for error in invalid.errors()]
 
 
 @contextmanager
@@ -40,26 +47,29 @@ def noting(errors: list[str], key: str) -> Iterator[None]:
         errors.append(f"'{key}' {error}.")
 
 
-def _describe(error: ErrorDetails, keys: dict[str, Any], model: type[BaseModel]) -> str:
+def _describe(
+    error: ErrorDetails, keys: dict[str, Any], model: type[BaseModel], subject: str, other_keys: Collection[str]
+) -> str:
     path = [step for step in error["loc"] if step != "[key]"]
     if error["type"] == "extra_forbidden":
         key = str(path.pop())
-        hint = suggestion(key, _keys_at(path, model) - {key}, "Remove it, or start it with 'x-'.")
-        return f"{_location(path, keys)} has an unknown key '{shorten(key)}'.{hint}"
+        known = _keys_at(path, model).union(() if path else other_keys)
+        hint = suggestion(key, known - {key}, "Remove it, or start it with 'x-'.")
+        return f"{_location(path, keys, subject)} has an unknown key '{shorten(key)}'.{hint}"
     if error["type"] == "missing":
-        return f"{_location(path[:-1], keys)} has no '{path[-1]}'. Add it."
+        return f"{_location(path[:-1], keys, subject)} has no '{path[-1]}'. Add it."
     if error["type"] == "value_error":
         cause = str(error["ctx"]["error"])
-        return f"{_location(path, keys)} {cause}{'' if cause.endswith('?') else '.'}"
+        return f"{_location(path, keys, subject)} {cause}{'' if cause.endswith('?') else '.'}"
     expected = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input should be ")
     found = f", not {shorten(exactjson.text(error['input']), 40)}" if error["type"] == "enum" else ""
-    return f"{_location(path, keys)} should be {expected}{found}."
+    return f"{_location(path, keys, subject)} should be {expected}{found}."
 
 
-def _location(path: list[int | str], keys: dict[str, Any]) -> str:
+def _location(path: list[int | str], keys: dict[str, Any], subject: str) -> str:
     match path:
         case []:
-            return "the function"
+            return subject
         case ["parameters", int(index), *rest]:
             parameter = keys["parameters"][index]
             name = parameter.get("name") if isinstance(parameter, dict) else None

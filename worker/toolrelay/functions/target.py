@@ -31,6 +31,10 @@ class Target(Generic[SpecT, RequestT]):
     spec_type: ClassVar[type[FunctionSpec]]
     template_keys: ClassVar[tuple[str, ...]] = ()
     """Its keys that take placeholders."""
+    api_key: ClassVar[str] = ""
+    """The key of an API that picks this kind of target, and holds the API's address. Empty if it has no APIs."""
+    blank_keys: ClassVar[tuple[tuple[str, Any], ...]] = ()
+    """The least that a function of an API has to say, with which the API's own keys are checked."""
 
     is_read_only = False
     is_idempotent = False
@@ -47,6 +51,11 @@ class Target(Generic[SpecT, RequestT]):
         """Adds to `errors`, and gives None if they leave nothing to check further."""
         return cls(spec)
 
+    @classmethod
+    def join_api(cls, address: Any, keys: dict[str, Any]) -> dict[str, Any]:
+        """A function's keys, with its API's address in them. Raises `ValueError` with the cause and the fix."""
+        return keys | {cls.api_key: address}
+
     def errors(self, function: "Function[Self]") -> Iterable[str]:
         return ()
 
@@ -62,6 +71,10 @@ class Target(Generic[SpecT, RequestT]):
 
     def credential_parameters(self) -> set[str]:
         """Those whose place in the request shows them to be credentials."""
+        return set()
+
+    def host_parameters(self) -> set[str]:
+        """Those that pick where a call goes."""
         return set()
 
     def lower_cased_parameters(self) -> set[str]:

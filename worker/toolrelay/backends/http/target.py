@@ -9,6 +9,7 @@ from yarl import URL
 from toolrelay.backends.http import rules
 from toolrelay.backends.http.auth.flow import AuthFlow
 from toolrelay.backends.http.auth.schemes import SCHEMES
+from toolrelay.backends.http.base_url import with_base_url
 from toolrelay.backends.http.render.content import Body, parse_body, parse_headers
 from toolrelay.backends.http.render.endpoint import Endpoint, parse_endpoint
 from toolrelay.backends.http.render.renderer import RequestRenderer
@@ -30,6 +31,8 @@ class HttpTarget(Target[HttpSpec, Request]):
     """A function's endpoint, headers, body and `auth`, parsed once."""
 
     key = "endpoint"
+    api_key = "baseUrl"
+    blank_keys = (("method", "GET"), ("endpoint", "/"))
     spec_type = HttpSpec
     template_keys = ("endpoint", "headers", "body", "auth")
 
@@ -60,6 +63,10 @@ class HttpTarget(Target[HttpSpec, Request]):
         target = cls(spec, endpoint, headers, body)
         target.auth = auth
         return target
+
+    @classmethod
+    def join_api(cls, address: Any, keys: dict[str, Any]) -> dict[str, Any]:
+        return with_base_url(address, keys)
 
     @cached_property
     def renderer(self) -> RequestRenderer:
@@ -96,6 +103,10 @@ class HttpTarget(Target[HttpSpec, Request]):
         body = exactjson.value_or_text(spec.body) if isinstance(spec.body, str) else spec.body
         placed = set(in_credential_places([spec.endpoint, spec.headers, body]))
         return placed | self.auth.credential_parameters() if self.auth else placed
+
+    def host_parameters(self) -> set[str]:
+        origin = self.spec.endpoint.replace("://", "", 1).partition("/")[0].partition("?")[0]
+        return {each.name for each in Template.parse(origin).placeholders}
 
     def lower_cased_parameters(self) -> set[str]:
         return {each.name for each in self.endpoint.origin.placeholders}

@@ -3,6 +3,6 @@
 from toolrelay.catalog.files.activation import set_active
 from toolrelay.catalog.files.discovery import find_files
 from toolrelay.catalog.files.documents import parse_document
-from toolrelay.catalog.files.reading import decode, read_bytes, read_entries
+from toolrelay.catalog.files.reading import decode, read_bytes, read_entries, with_members
 
-__all__ = ["decode", "find_files", "parse_document", "read_bytes", "read_entries", "set_active"]
+__all__ = ["decode", "find_files", "parse_document", "read_bytes", "read_entries", "set_active", "with_members"]

@@ -3,7 +3,7 @@
 import codecs
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,14 @@ _NOT_UTF8 = 'The text is not UTF-8. Save the file as UTF-8 (in a spreadsheet, as
 def read_entries(path: Path, keys: Collection[str]) -> list[Any]:
     """The file's entries as JSON values. `keys` are the names that a table's columns are matched to."""
     return parse(decode(read_bytes(path)), path.suffix.lower(), keys)
+
+
+def with_members(entries: list[Any]) -> Iterator[tuple[Any, dict[str, Any] | None]]:
+    """Each entry, and after an API the functions that it holds, each with that API. This order numbers them."""
+    for entry in entries:
+        yield entry, None
+        if isinstance(entry, dict) and "api" in entry and isinstance(entry.get("functions"), list):
+            yield from ((member, entry) for member in entry["functions"])
 
 
 def read_bytes(path: Path) -> bytes:

@@ -9,6 +9,11 @@ from toolrelay.core.errors import ToolrelayError
 
 @cache
 def verifying_context(ca_file: Path | None) -> ssl.SSLContext:
+    """The one that every connection without a client certificate shares."""
+    return new_verifying_context(ca_file)
+
+
+def new_verifying_context(ca_file: Path | None) -> ssl.SSLContext:
     """Trusts the system's authorities, and those in `ca_file` besides."""
     context = ssl.create_default_context()
     if ca_file:

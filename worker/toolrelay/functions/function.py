@@ -92,9 +92,9 @@ class Function(Tool, Generic[TargetT]):
         return self._compiled[compile_function]  # type: ignore[no-any-return]
 
     def unset(self, secrets: Container[str]) -> list[str]:
-        """A line for each secret or variable that keeps this function inactive."""
+        """A line for each secret, variable or other need that keeps this function inactive."""
         fixed = (name.filled_with("") for name in self.secret_names.values() if not name.placeholders)
-        return [
+        lines = [
             f"the secret {name} is not set. Set TOOLRELAY_SECRET_{name}, or add it to the secrets folder as UTF-8."
             for name in fixed
             if name not in secrets
@@ -103,6 +103,7 @@ class Function(Tool, Generic[TargetT]):
             for name, value in self.variables.items()
             if value is None
         ]
+        return [*self.target.unmet, *lines]
 
     def _as_message_key(self, part: str | Placeholder) -> str | Placeholder:
         parameter = self.parameters.get(part.name) if isinstance(part, Placeholder) else None

@@ -35,7 +35,7 @@ class ValueSupplier:
             if not name.placeholders
         }
         self._needed_secrets = set(self._fixed_secrets.values())
-        self._lacks_a_variable = None in function.variables.values()
+        self._is_inactive = None in function.variables.values() or bool(function.target.unmet)
         self._picked_secrets = {key: name for key, name in function.secret_names.items() if name.placeholders}
         # These are not sent as they were given: JSON text is parsed, and a host is lower-cased.
         lower_cased = function.target.lower_cased_parameters()
@@ -51,7 +51,7 @@ class ValueSupplier:
         self._checker = None if is_plain_text and not self._from_context else ArgumentValidator(function.filled_schema)
 
     def require_set(self, secrets: Secrets) -> None:
-        if self._lacks_a_variable or not secrets.values.keys() >= self._needed_secrets:
+        if self._is_inactive or not secrets.values.keys() >= self._needed_secrets:
             cause = self._function.unset(secrets.values)[0].partition(". ")[0]
             raise CallFailed(Outcome.FUNCTION_INACTIVE, f"The function {self._function.name} is inactive: {cause}.")
 

@@ -31,6 +31,8 @@ class Target(Generic[SpecT, RequestT]):
     spec_type: ClassVar[type[FunctionSpec]]
     template_keys: ClassVar[tuple[str, ...]] = ()
     """Its keys that take placeholders."""
+    own_placeholders: ClassVar[frozenset[str]] = frozenset()
+    """Those that it fills itself, and that so need no parameter."""
     api_key: ClassVar[str] = ""
     """The key of an API that picks this kind of target, and holds the API's address. Empty if it has no APIs."""
     blank_keys: ClassVar[tuple[tuple[str, Any], ...]] = ()
@@ -41,6 +43,8 @@ class Target(Generic[SpecT, RequestT]):
     """Like `is_read_only`, this holds where the file does not say."""
     is_keyed = False
     """The receiver drops a second request with the same key."""
+    unmet: tuple[str, ...] = ()
+    """What this worker lacks to run it, such as an extra, each as "cause. Fix." The function is then inactive."""
 
     def __init__(self, spec: SpecT) -> None:
         self.spec = spec

@@ -14,7 +14,7 @@ from toolrelay.functions.templates import Template
 
 
 def errors(function: HttpFunction) -> Iterator[str]:
-    for rule in (_open_hosts, _headers_of_the_worker, _files, _labels, _pagination):
+    for rule in (_request_placeholders, _open_hosts, _headers_of_the_worker, _files, _labels, _pagination):
         yield from rule(function)
     if auth := function.target.auth:
         yield from auth.errors(function)
@@ -23,6 +23,12 @@ def errors(function: HttpFunction) -> Iterator[str]:
 def warnings(function: HttpFunction) -> Iterator[str]:
     for rule in (_unused_parameters, _credentials_from_the_model, _unescaped_quotes):
         yield from rule(function)
+
+
+def _request_placeholders(function: HttpFunction) -> Iterator[str]:
+    stray = function.target.own_placeholders & {each.name for each in function.target.placeholders}
+    for name in sorted(stray - function.parameters.keys()):
+        yield f"the placeholder {{{{{name}}}}} is only filled in the 'message' and 'headers' of hmac. Remove it here."
 
 
 def _open_hosts(function: HttpFunction) -> Iterator[str]:

@@ -8,6 +8,7 @@ from yarl import URL
 
 from toolrelay.backends.http import rules
 from toolrelay.backends.http.auth.flow import AuthFlow
+from toolrelay.backends.http.auth.hmac import REQUEST_PLACEHOLDERS
 from toolrelay.backends.http.auth.schemes import SCHEMES
 from toolrelay.backends.http.base_url import with_base_url
 from toolrelay.backends.http.render.content import Body, parse_body, parse_headers
@@ -35,6 +36,7 @@ class HttpTarget(Target[HttpSpec, Request]):
     blank_keys = (("method", "GET"), ("endpoint", "/"))
     spec_type = HttpSpec
     template_keys = ("endpoint", "headers", "body", "auth")
+    own_placeholders = REQUEST_PLACEHOLDERS
 
     def __init__(self, spec: HttpSpec, endpoint: Endpoint, headers: dict[str, Template], body: Body | None) -> None:
         super().__init__(spec)
@@ -61,7 +63,7 @@ class HttpTarget(Target[HttpSpec, Request]):
         if endpoint is None:
             return None
         target = cls(spec, endpoint, headers, body)
-        target.auth = auth
+        target.auth, target.unmet = auth, auth.unmet if auth else ()
         return target
 
     @classmethod

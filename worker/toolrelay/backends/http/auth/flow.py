@@ -37,6 +37,8 @@ class AuthFlow(ABC, Generic[AuthSpecT]):
     headers: tuple[str, ...] = ("Authorization",)
     """The headers that it fills, which the function's file may then not set."""
     is_shown_in_dry_runs: ClassVar[bool] = True
+    unmet: tuple[str, ...] = ()
+    """What this worker lacks to sign, as in `Target.unmet`."""
 
     def __init__(self, spec: AuthSpecT, parameters: dict[str, Parameter], variables: Variables) -> None:
         """Raises `ValueError` with the cause and the fix."""

@@ -13,8 +13,10 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError, model_valida
 from toolrelay.backends.http.auth import token_endpoint
 from toolrelay.backends.http.auth.basic import BasicAuth
 from toolrelay.backends.http.auth.flow import AuthSpec, HeaderName, Schemes
+from toolrelay.backends.http.auth.hmac import HmacAuth
 from toolrelay.backends.http.auth.jwt import JwtAuth
 from toolrelay.backends.http.auth.oauth2 import OAuth2
+from toolrelay.backends.http.auth.sigv4 import SigV4
 from toolrelay.backends.http.auth.tokens import Token, TokenFlow, TokenSource, TokenSpec
 from toolrelay.backends.http.context import HttpFunction, RequestContext
 from toolrelay.backends.http.render.content import RESERVED_HEADERS, parse_body, parse_headers
@@ -31,7 +33,7 @@ from toolrelay.functions.templates import Template
 from toolrelay.functions.values import RenderErrors, Values
 from toolrelay.results.response import Response
 
-_SCHEMES = Schemes(BasicAuth, OAuth2, JwtAuth)
+_SCHEMES = Schemes(BasicAuth, OAuth2, JwtAuth, HmacAuth, SigV4)
 
 
 class LoginRequest(SpecModel):
@@ -95,6 +97,7 @@ class Login(TokenFlow[LoginSpec]):
             self.auth = _SCHEMES.flow(request.auth, parameters, variables) if request.auth else None
         except ValueError as error:
             raise ValueError(f"has a 'request.{key}' that {error}") from None
+        self.unmet = self.auth.unmet if self.auth else ()
         parts = (part for part in (self.endpoint, self._body, self.auth) if part)
         self.templates += [*self._headers.values(), *(template for part in parts for template in part.templates)]
 

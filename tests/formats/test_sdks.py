@@ -17,7 +17,7 @@ RESULTS = [
     CallResult(Outcome.OK, ""),
     error_result(CallFailed(Outcome.HTTP_ERROR, "No.", status=404, body='{"$ref": "x"}')),
     *(
-        CallResult(Outcome.OK, "described", media=Media(mime_type, PICTURE))
+        CallResult(Outcome.OK, "a caption", media=Media(mime_type, PICTURE))
         for mime_type in ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
     ),
 ]

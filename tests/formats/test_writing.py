@@ -7,6 +7,7 @@ from tests.support.samples import CALLS, answer, one_call, read, whole_turn
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.formats import reply_budget, write_reply
+from toolrelay.results.decoding import describe
 from toolrelay.results.truncation import error_result
 
 LIMIT = 8 * 2**20
@@ -35,7 +36,8 @@ HOLDERS = {"anthropic": "content", "gemini": "parts", "bedrock": "content"}
 
 
 def with_media(mime_type, size=3):
-    return CallResult(Outcome.OK, "described", media=Media(mime_type, b"\xfb" * size))
+    media = Media(mime_type, b"\xfb" * size)
+    return CallResult(Outcome.OK, describe(media), media=media)
 
 
 def items(format, reply):
@@ -114,7 +116,16 @@ def test_bedrocks_documents_get_names_of_their_own():
     ],
 )
 def test_media_that_a_provider_or_a_reply_cannot_take_are_described(format, mime_type, size):
-    assert answer(one_call(format), with_media(mime_type, size)) == WRITTEN[format]("a", "described", False)
+    result = with_media(mime_type, size)
+    assert answer(one_call(format), result) == WRITTEN[format]("a", result.content, False)
+
+
+@pytest.mark.parametrize("format", ["responses", "anthropic", "interactions", "gemini", "bedrock"])
+def test_text_that_says_more_than_the_description_goes_along_with_its_media(format):
+    result = CallResult(Outcome.OK, "The chart of May", media=Media("image/png", b"\xfb" * 3))
+    written = json.dumps(answer(one_call(format), result))
+    assert "The chart of May" in written
+    assert "+/v7" in written
 
 
 def rows(count):
@@ -165,5 +176,5 @@ def test_a_failure_that_is_cut_is_still_an_error_object():
 def test_as_many_media_as_fit_are_kept_and_the_others_described():
     image = with_media("image/png", 2_000_000)
     blocks = answer(whole_turn("anthropic", *["a"] * 128), *[image] * 128)["content"]
-    kept = [block["content"][0]["source"]["data"] for block in blocks if block["content"] != "described"]
+    kept = [block["content"][0]["source"]["data"] for block in blocks if block["content"] != image.content]
     assert [base64.b64decode(data) for data in kept] == [image.media.data] * 3

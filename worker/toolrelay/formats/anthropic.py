@@ -8,7 +8,7 @@ from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import CallResult
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, name_and_description
-from toolrelay.formats.media import PDF, base64_size, text_of, to_base64
+from toolrelay.formats.media import PDF, base64_size, captions, text_of, to_base64
 from toolrelay.formats.parsing import (
     Block,
     arguments_under,
@@ -104,7 +104,8 @@ class AnthropicFormat(Format):
             block["is_error"] = True
         elif (media := result.media) and (media.mime_type == PDF or base64_size(media) <= _MAX_IMAGE):
             source = {"type": "base64", "media_type": media.mime_type, "data": to_base64(media)}
-            block["content"] = [{"type": "document" if media.mime_type == PDF else "image", "source": source}]
+            texts = [{"type": "text", "text": text} for text in captions(result.content, media)]
+            block["content"] = [{"type": "document" if media.mime_type == PDF else "image", "source": source}, *texts]
         return block
 
     def content_of(self, result: AnthropicResult) -> str:

@@ -10,7 +10,7 @@ from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import CallResult
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, name_and_description
-from toolrelay.formats.media import PDF, text_of, to_base64
+from toolrelay.formats.media import PDF, captions, text_of, to_base64
 from toolrelay.formats.parsing import Block, arguments_under, find_calls, has_calls, make_call
 from toolrelay.formats.shapes import Arguments, Blocks, Id, Skipped
 from toolrelay.formats.stop_reasons import StopReasons
@@ -109,7 +109,7 @@ class BedrockFormat(Format):
         return None if calls is None else Turn(self, STOP_REASONS.classify(message.get("stopReason")).apply(calls))
 
     def write_result(self, call: Call, result: CallResult, position: int) -> BedrockResult:
-        answer: BedrockToolResult = {"toolUseId": call.id, "content": [_write_content(call, result, position)]}
+        answer: BedrockToolResult = {"toolUseId": call.id, "content": _write_content(call, result, position)}
         if result.is_error:
             answer["status"] = "error"
         return {"toolResult": answer}
@@ -149,13 +149,15 @@ def _read_block(block: Block) -> Call | None:
     return make_call(use.get("toolUseId"), use.get("name"), arguments_under("input", use))
 
 
-def _write_content(call: Call, result: CallResult, position: int) -> Block:
+def _write_content(call: Call, result: CallResult, position: int) -> list[Block]:
     media = result.media
+    texts = [{"text": text} for text in captions(result.content, media)] if media else []
     if media and media.mime_type == PDF and len(media.data) <= _MAX_DOCUMENT:
         # No two documents of a conversation may share a name.
         name = f"result-{exactjson.digest([call.id, position])[:12]}"
-        return {"document": {"format": "pdf", "name": name, "source": {"bytes": to_base64(media)}}}
+        return [{"document": {"format": "pdf", "name": name, "source": {"bytes": to_base64(media)}}}, *texts]
     if media and len(media.data) <= _MAX_IMAGE:
-        return {"image": {"format": media.mime_type.removeprefix("image/"), "source": {"bytes": to_base64(media)}}}
+        image = {"format": media.mime_type.removeprefix("image/"), "source": {"bytes": to_base64(media)}}
+        return [{"image": image}, *texts]
     # Blank text is refused, so it goes in quotes.
-    return {"text": result.content if result.content.strip() else exactjson.text(result.content)}
+    return [{"text": result.content if result.content.strip() else exactjson.text(result.content)}]

@@ -9,7 +9,7 @@ from toolrelay.core.outcomes import CallResult
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, name_and_description
 from toolrelay.formats.gemini import MEDIA_TYPES
-from toolrelay.formats.media import PDF, text_of, to_base64
+from toolrelay.formats.media import PDF, captions, text_of, to_base64
 from toolrelay.formats.parsing import (
     Block,
     arguments_under,
@@ -91,7 +91,8 @@ class InteractionsFormat(Format):
             step["is_error"] = True
         elif (media := result.media) and media.mime_type in MEDIA_TYPES:
             kind = "document" if media.mime_type == PDF else "image"
-            step["result"] = [{"type": kind, "mime_type": media.mime_type, "data": to_base64(media)}]
+            texts = [{"type": "text", "text": text} for text in captions(result.content, media)]
+            step["result"] = [{"type": kind, "mime_type": media.mime_type, "data": to_base64(media)}, *texts]
         return step
 
     def content_of(self, result: InteractionsResult) -> str:

@@ -4,6 +4,7 @@ import base64
 from typing import Any
 
 from toolrelay.core.outcomes import Media
+from toolrelay.results.decoding import describe
 
 PDF = "application/pdf"
 
@@ -16,6 +17,11 @@ def to_base64(media: Media) -> str:
 
 def base64_size(media: Media) -> int:
     return (len(media.data) + 2) // 3 * 4
+
+
+def captions(content: str, media: Media) -> list[str]:
+    """The text that goes along with a media block: the content, unless that only describes the file."""
+    return [] if content == describe(media) else [content]
 
 
 def text_of(content: Any) -> str:

@@ -8,7 +8,7 @@ from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import CallResult, Media
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, InvalidMessage, Turn, name_and_description
-from toolrelay.formats.media import PDF, text_of, to_base64
+from toolrelay.formats.media import PDF, captions, text_of, to_base64
 from toolrelay.formats.parsing import Block, arguments_under, find_calls, make_call, qualified_name, unanswered
 from toolrelay.formats.shapes import Arguments, Blocks, Content, Id, Skipped
 from toolrelay.formats.stop_reasons import Stop, StopKind, StopReasons
@@ -82,7 +82,10 @@ class ResponsesFormat(Format):
         return Turn(self, stop_of(response).apply(unanswered(items, calls, "function_call_output")))
 
     def write_result(self, call: Call, result: CallResult, position: int) -> ResponsesOutput:
-        output = [_write_media(result.media)] if result.media else result.content
+        output: str | list[Block] = result.content
+        if media := result.media:
+            texts = captions(result.content, media)
+            output = [_write_media(media), *({"type": "input_text", "text": text} for text in texts)]
         item: ResponsesOutput = {"type": "function_call_output", "call_id": call.id, "output": output}
         if call.origin:
             item["caller"] = call.origin

@@ -13,7 +13,7 @@ from toolrelay.client.results import Result
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CallFailed, Media, Outcome
-from toolrelay.formats.media import PDF, base64_size, to_base64
+from toolrelay.formats.media import PDF, base64_size, captions, to_base64
 from toolrelay.results.truncation import error_result
 
 # A client hands an image on to its model, and a provider refuses the whole request for a larger one.
@@ -77,8 +77,10 @@ class CallRunner:
 
 
 def as_result(result: Result) -> types.CallToolResult:
-    block = (result.media and _as_media(result.media)) or types.TextContent(text=result.content)
-    return types.CallToolResult(content=[block], is_error=result.error is not None)
+    blocks: list[types.ContentBlock] = [types.TextContent(text=result.content)]
+    if result.media and (file := _as_media(result.media)):
+        blocks = [file, *(types.TextContent(text=text) for text in captions(result.content, result.media))]
+    return types.CallToolResult(content=blocks, is_error=result.error is not None)
 
 
 def as_error(failure: CallFailed) -> types.CallToolResult:

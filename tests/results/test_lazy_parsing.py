@@ -8,7 +8,9 @@ import pytest
 
 from toolrelay.core import exactjson, lazy_json
 from toolrelay.results import selection, truncation
+from toolrelay.results.document import Document, UnusableBody
 from toolrelay.results.options import ResultOptions
+from toolrelay.results.response import Response
 
 SCALARS = [None, True, -7, 10**30, 1.5e-9, 464.41, "", "größe 🙂", 'a"\\/\n', "x" * 90]
 QUERIES = [
@@ -46,11 +48,16 @@ def body(seed):
     return rng.choice([text, text, f"\n{text} ", text.replace('"b"', '"a"'), text[:-1], text + "]"])
 
 
+def selected(text, query):
+    options = ResultOptions(select=query)
+    return selection.select(Document(Response(200, {}, b""), text, options, None), options) or text
+
+
 def results(text):
     yield from (truncation.fit(text, size) for size in (64, 100, 300, 1000))
     for query in QUERIES:
-        with suppress(selection.UnusableBody):
-            yield query, selection.select(text, ResultOptions(select=query))
+        with suppress(UnusableBody):
+            yield query, selected(text, query)
 
 
 def test_the_results_are_those_of_parsing_it_whole(monkeypatch):
@@ -77,6 +84,6 @@ def test_what_is_thrown_away_is_not_parsed(monkeypatch, query):
     monkeypatch.setattr(
         exactjson.jiter, "from_json", lambda data, **keys: sizes.append(len(data)) or from_json(data, **keys)
     )
-    result = truncation.fit(selection.select(text, ResultOptions(select=query)), 65536)
+    result = truncation.fit(selected(text, query), 65536)
     assert "page-2" in result or '{"id":4}]' in result
     assert sum(sizes) < len(text) / 10

@@ -21,6 +21,7 @@ def errors(function: Function) -> Iterator[str]:
     yield from tool_errors(function)
     yield from function.target.errors(function)
     yield from _approval(function)
+    yield from _queried_arguments(function)
     yield from stray_placeholders.errors(function)
 
 
@@ -78,5 +79,16 @@ def _approval(function: Function) -> Iterator[str]:
         fields = queries.root_fields(approval.when)
         for name in sorted(fields - known.keys()):
             yield f"'approval.when' reads '{name}', which is no argument.{suggestion(name, known, 'Name a parameter.')}"
-        if not fields:
+        if queries.scope_calls(approval.when):
+            yield "'approval.when' uses header() or arg(), which are for responses. Write the argument's name alone."
+        elif not fields:
             yield "'approval.when' names no parameter. Name one, or set 'approval' to true."
+
+
+def _queried_arguments(function: Function) -> Iterator[str]:
+    known = function.schema["properties"]
+    for key, query in function.spec.response_queries().items():
+        for kind, name in sorted(queries.scope_calls(query)) if query else ():
+            if kind == "arg" and name not in known and name not in function.defaults:
+                advice = suggestion(name, known, "Name a parameter that the model fills.")
+                yield f"'{key}' reads arg('{shorten(name)}'), which is no argument.{advice}"

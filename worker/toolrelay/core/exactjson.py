@@ -69,9 +69,9 @@ def type_name(value: Any) -> str:
     return TYPE_NAMES[type(value)]
 
 
-def nests_too_deep(value: Any) -> bool:
+def nests_too_deep(value: Any, max_depth: int = MAX_DEPTH) -> bool:
     containers = [value] if type(value) in (dict, list) else []
-    for _ in range(MAX_DEPTH):
+    for _ in range(max_depth):
         if not containers:
             break
         containers = [

@@ -1,9 +1,9 @@
 """JMESPath over JSON whose numbers are exact."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jmespath
 from jmespath.exceptions import JMESPathError, JMESPathTypeError
@@ -15,6 +15,17 @@ from toolrelay.core.lazy_json import LazyJson, parsed
 
 _SEQUENCE_NODES = ("subexpression", "index_expression", "pipe")
 _CHAINING_NODES = (*_SEQUENCE_NODES, "flatten", "projection", "value_projection", "filter_projection")
+_SCOPE_FUNCTIONS = ("header", "arg")
+_LIST_NODES = ("flatten", "projection", "filter_projection", "index_expression")
+
+
+class Scope(NamedTuple):
+    """What a query on a response has beside the body."""
+
+    header: Callable[[str], str | None]
+    arg: Callable[[str], Any]
+    wraps_lone_items: bool = False
+    """Where the query takes a list, any other value is a list of one. XML cannot tell the two apart."""
 
 
 class _ExactFunctions(Functions):
@@ -87,22 +98,22 @@ def check(query: str) -> str:
     return query
 
 
-def search(query: str, value: Any) -> Any:
+def search(query: str, value: Any, scope: Scope | None = None) -> Any:
     """Raises `ValueError` if the query does not fit the value. The message quotes no part of the value."""
     try:
-        return _LAZY_INTERPRETER.visit(_parse(query), value)
+        return _LAZY_INTERPRETER.visit(_bind(_parse(query), scope) if scope else _parse(query), value)
     except JMESPathTypeError as error:
         raise ValueError(f"{error.function_name}() takes {' or '.join(error.expected_types)}") from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
         raise ValueError("it compares or combines values that do not go together") from None
 
 
-def source_list(query: str, value: Any) -> tuple[list[Any], bool] | None:
+def source_list(query: str, value: Any, scope: Scope | None = None) -> tuple[list[Any], bool] | None:
     """The list that a projection such as `rows[].id` goes through, and whether the query filters it.
 
     None for any other query. Call it after `search`, which reports a query that does not fit.
     """
-    node = _parse(query)
+    node = _bind(_parse(query), scope) if scope else _parse(query)
     while node["type"] == "subexpression":
         *steps, node = node["children"]
         for step in steps:
@@ -115,32 +126,81 @@ def source_list(query: str, value: Any) -> tuple[list[Any], bool] | None:
 
 def root_fields(query: str) -> set[str]:
     """The keys of the outermost object that a query reads."""
-    return set(_root_fields(_parse(query)))
+    return {node["value"] for node in _root_reads(_parse(query)) if node["type"] == "field"}
+
+
+@lru_cache(maxsize=4096)
+def scope_calls(query: str) -> frozenset[tuple[str, str]]:
+    """The query's calls of `header` and `arg`, each with the name that it asks for."""
+    return frozenset(node["value"] for node in _walk(_parse(query)) if node["type"] == "scope_call")
+
+
+@lru_cache(maxsize=4096)
+def reads_value(query: str) -> bool:
+    """False for a query that only reads its scope, such as `header('ETag')`."""
+    return any(_root_reads(_parse(query)))
+
+
+def reads_members(query: str) -> bool:
+    """Whether the query takes the outermost value for an object or a list."""
+    return any(node["type"] != "current" for node in _root_reads(_parse(query)))
 
 
 @lru_cache(maxsize=4096)
 def _parse(query: str) -> Any:
     # Plain braces are written as in the rest of a function file.
-    return _with_exact_literals(jmespath.compile(query.replace("\\{{", "{{")).parsed)
+    return _adapt(jmespath.compile(query.replace("\\{{", "{{")).parsed)
 
 
-def _with_exact_literals(node: Any) -> Any:
+def _adapt(node: Any) -> Any:
+    """Makes literal numbers exact, and checks the functions' names."""
     if isinstance(node, dict):
+        if node.get("type") == "function_expression" and node["value"] in _SCOPE_FUNCTIONS:
+            return _scope_call(node["value"], node["children"])
         if node.get("type") == "function_expression" and node["value"] not in _ExactFunctions.FUNCTION_TABLE:
             raise JMESPathError(f"there is no function {node['value']}()")
-        return {key: _with_exact_literals(value) for key, value in node.items()}
+        return {key: _adapt(value) for key, value in node.items()}
     if isinstance(node, list):
-        return [_with_exact_literals(item) for item in node]
+        return [_adapt(item) for item in node]
     return Decimal(repr(node)) if isinstance(node, float) else node
 
 
-def _root_fields(node: Any) -> Iterator[str]:
+def _scope_call(function: str, arguments: list[Any]) -> Any:
+    match arguments:
+        case [{"type": "literal", "value": str(name)}]:
+            return {"type": "scope_call", "value": (function, name), "children": []}
+    raise JMESPathError(f"{function}() takes one name in single quotes, as in {function}('name')")
+
+
+def _bind(node: Any, scope: Scope) -> Any:
+    """The tree for one response, with a literal in place of each call of `header` and `arg`."""
+    if not isinstance(node, dict):  # A bound of a slice.
+        return node
+    if node["type"] == "scope_call":
+        function, name = node["value"]
+        return {"type": "literal", "value": getattr(scope, function)(name), "children": []}
+    children = [_bind(child, scope) for child in node["children"]]
+    if scope.wraps_lone_items and node["type"] in _LIST_NODES:
+        children[0] = {"type": "pipe", "children": [children[0], _parse("@ && to_array(@)")]}
+    return node | {"children": children}
+
+
+def _walk(node: Any) -> Iterator[Any]:
+    if isinstance(node, dict):
+        yield node
+        for child in node["children"]:
+            yield from _walk(child)
+
+
+def _root_reads(node: Any) -> Iterator[Any]:
+    """The nodes that read the outermost value."""
     if not isinstance(node, dict) or node["type"] == "expref":
         return
-    if node["type"] == "field":
-        yield node["value"]
+    if node["type"] in ("field", "current", "identity"):
+        yield node
     children = node["children"]
     if node["type"] in _CHAINING_NODES:
         children = [child for child in children if child["type"] != "current"][:1]
+        yield from (child for child in node["children"][:1] if child["type"] == "current")
     for child in children:
-        yield from _root_fields(child)
+        yield from _root_reads(child)

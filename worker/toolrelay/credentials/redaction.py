@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from html.entities import codepoint2name
+from html.entities import html5
 from typing import Any
 from urllib.parse import quote
 
@@ -21,8 +21,11 @@ _ANCHOR_LENGTH = 16
 _MIN_ANCHOR_LENGTH = 3
 _MAX_FORMS_PER_ANCHOR = 8
 _ESCAPED_LETTER = re.compile(r"(?:%|\\u00)(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
+_LETTER_REFERENCE = re.compile(
+    r"&#(?:[xX]0*(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])|0*(4[89]|5[0-7]|6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2]));"
+)
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
-_SHORT_ESCAPES = {"\n": r"\\+n", "\r": r"\\+r", "\t": r"\\+t", " ": r"\+", "'": "&apos;|''"}
+_SHORT_ESCAPES = {"\n": r"\\+n", "\r": r"\\+r", "\t": r"\\+t", " ": r"\+", "'": "''", '"': r'\\*"\\*"'}
 
 
 class Redactor:
@@ -112,6 +115,8 @@ def redact_spans(text: str, spans: list[tuple[int, int]]) -> str:
 
 def unescape_alphanumerics(text: str) -> str:
     """Undoes the escapes of letters and digits, which no usual encoder writes and the patterns leave out."""
+    if "&#" in text:
+        text = _LETTER_REFERENCE.sub(lambda found: chr(int(found[1], 16) if found[1] else int(found[2])), text)
     if "%" not in text and "\\u00" not in text:
         return text
     return _ESCAPED_LETTER.sub(lambda escape: chr(int(escape[1], 16)), text)
@@ -165,7 +170,7 @@ def _spellings(character: str) -> str:
         "".join(f"%(?:25)?{byte:02x}" for byte in utf8),
         "".join(rf"\\{{1,7}}u{utf16[at : at + 2].hex()}" for at in range(0, len(utf16), 2)),
         f"&#0*{point};|&#x0*{point:x};",
-        *([f"&{codepoint2name[point]};"] if point in codepoint2name else []),
+        *(f"&{name}" for name, named in html5.items() if named == character and name.endswith(";")),
         *([_SHORT_ESCAPES[character]] if character in _SHORT_ESCAPES else []),
     ]
     return rf"(?:(?i:{'|'.join(encoded)})|\\{{0,7}}{re.escape(character)})"

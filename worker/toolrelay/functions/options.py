@@ -17,9 +17,23 @@ class Approval(SpecModel):
     """JMESPath on the checked arguments. Any result but false needs approval. Left out, every call does."""
 
 
+class BodyFormat(CaseInsensitiveEnum):
+    """The format of a response's body."""
+
+    JSON = "json"
+    XML = "xml"
+    CSV = "csv"
+    NDJSON = "ndjson"
+    SSE = "sse"
+    HTML = "html"
+    TEXT = "text"
+
+
 class ResponseOptions(SpecModel):
     """The rules that turn an API's response into a result."""
 
+    format: BodyFormat | None = None
+    """Turns the body into JSON, or a page into its text. Left out, queries read it by its Content-Type."""
     doubt_when: Query | None = None
     """Like `errorWhen`, and checked first, for an error after which the API may have acted all the same."""
     error_when: Query | None = None
@@ -31,7 +45,8 @@ class ResponseOptions(SpecModel):
 
     @cached_property
     def options(self) -> ResultOptions:
-        return ResultOptions(self.doubt_when, self.error_when, self.select, self.max_bytes)
+        format = self.format.value if self.format else None
+        return ResultOptions(self.doubt_when, self.error_when, self.select, self.max_bytes, format)
 
 
 class Quota(CaseInsensitiveEnum):

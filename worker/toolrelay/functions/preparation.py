@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from toolrelay.core import queries
 from toolrelay.core.calls import NO_ACTOR, Actor
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.credentials.call_redactor import CallRedactor
@@ -13,6 +14,7 @@ from toolrelay.functions.function import Function
 from toolrelay.functions.supplied import ValueSupplier, supplied_value_error
 from toolrelay.functions.target import RequestT
 from toolrelay.functions.values import RenderErrors, Values
+from toolrelay.results.options import ResultOptions
 
 
 @dataclass(slots=True)
@@ -27,6 +29,8 @@ class Prepared(Generic[RequestT]):
     request: RequestT
     """What the function's target rendered."""
     redactor: CallRedactor
+    options: ResultOptions
+    """How its responses are read."""
 
 
 class Preparer:
@@ -36,6 +40,11 @@ class Preparer:
         self._function = function
         self._checker = ArgumentValidator(function.schema)
         self._supplier = ValueSupplier(function)
+        calls = [
+            call for query in function.spec.response_queries().values() if query for call in queries.scope_calls(query)
+        ]
+        self._queried_arguments = {name for kind, name in calls if kind == "arg"}
+        self._fixed_options = None if calls else function.spec.response.options
 
     def prepare(
         self, arguments: Any, secrets: Secrets, context: Mapping[str, Any], actor: Actor = NO_ACTOR
@@ -50,11 +59,16 @@ class Preparer:
         request = function.target.render(values, render_errors, redactor)
         if validation_errors or render_errors:
             raise self._refusal(validation_errors, render_errors)
-        return Prepared(function, checked, values, request, redactor)
+        return Prepared(function, checked, values, request, redactor, self._fixed_options or self._options_for(checked))
 
     def without_credentials(self, values: Values) -> Values:
         """The values, with a fixed word in place of each credential."""
         return self._supplier.mask_credentials(values)
+
+    def _options_for(self, checked: Values) -> ResultOptions:
+        given = self._function.defaults | checked
+        arguments = {name: given.get(name) for name in self._queried_arguments}
+        return self._function.spec.response.options._replace(arguments=arguments)
 
     def _refusal(self, validation_errors: dict[str, str], render_errors: RenderErrors) -> CallFailed:
         parameters = self._function.parameters

@@ -213,6 +213,15 @@ class FunctionSpec(ToolSpec):
     audit: bool = False
     """Each call is logged at every log level, with its redacted arguments."""
 
+    def response_queries(self) -> dict[str, str | None]:
+        """The JMESPath that runs on its responses, by key. A back end adds its own."""
+        response = self.response
+        return {
+            "response.doubtWhen": response.doubt_when,
+            "response.errorWhen": response.error_when,
+            "response.select": response.select,
+        }
+
 
 def keys_of(model: type[BaseModel]) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items()]

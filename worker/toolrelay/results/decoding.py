@@ -51,6 +51,10 @@ def decode_text(response: Response) -> str:
     return html_to_unicode(charset and f"charset={charset}", response.body)[1]
 
 
+def mime_type_of(response: Response) -> str:
+    return _content_type(response.headers.get("Content-Type", ""))[0]
+
+
 def is_readable(file: Media) -> bool:
     """Whether models take such a file."""
     return file.mime_type in _MEDIA_TYPES

@@ -1,12 +1,12 @@
 """The pipeline's options, from a function's `response` and `pagination`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 DEFAULT_MAX_BYTES = 65536
 
 
 class ResultOptions(NamedTuple):
-    """A function's queries and size limit.
+    """A function's queries, format and size limit.
 
     Plain values, so that the helper process can take them without loading the catalog's models.
     """
@@ -15,6 +15,9 @@ class ResultOptions(NamedTuple):
     error_when: str | None = None
     select: str | None = None
     max_bytes: int = DEFAULT_MAX_BYTES
+    format: str | None = None
+    arguments: dict[str, Any] | None = None
+    """The call's values for `arg()`. None if no query of the function uses `arg()` or `header()`."""
 
 
 class PageQueries(NamedTuple):

@@ -3,20 +3,26 @@
 These functions are pure, and what they take and give can be pickled, so they run in the helper process as they do here.
 """
 
+from contextlib import suppress
 from http.client import responses
+from typing import Any
 
-from toolrelay.core import exactjson
+from toolrelay.core import exactjson, queries
 from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.core.text import shorten
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.redaction import REDACTED
 from toolrelay.results import decoding, selection
+from toolrelay.results.document import Document, UnusableBody
 from toolrelay.results.options import PageQueries, ResultOptions
-from toolrelay.results.response import Response, header_text
-from toolrelay.results.selection import Page, ReportedError, UnusableBody
+from toolrelay.results.parsers import LIST_FORMATS
+from toolrelay.results.response import Response, UnfinishedStream, header_text
+from toolrelay.results.selection import Page, ReportedError
 from toolrelay.results.truncation import cut_error_body, fit
 
-_ACCEPTED = 202
+_OK, _ACCEPTED = 200, 202
+_QUERY_KEYS = "doubt_when", "error_when", "select"
+_TIMED_OUT = {"stoppedBy": Outcome.TIMEOUT.value}
 _STATUS_HEADERS = "Operation-Location", "Azure-AsyncOperation", "Location"
 _MAX_LOCATION = 8192
 """Servers take no longer URL. Azure signs its status URLs, which makes them about 3,000 characters long."""
@@ -27,38 +33,21 @@ _PREVIEW_MARGIN = 2**14
 
 def result(response: Response, options: ResultOptions, redactor: CallRedactor) -> CallResult:
     """Of a 2xx response. Raises `CallFailed`."""
-    if not response.body:
-        location = _location(response, redactor)
-        summary: dict[str, object] = {"status": response.status}
-        if location:
-            summary |= {"location": location} | ({"body": None} if response.status == _ACCEPTED else {})
-        return CallResult(Outcome.OK, exactjson.text(summary))
-    content = decoding.decode(response)
-    if not isinstance(content, str):
-        if decoding.is_readable(content):
-            return _file_result(content, redactor)
-        # The queries are about the API's JSON, and must not run on our description.
-        if options.select:
-            raise _failure(UnusableBody("its response is not JSON"), response, options, redactor)
-        content, options = decoding.describe(content), options._replace(doubt_when=None, error_when=None)
+    content = decoding.decode(response) if response.body else ""
     try:
-        text = redactor.redact(selection.select(content, options))
+        if not (content and isinstance(content, str)):
+            return _result_of_no_text(response, content, options, redactor)
+        if options.select or options.format or options.error_when or options.doubt_when:
+            content = _selected(Document(response, content, options, redactor), options)
     except (ReportedError, UnusableBody) as error:
         raise _failure(error, response, options, redactor) from None
-    if options.select and text.lstrip("-") == REDACTED:  # A number alone, and the result has to be JSON.
-        text = "null"
-    if response.status == _ACCEPTED and (location := _location(response, redactor)):
-        body = exactjson.value_or_text(text, from_an_api=True)
-        text = redactor.redact(exactjson.text({"status": _ACCEPTED, "location": location, "body": body}))
-    cut = fit(text, options.max_bytes)
-    # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
-    return CallResult(Outcome.OK, text if cut is text else redactor.redact(cut))
+    return _text_result(response, content, options, redactor)
 
 
 def http_error(response: Response, options: ResultOptions, redactor: CallRedactor) -> CallFailed:
     """Of a response with any other status."""
     message = f"The API answered {response.status} {responses.get(response.status, '')}".rstrip() + "."
-    body = _error_body(_as_text(decoding.decode(response)), options, redactor) if response.body else None
+    body = _error_body(_error_text(response, options, redactor), options, redactor) if response.body else None
     return CallFailed(
         Outcome.HTTP_ERROR, message, status=response.status, body=body, location=_location(response, redactor)
     )
@@ -67,8 +56,20 @@ def http_error(response: Response, options: ResultOptions, redactor: CallRedacto
 def page(response: Response, options: ResultOptions, redactor: CallRedactor, paging: PageQueries) -> Page:
     """The first two steps, for one page. It is not redacted: its cursor has to go back as it came."""
     try:
-        return selection.select_page(decoding.decode_text(response), options, paging)
+        document = Document(response, decoding.decode_text(response), options, redactor, is_lazy=False)
+        return selection.select_page(document, options, paging)
     except (ReportedError, UnusableBody) as error:
+        raise _failure(error, response, options, redactor) from None
+
+
+def answers(
+    response: Response, options: ResultOptions, redactor: CallRedactor, asked: dict[str, str]
+) -> dict[str, Any]:
+    """What each query finds, under its key. It is not redacted. Raises `CallFailed`."""
+    try:
+        document = Document(response, decoding.decode_text(response), options, redactor)
+        return {key: document.search(key, query) for key, query in asked.items()}
+    except UnusableBody as error:
         raise _failure(error, response, options, redactor) from None
 
 
@@ -82,14 +83,67 @@ def preview(response: Response, redactor: CallRedactor) -> str:
     return text if len(response.body) <= _PREVIEW_BYTES else text[:-_PREVIEW_MARGIN]
 
 
-def _as_text(content: str | Media) -> str:
-    return content if isinstance(content, str) else decoding.describe(content)
+def _selected(document: Document, options: ResultOptions) -> str:
+    return selection.select(document, options) or (document.converted if options.format else document.text)
+
+
+def _text_result(response: Response, text: str, options: ResultOptions, redactor: CallRedactor) -> CallResult:
+    text = redactor.redact(text)
+    if options.select and text.lstrip("-") == REDACTED:  # A number alone, and the result has to be JSON.
+        text = "null"
+    if response.status == _ACCEPTED and (location := _location(response, redactor)):
+        body = exactjson.value_or_text(text, from_an_api=True)
+        text = redactor.redact(exactjson.text({"status": _ACCEPTED, "location": location, "body": body}))
+    cut = fit(text, options.max_bytes, _TIMED_OUT if type(response) is UnfinishedStream else None)
+    # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
+    return CallResult(Outcome.OK, text if cut is text else redactor.redact(cut))
+
+
+def _result_of_no_text(
+    response: Response, content: str | Media, options: ResultOptions, redactor: CallRedactor
+) -> CallResult:
+    """Of an empty body or a file. Only queries that use `header()` or `arg()` run, as on an empty object."""
+    document = Document(response, "", options, redactor)
+    if not content and options.format in LIST_FORMATS and response.status == _OK:
+        return _text_result(response, _selected(document, options), options, redactor)
+    if options.arguments is not None:
+        scoped = {key: None for key in _QUERY_KEYS if not queries.scope_calls(getattr(options, key) or "@")}
+        if selected := selection.select(document, options._replace(**scoped)):  # type: ignore[arg-type]
+            return _text_result(response, selected, options, redactor)
+    if isinstance(content, str):
+        return _empty_result(response, redactor)
+    if decoding.is_readable(content):
+        return _file_result(content, redactor)
+    if options.select or options.format:
+        raise UnusableBody(f"its response is not {(options.format or 'json').upper()}")
+    return _text_result(response, decoding.describe(content), options, redactor)
+
+
+def _empty_result(response: Response, redactor: CallRedactor) -> CallResult:
+    summary: dict[str, object] = {"status": response.status}
+    if location := _location(response, redactor):
+        summary |= {"location": location} | ({"body": None} if response.status == _ACCEPTED else {})
+    return CallResult(Outcome.OK, exactjson.text(summary))
 
 
 def _file_result(file: Media, redactor: CallRedactor) -> CallResult:
     """Redacting would break a file, so one that holds a credential is only described."""
     text = file.data.decode("latin-1")
     return CallResult(Outcome.OK, decoding.describe(file), media=file if redactor.redact(text) == text else None)
+
+
+def _error_text(response: Response, options: ResultOptions, redactor: CallRedactor) -> str:
+    """An error often has another format than a success, and so is only converted as what it says that it is."""
+    if not isinstance(content := decoding.decode(response), str):
+        return decoding.describe(content)
+    if options.format:
+        document = Document(response, content, options._replace(format=None), redactor)
+        if document.format in ("json", "text") and options.format == "xml":  # No other text is XML by chance.
+            document = Document(response, content, options, redactor)
+        with suppress(UnusableBody):
+            if document.format not in ("json", "text") and document.value:
+                return document.converted
+    return content
 
 
 def _error_body(text: str, options: ResultOptions, redactor: CallRedactor) -> str:

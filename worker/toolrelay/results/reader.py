@@ -1,17 +1,19 @@
 """The pipeline as the event loop calls it: a small body is read on the spot, and a large one in a helper process.
 
-Each function uses the response's body up.
+Each function but `read_answers` uses the response's body up.
 """
 
 import asyncio
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.results import pipeline
+from toolrelay.results.document import named_format
 from toolrelay.results.helper import run_in_helper
 from toolrelay.results.options import PageQueries, ResultOptions
 from toolrelay.results.response import Response
@@ -24,6 +26,8 @@ _MAX_ON_THE_LOOP = 2**17
 _MAX_NOW_AND_THEN = 2**19
 _NOW_AND_THEN = 1.0
 _LONG_STEP = 0.001
+_COSTS = {"xml": 8, "sse": 8}
+"""How many bytes of JSON take as long as one of these, whose parsers run in Python."""
 
 _last_admitted = -math.inf
 
@@ -47,25 +51,35 @@ async def read_page(response: Response, options: ResultOptions, redactor: CallRe
     return await _run(pipeline.page, response, options, redactor, paging)
 
 
-async def _run(step: Callable[..., T], response: Response, *arguments: Any) -> T:
+async def read_answers(
+    response: Response, options: ResultOptions, redactor: CallRedactor, queries: dict[str, str]
+) -> dict[str, Any]:
+    """What each query finds, under its key and not redacted. It leaves the body. Raises `CallFailed`."""
+    return await _run(pipeline.answers, replace(response, send_state=None), options, redactor, queries)
+
+
+async def _run(step: Callable[..., T], response: Response, options: ResultOptions, *arguments: Any) -> T:
     send_state, started = response.send_state, time.monotonic()
     try:
-        if len(response.body) > _MAX_ON_THE_LOOP and not _admit_to_the_loop(response):
-            return await run_in_helper(step, response, *arguments)
+        if len(response.body) > _MAX_AT_ONCE and not _admit_to_the_loop(response, options):
+            return await run_in_helper(step, response, options, *arguments)
         if len(response.body) <= _MAX_AT_ONCE or not (send_state and send_state.lease):
-            return step(response, *arguments)
+            return step(response, options, *arguments)
         async with send_state.lease.budget.parsing:
-            return await _run_and_yield(step, response, *arguments)
+            return await _run_and_yield(step, response, options, *arguments)
     finally:
         response.discard_body()
         if send_state:  # A further page or attempt has the time that it would have had on an idle worker.
             send_state.postpone(time.monotonic() - started)
 
 
-def _admit_to_the_loop(response: Response) -> bool:
+def _admit_to_the_loop(response: Response, options: ResultOptions) -> bool:
     """A middling body takes less time than a helper's start, and one a second holds nobody up."""
     global _last_admitted
-    if len(response.body) > _MAX_NOW_AND_THEN or time.monotonic() - _last_admitted < _NOW_AND_THEN:
+    size = len(response.body) * _COSTS.get(options.format or named_format(response), 1)
+    if size <= _MAX_ON_THE_LOOP:
+        return True
+    if size > _MAX_NOW_AND_THEN or time.monotonic() - _last_admitted < _NOW_AND_THEN:
         return False
     _last_admitted = time.monotonic()
     return True

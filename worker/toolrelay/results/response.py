@@ -31,7 +31,13 @@ class Response:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The parser's read-only view of the headers cannot be pickled."""
-        return Response, (self.status, CIMultiDict(self.headers), self.body, self.redirected_to)
+        return type(self), (self.status, CIMultiDict(self.headers), self.body, self.redirected_to)
+
+
+class UnfinishedStream(Response):
+    """A stream of events or lines, as far as it had come when the call's time ran out."""
+
+    __slots__ = ()
 
 
 def header_text(value: str) -> str:

@@ -11,6 +11,8 @@ from toolrelay.results.options import DEFAULT_MAX_BYTES
 
 # Room for the least that a cut value can be: [], {}, "…" or null.
 _MIN_VALUE_BYTES = 5
+_WRAPPER_KEYS = {"truncated", "totalBytes", "data"}
+_MARKS = {"stoppedBy"}
 _LARGE_ERROR = 2**18
 _ERROR_OVERHEAD = 2**14
 """Of an error object, beside its body."""
@@ -22,14 +24,19 @@ class _PreparedBody(str):
     was_cut = False
 
 
-def fit(text: str, max_bytes: int) -> str:
-    """The text itself if it fits, else `{"truncated", "totalBytes", "data"}` with as much of it as does."""
-    if len(text) * 4 <= max_bytes or len(encoded := text.encode()) <= max_bytes:
+def fit(text: str, max_bytes: int, marks: dict[str, str] | None = None) -> str:
+    """The text itself if it fits, else `{"truncated", "totalBytes", "data"}` with as much of it as does.
+
+    With `marks`, it is always that object, and has those keys too.
+    """
+    if not marks and len(text) * 4 <= max_bytes:
         return text
-    wrapper = {"truncated": True, "totalBytes": len(encoded), "data": 0}
+    if len(encoded := text.encode()) <= max_bytes and not marks:
+        return text
+    wrapper = {"truncated": True, "totalBytes": len(encoded), **(marks or {}), "data": 0}
     data = _parse_enough(text, encoded, max_bytes)
-    if isinstance(data, dict) and data.keys() == wrapper.keys() and type(data["totalBytes"]) is int:  # cut before
-        wrapper["totalBytes"], data = data["totalBytes"], data["data"]
+    if _was_cut(data):
+        wrapper, data = data | {"data": 0}, data["data"]
     return exactjson.text(wrapper | {"data": _shrink(data, max_bytes - _size(wrapper) + 1)})
 
 
@@ -60,6 +67,10 @@ def error_result(failure: CallFailed, max_bytes: int = DEFAULT_MAX_BYTES) -> Cal
         body = exactjson.text(_shrink(exactjson.loads(body), _room_for_body(error, max_bytes)))
     start = exactjson.text({"error": error}).removesuffix("}}")
     return CallResult(failure.outcome, f'{start},"body":{body}}}}}', is_error=True)
+
+
+def _was_cut(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() - _MARKS == _WRAPPER_KEYS and type(value["totalBytes"]) is int
 
 
 def _parse_enough(text: str, encoded: bytes, room: int) -> Any:

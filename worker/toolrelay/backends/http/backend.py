@@ -51,4 +51,4 @@ class HttpBackend(Backend):
             pages = Pages(prepared, spec.pagination, lambda page: self._sender.send(page, context, invocation.pacer))
             return await pages.collect()
         response = await self._sender.send(request, context, invocation.pacer)
-        return await read_result(response, spec.response.options, redactor)
+        return await read_result(response, prepared.options, redactor)

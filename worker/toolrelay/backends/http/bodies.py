@@ -1,5 +1,6 @@
 """Reads a response's body within the memory budget. While it waits for room, TCP holds the API back."""
 
+import asyncio
 import io
 import time
 
@@ -22,13 +23,19 @@ class ResponseTooLarge(Exception):
 class BodyReader:
     """The reader of one exchange's body. It stops the exchange's timer while it waits for room."""
 
-    __slots__ = ("_is_write", "_send_state", "_timer", "waited")
+    __slots__ = ("_is_write", "_send_state", "_timer", "_unfinished", "waited")
 
     def __init__(self, send_state: SendState, timer: Timeout, *, is_write: bool) -> None:
         self._send_state = send_state
         self._timer = timer
         self._is_write = is_write
         self.waited = 0.0
+
+    def take_unfinished(self) -> Response | None:
+        """After a timeout, the response with as much of its body as had come. None if that had not begun."""
+        response: Response | None = getattr(self, "_unfinished", None)
+        self._unfinished: Response | None = None
+        return response
 
     def read_if_complete(self, response: Response, content: StreamReader) -> bool:
         """The usual case: a small body has come with its headers."""
@@ -42,12 +49,16 @@ class BodyReader:
         if not self._try_fit(announced or 0):
             await self._reserve(announced or MAX_RESPONSE_BYTES)
         with io.BytesIO() as body:  # Closing frees it, even if a traceback keeps this frame.
-            while not content.at_eof():
-                body.write(await content.read(READ_SIZE))
-                if body.tell() > MAX_RESPONSE_BYTES:
-                    raise ResponseTooLarge
-                if not self._try_fit(body.tell()):
-                    await self._reserve(MAX_RESPONSE_BYTES)
+            try:
+                while not content.at_eof():
+                    body.write(await content.read(READ_SIZE))
+                    if body.tell() > MAX_RESPONSE_BYTES:
+                        raise ResponseTooLarge
+                    if not self._try_fit(body.tell()):
+                        await self._reserve(MAX_RESPONSE_BYTES)
+            except asyncio.CancelledError:
+                response.body, self._unfinished = body.getvalue(), response
+                raise
             if error := content.exception():
                 raise error
             response.body = body.getvalue()

@@ -26,6 +26,19 @@ async def decompress(body: bytes, content_encoding: str, max_bytes: int) -> byte
     return await asyncio.to_thread(_decompress, body, content_encoding, max_bytes)  # Both libraries release the GIL.
 
 
+def decompress_start(body: bytes, content_encoding: str, max_bytes: int) -> bytes:
+    """Of a stream that was broken off. Empty if it cannot be read."""
+    try:
+        match content_encoding.strip().lower():
+            case "gzip" | "x-gzip" | "deflate":
+                return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, max_bytes)
+            case "br":
+                return bytes(brotli.Decompressor().process(body, output_buffer_limit=max_bytes))
+    except (zlib.error, brotli.error):
+        return b""
+    return body
+
+
 def _decompress(body: bytes, content_encoding: str, max_bytes: int) -> bytes:
     try:
         for name in reversed(content_encoding.lower().replace(",", " ").split()):

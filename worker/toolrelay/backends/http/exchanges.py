@@ -2,7 +2,7 @@
 
 import time
 
-from toolrelay.backends.http import detailed_log, egress, errors, redirects
+from toolrelay.backends.http import detailed_log, egress, errors, redirects, streams
 from toolrelay.backends.http.bodies import BodyReader
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.pools import Pools
@@ -99,6 +99,8 @@ class Exchanges:
             with timer:
                 response = await self._transport.exchange(pool, request, send_state, body)
         except errors.EXCHANGE_ERRORS as error:
+            if isinstance(error, TimeoutError) and (stream := await streams.so_far(body.take_unfinished(), context)):
+                return stream
             if send_state.lease:
                 send_state.lease.settle(0)
             if send_state.requests_sent > sent_before:

@@ -15,7 +15,7 @@ from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.values import RenderErrors
-from toolrelay.results.options import PageQueries
+from toolrelay.results.options import PageQueries, ResultOptions
 from toolrelay.results.reader import read_page, read_result
 from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
 from toolrelay.results.selection import Page
@@ -40,13 +40,15 @@ class Pages:
         self._paging = paging
         self._send = send
         self._send_state: SendState | None = None
-        self._options = prepared.function.spec.response.options
+        self._options = prepared.options
+        self._headers: CIMultiDict[str] = CIMultiDict()
         self._queries = PageQueries(paging.items, paging.next, paging.type in (Paging.PAGE, Paging.OFFSET))
 
     async def collect(self) -> CallResult:
         """The collected pages go through the pipeline as one body. Each was checked for errors already."""
-        response = Response(200, CIMultiDict(), await self._collect(), send_state=self._send_state)
-        options = self._options._replace(doubt_when=None, error_when=None)
+        body = await self._collect()
+        response = Response(200, self._headers, body, send_state=self._send_state)
+        options = self._options._replace(doubt_when=None, error_when=None, format=None)
         return await read_result(response, options, self._prepared.redactor)
 
     async def _collect(self) -> bytes:
@@ -82,14 +84,25 @@ class Pages:
 
     async def _read(self, position: _Position) -> tuple[Page, _Position | None]:
         response = await self._send(position.request)
+        if not self._headers:
+            # For `header()` in `select`. The collected body is JSON in UTF-8, whatever the pages were.
+            self._headers.extend(response.headers)
+            self._headers["Content-Type"] = "application/json"
         if not response.body:
             return Page(), None
-        page = await read_page(response, self._options, self._prepared.redactor, self._queries)
+        page = await read_page(response, self._options_at(position), self._prepared.redactor, self._queries)
         self._send_state = response.send_state
         if lease := response.send_state and response.send_state.lease:
             lease.kept += len(page.items)
             lease.settle(0)
         return page, self._position_after(position, page, response)
+
+    def _options_at(self, position: _Position) -> ResultOptions:
+        """To `arg()`, the parameter that picks a page has the value that picked this one."""
+        options, parameter = self._options, self._paging.parameter
+        if options.arguments is None or parameter not in options.arguments:
+            return options
+        return options._replace(arguments=options.arguments | {parameter: position.marker})
 
     def _position_after(self, position: _Position, page: Page, response: Response) -> _Position | None:
         paging = self._paging

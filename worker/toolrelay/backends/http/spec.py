@@ -75,3 +75,9 @@ class HttpSpec(FunctionSpec):
     """How requests sign in. Its values take {{placeholders}}."""
     pagination: Annotated[Pagination | None, JsonText] = None
     """Fetches several pages in one call."""
+
+    def response_queries(self) -> dict[str, str | None]:
+        found = super().response_queries()
+        if self.pagination:
+            found |= {"pagination.items": self.pagination.items, "pagination.next": self.pagination.next}
+        return found

@@ -1,7 +1,7 @@
 """The interface between the executor and whatever runs a function."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -48,6 +48,9 @@ class Backend(ABC):
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+
+    def link(self, backends: Mapping[type[Target], "Backend"]) -> None:  # noqa: B027 (most back ends stand alone)
+        """Runs once all back ends exist, for one that builds on another."""
 
     @abstractmethod
     def send(self, invocation: Invocation) -> Awaitable[CallResult]:

@@ -14,6 +14,7 @@ from toolrelay.catalog.files import find_files, read_entries
 from toolrelay.catalog.reloading import HOLD_SECONDS, Hold, ReloadGuard
 from toolrelay.catalog.validation import Entry, describe_bug
 from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import Settings
 from toolrelay.core.text import escape_surrogates
 from toolrelay.functions.function import Function
 from toolrelay.functions.options import RateLimit
@@ -92,8 +93,10 @@ class CatalogFolder:
     a container's bind mount.
     """
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, settings: Settings | None = None) -> None:
+        """With `settings`, a function that they cannot run is inactive."""
         self.root = root
+        self._settings = settings
         self._read: Fingerprints = {}
         self._files: dict[Path, _File] = {}
         self._guard = ReloadGuard()
@@ -130,6 +133,8 @@ class CatalogFolder:
         self._files = {path: self._reread(path, fingerprint) for path, fingerprint in found.items()}
         self._read = found
         entries, apis = link(self._items())
+        if self._settings:
+            _note_unmet(entries, self._settings)
         self.current = Catalog(self._guard.review(entries, set(filter(self._is_unfinished, found))), apis)
         return self.current
 
@@ -158,8 +163,14 @@ class CatalogFolder:
         return file.error is not None or time.monotonic() - file.changed_at < HOLD_SECONDS
 
 
-def load_catalog(root: Path) -> Catalog:
-    return CatalogFolder(root).current
+def load_catalog(root: Path, settings: Settings | None = None) -> Catalog:
+    return CatalogFolder(root, settings).current
+
+
+def _note_unmet(entries: list[Entry], settings: Settings) -> None:
+    for target in (entry.function.target for entry in entries if entry.function):
+        if unmet := target.unmet_by(settings):
+            target.unmet = tuple(dict.fromkeys((*target.unmet, *unmet)))
 
 
 def _read_file(path: Path) -> _File:

@@ -23,7 +23,7 @@ def check(settings: "Settings", path: CatalogPath = None, as_json: AsJson = Fals
 
     settings = at_path(settings, path)
     try:
-        catalog = load_catalog(settings.functions)
+        catalog = load_catalog(settings.functions, settings)
     except ToolrelayError as error:
         if not as_json:
             raise

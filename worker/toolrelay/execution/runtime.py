@@ -28,12 +28,13 @@ _SETTLE_DELAY = 0.1
 @asynccontextmanager
 async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
     tracing.use_global_tracer()
-    catalog, secrets = CatalogFolder(settings.functions), SecretStore(settings.secrets_dir)
+    catalog, secrets = CatalogFolder(settings.functions, settings), SecretStore(settings.secrets_dir)
     async with AsyncExitStack() as stack:
         backends = {backend.target_type: backend(settings) for backend in BACKENDS}
         scheduling = Scheduling(settings)
         stack.push_async_callback(scheduling.close)
         for backend in backends.values():
+            backend.link(backends)
             stack.push_async_callback(backend.close)
         if ledger := ValkeyConnection(settings.ledger_url, settings.ca_file) if settings.ledger_url else None:
             stack.push_async_callback(ledger.close)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 from typing_extensions import TypeVar
 
 from toolrelay.core import exactjson
+from toolrelay.core.settings import Settings
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.spec import FunctionSpec
 from toolrelay.functions.values import RenderErrors, Values
@@ -59,6 +60,10 @@ class Target(Generic[SpecT, RequestT]):
     def join_api(cls, address: Any, keys: dict[str, Any]) -> dict[str, Any]:
         """A function's keys, with its API's address in them. Raises `ValueError` with the cause and the fix."""
         return keys | {cls.api_key: address}
+
+    def unmet_by(self, settings: Settings) -> tuple[str, ...]:
+        """What these settings lack to run it. Loading a catalog adds that to `unmet`."""
+        return ()
 
     def errors(self, function: "Function[Self]") -> Iterable[str]:
         return ()

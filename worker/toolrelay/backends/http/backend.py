@@ -20,13 +20,13 @@ class HttpBackend(Backend):
         from toolrelay.backends.http.exchanges import Exchanges  # Checking a catalog need not load aiohttp.
 
         super().__init__(settings)
-        self._exchanges = Exchanges(settings)
-        self._sender = Sender(self._exchanges)
-        self._tokens = Tokens(self._exchanges)
+        self.exchanges = Exchanges(settings)
+        self._sender = Sender(self.exchanges)
+        self.tokens = Tokens(self.exchanges)
 
     async def close(self) -> None:
-        self._tokens.close()
-        await self._exchanges.close()
+        self.tokens.close()
+        await self.exchanges.close()
 
     async def send(self, invocation: Invocation) -> CallResult:
         prepared = invocation.prepared
@@ -37,13 +37,13 @@ class HttpBackend(Backend):
             request.headers[spec.idempotency_header] = invocation.key
         if invocation.traceparent:
             request.headers["traceparent"] = invocation.traceparent
-        redactor.tokens = self._tokens.redactor
+        redactor.tokens = self.tokens.redactor
         context = RequestContext(
             function,
             target.endpoint,
             redactor,
             invocation.send_state,
-            self._tokens,
+            self.tokens,
             request.credentials,
             invocation.log,
         )

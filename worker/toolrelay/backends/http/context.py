@@ -1,5 +1,6 @@
 """What all the requests of one call share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +14,7 @@ from toolrelay.functions.function import Function
 
 if TYPE_CHECKING:
     from toolrelay.backends.http.auth.tokens import Tokens
+    from toolrelay.backends.http.bodies import BodyReader
     from toolrelay.backends.http.target import HttpTarget
 
 HttpFunction: TypeAlias = "Function[HttpTarget]"
@@ -31,6 +33,8 @@ class RequestContext:
     credentials: Any = None
     """What the function's auth flow rendered. With None, requests are not signed."""
     log: FilteringBoundLogger | None = None
+    body_reader: "Callable[..., BodyReader] | None" = None
+    """In place of `BodyReader`, for a caller that acts on a body while it arrives."""
 
     def host_of(self, request: Request) -> str:
         """For a message. A host is lower-cased on its way, so redaction would miss a credential in it."""

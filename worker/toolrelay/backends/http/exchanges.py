@@ -94,7 +94,7 @@ class Exchanges:
             detailed_log.log_request(context.log, request, context.redactor)
         sent_before, started = send_state.requests_sent, time.monotonic()
         timer = Timeout(self._timeouts, send_state.deadline)
-        body = BodyReader(send_state, timer, is_write=context.function.is_write)
+        body = (context.body_reader or BodyReader)(send_state, timer, is_write=context.function.is_write)
         try:
             with timer:
                 response = await self._transport.exchange(pool, request, send_state, body)

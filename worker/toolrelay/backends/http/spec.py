@@ -52,27 +52,32 @@ class Pagination(SpecModel):
         return self
 
 
-class HttpSpec(FunctionSpec):
+class RequestSpec(FunctionSpec):
+    """The keys of every function whose calls go over HTTP."""
+
+    headers: Annotated[dict[HeaderName, Any], JsonText] = {}
+    """The request's headers, with {{placeholders}}. Content-Type picks the body's encoding."""
+    retries: Annotated[int, Field(ge=0, le=10), WholeNumber] = 2
+    """Further attempts, where another is safe."""
+    retry_on: Annotated[list[Status], CommaSeparated] = []
+    """Statuses by which this API says that it did nothing, so that even a write is sent again."""
+    allow_hosts: Annotated[list[HostPattern], CommaSeparated] = []
+    """Where an argument or a redirect may lead: api.x.example, *.x.example, 10.0.0.7:8080 or *."""
+    auth: Annotated[AuthSpec | None, BeforeValidator(SCHEMES.read)] = None
+    """How requests sign in. Its values take {{placeholders}}."""
+
+
+class HttpSpec(RequestSpec):
     """A function that is an HTTP request."""
 
     method: Method
     """The HTTP method."""
     endpoint: str
     """The URL, with {{placeholders}} in its host, path or query."""
-    headers: Annotated[dict[HeaderName, Any], JsonText] = {}
-    """The request's headers, with {{placeholders}}. Content-Type picks the body's encoding."""
     body: Any = None
     """The request's body. A text that is exactly one {{placeholder}} takes its value's JSON type."""
-    retries: Annotated[int, Field(ge=0, le=10), WholeNumber] = 2
-    """Further attempts, where another is safe."""
-    retry_on: Annotated[list[Status], CommaSeparated] = []
-    """Statuses by which this API says that it did nothing, so that even a write is sent again."""
     idempotency_header: HeaderName | None = None
     """The header on which the API deduplicates, such as Idempotency-Key. The worker fills it."""
-    allow_hosts: Annotated[list[HostPattern], CommaSeparated] = []
-    """Where an argument or a redirect may lead: api.x.example, *.x.example, 10.0.0.7:8080 or *."""
-    auth: Annotated[AuthSpec | None, BeforeValidator(SCHEMES.read)] = None
-    """How requests sign in. Its values take {{placeholders}}."""
     pagination: Annotated[Pagination | None, JsonText] = None
     """Fetches several pages in one call."""
 

@@ -71,7 +71,7 @@ def compile_function(
     shared_schema: Schema | None = None,
 ) -> None:
     """Gives the entry its function or its errors."""
-    spec, own_schema = _read_keys(entry, keys, kind.spec_type, kind.template_keys)
+    spec, own_schema = _read_keys(entry, keys, kind.spec_type, kind)
     if not spec:
         return
     variables = {each.name: _variable(each) for each in spec.parameters if each.env}
@@ -101,7 +101,7 @@ def check_tool(keys: dict[str, Any]) -> Tool:
 
 
 def _read_keys(
-    entry: Entry, keys: dict[str, Any], model: type[Spec], template_keys: tuple[str, ...] = ()
+    entry: Entry, keys: dict[str, Any], model: type[Spec], kind: type[Target] = Target
 ) -> tuple[Spec | None, Schema]:
     parameters = None
     shared_schema: Schema = {}
@@ -115,16 +115,16 @@ def _read_keys(
         entry.errors += spec_errors.describe(invalid, keys, model)
         spec = None
     if parameters_were_read and isinstance(parameters or [], list):
-        _find_undocumented(entry, keys, template_keys)
+        _find_undocumented(entry, keys, kind)
     return spec, shared_schema
 
 
-def _find_undocumented(entry: Entry, keys: dict[str, Any], template_keys: tuple[str, ...]) -> None:
+def _find_undocumented(entry: Entry, keys: dict[str, Any], kind: type[Target]) -> None:
     """Reads the keys as written, so that it also speaks of a function that has other errors."""
     parameters = [each for each in keys["parameters"] or () if isinstance(each, dict)]
-    declared = [str(each.get("name")) for each in parameters]
+    declared = [*(str(each.get("name")) for each in parameters), *kind.own_placeholders]
     labels = [each.get(key) for each in parameters for key in ("fileName", "contentType")]
-    names = placeholders_in([*(keys.get(key) for key in template_keys), *labels])
+    names = placeholders_in([*(keys.get(key) for key in kind.template_keys), *labels])
     entry.undocumented = [name for name in names if name not in declared]
     for name in entry.undocumented:
         hint = suggestion(name, declared, "Add it to 'parameters', or write \\{{ for plain braces.")

@@ -68,7 +68,12 @@ class HttpTarget(Target[HttpSpec, Request]):
 
     @classmethod
     def join_api(cls, address: Any, keys: dict[str, Any]) -> dict[str, Any]:
-        return with_base_url(address, keys)
+        """A login's endpoint may follow the base URL too."""
+        keys = with_base_url(address, keys)
+        match keys.get("auth"):
+            case {"request": {"endpoint": str(endpoint)} as login} if endpoint.startswith("/"):
+                return keys | {"auth": keys["auth"] | {"request": with_base_url(address, dict(login))}}
+        return keys
 
     @cached_property
     def renderer(self) -> RequestRenderer:

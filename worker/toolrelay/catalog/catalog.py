@@ -51,14 +51,15 @@ class Catalog:
         ]
 
     def _uneven_group(self, function: Function) -> Iterator[str]:
-        if (limit := function.spec.rate_limit) and limit.group and len(self._limits_by_group[limit.group]) > 1:
-            yield f"the functions of the rate limit group '{limit.group}' state different limits. Give them the same."
+        for _, limit in function.rate_limits:
+            if (group := limit.group) and len(self._limits_by_group[group]) > 1:
+                yield f"the functions of the rate limit group '{group}' state different limits. Give them the same."
 
     @cached_property
     def _limits_by_group(self) -> dict[str | None, set[RateLimit]]:
         groups = defaultdict(set)
         for entry in self.entries:
-            if entry.function and (limit := entry.function.spec.rate_limit):
+            for _, limit in entry.function.rate_limits if entry.function else ():
                 groups[limit.group].add(limit)
         return groups
 

@@ -1,8 +1,6 @@
 """Who may call what: the `only` filter and approvals."""
 
 from collections import Counter
-from collections.abc import Container
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +10,7 @@ from toolrelay.core.outcomes import CallFailed
 from toolrelay.functions.arguments import read_arguments
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared, Preparer
+from toolrelay.functions.selectors import selects
 
 _HALF = 32
 """Characters in each half of a digest. The first half stands for the model's call, and the second for its request."""
@@ -23,17 +22,7 @@ def is_offered(name: str, function: Function | None, *filters: tuple[str, ...] |
 
 
 def _passes(name: str, function: Function | None, only: tuple[str, ...]) -> bool:
-    """A rule that starts with `!` takes functions away: from all of them, if no other rule lists any."""
-    tags = function.spec.tags if function else ()
-    former_tags = function.former_tags if function else ()
-
-    def matches(rule: str, tags: Container[str] = tags) -> bool:
-        return rule.removeprefix("tag:") in tags if rule.startswith("tag:") else fnmatchcase(name, rule)
-
-    listed = [rule for rule in only if not rule.startswith("!")]
-    if any(matches(rule[1:].lstrip(), (*tags, *former_tags)) for rule in only if rule.startswith("!")):
-        return False
-    return any(map(matches, listed)) if listed else bool(only)
+    return selects(only, name, function.spec.tags, function.former_tags) if function else selects(only, name, ())
 
 
 class Answers:

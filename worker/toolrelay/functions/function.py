@@ -9,6 +9,8 @@ from typing_extensions import TypeVar
 
 from toolrelay.core import exactjson
 from toolrelay.functions.api import UNCURATED, Api, Curation
+from toolrelay.functions.limits import Scope, concurrency_limits, rate_limits
+from toolrelay.functions.options import Concurrency, RateLimit
 from toolrelay.functions.spec import FunctionSpec
 from toolrelay.functions.target import Target
 from toolrelay.functions.templates import Placeholder, Template
@@ -69,6 +71,14 @@ class Function(Tool, Generic[TargetT]):
     @cached_property
     def is_safe_to_repeat(self) -> bool:
         return not self.is_write or self.target.is_keyed
+
+    @cached_property
+    def rate_limits(self) -> tuple[tuple[Scope, RateLimit], ...]:
+        return rate_limits(self.spec, self.api)
+
+    @cached_property
+    def concurrency_limits(self) -> tuple[tuple[Scope, Concurrency], ...]:
+        return concurrency_limits(self.spec, self.api)
 
     @cached_property
     def secret_names(self) -> dict[str, Template]:

@@ -9,7 +9,8 @@ from typing import Any
 
 from toolrelay.core import exactjson
 from toolrelay.core.settings import Settings
-from toolrelay.execution.scheduling.limits import Route, rate_key
+from toolrelay.execution.scheduling.limits import Route
+from toolrelay.functions.limits import Scope
 from toolrelay.functions.options import RateLimit
 from toolrelay.stores.valkey import client_options
 
@@ -25,12 +26,12 @@ class FleetRates:
         self._url, self._settings = url, settings
         self._down_until = 0.0
 
-    async def take(self, route: Route, limit: RateLimit) -> float:
+    async def take(self, route: Route, scope: Scope, limit: RateLimit) -> float:
         """0 if a request may go, and is now counted. Else the seconds until one may."""
         if time.monotonic() >= self._down_until:
             with suppress(OSError, *self._storage.base_exceptions):
                 async with asyncio.timeout(_TIMEOUT):
-                    return await self._take(self._key(route, limit), limit.requests, math.ceil(limit.per))
+                    return await self._take(self._key(route, scope, limit), limit.requests, math.ceil(limit.per))
             self._down_until = time.monotonic() + _LEDGER_RETRY_INTERVAL
         return 0
 
@@ -45,9 +46,9 @@ class FleetRates:
         options = client_options(self._url, self._settings.ca_file)
         return RedisStorage(self._url, implementation="valkey", key_prefix="toolrelay:rate", **options)
 
-    def _key(self, route: Route, limit: RateLimit) -> str:
-        kind, name, holder = rate_key(route, limit)
-        key = f"group/{name}" if kind == "group" else f"function/{self._settings.queue}/{name}"
+    def _key(self, route: Route, scope: Scope, limit: RateLimit) -> str:
+        (kind, name), holder = scope, route.quota_holder(limit.by)
+        key = f"group/{name}" if kind == "group" else f"{kind}/{self._settings.queue}/{name}"
         return f"{key}/{exactjson.digest(list(holder))}" if holder else key
 
     async def _take(self, key: str, requests: int, seconds: float) -> float:

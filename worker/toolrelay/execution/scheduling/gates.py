@@ -41,8 +41,8 @@ class Gate:
 class ConcurrencyLimit(Gate):
     """`maxConcurrency`."""
 
-    def __init__(self, calls: int) -> None:
-        self.reason = f"the function is at its limit of {calls} calls at once"
+    def __init__(self, calls: int, subject: str = "the function") -> None:
+        self.reason = f"{subject} is at its limit of {calls} calls at once"
         self._limit = calls
         self._running = 0
 
@@ -69,8 +69,8 @@ class SentRequest:
 class RateWindow(Gate):
     """`rateLimit`, as a sliding window. A request counts from its admission, until `per` after the API has it."""
 
-    def __init__(self, requests: int, per: float) -> None:
-        self.reason = f"the function is at its limit of {requests} requests in {per:g} s"
+    def __init__(self, requests: int, per: float, subject: str = "the function") -> None:
+        self.reason = f"{subject} is at its limit of {requests} requests in {per:g} s"
         self._limit, self._per = requests, per
         self._sent: deque[SentRequest] = deque()
         self._unsent = 0

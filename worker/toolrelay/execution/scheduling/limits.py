@@ -3,6 +3,7 @@
 import bisect
 import math
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from toolrelay.core.calls import Actor
@@ -12,7 +13,7 @@ from toolrelay.execution.scheduling.scheduler import Flow
 from toolrelay.execution.scheduling.shares import ShareKeys
 from toolrelay.execution.scheduling.throttle import Throttle
 from toolrelay.functions.function import Function
-from toolrelay.functions.options import CircuitBreaker, Quota, RateLimit
+from toolrelay.functions.options import CircuitBreaker, Quota
 
 GateT = TypeVar("GateT", bound=Gate)
 
@@ -45,10 +46,10 @@ class Route(NamedTuple):
 
     def flow(self, turn: frozenset[ShareKeys], patience: float) -> Flow:
         """For the first call of a turn, whose deadline is so many seconds after its first delivery."""
-        spec = self.function.spec
-        limit = spec.rate_limit or spec.max_concurrency
-        functions = spec.name, *sorted({str(function) for _, _, function in turn})
-        kind = functions, limit and self.quota_holder(limit.by), bisect.bisect(_PATIENCE_STEPS, patience)
+        function = self.function
+        holders = [self.quota_holder(limit.by) for _, limit in function.rate_limits + function.concurrency_limits]
+        functions = function.name, *sorted({str(name) for _, _, name in turn})
+        kind = functions, max(holders, key=len, default=None), bisect.bisect(_PATIENCE_STEPS, patience)
         return Flow(self.destination, self.actor.tenant or self.actor.user or self.credentials, kind)
 
     def quota_holder(self, by: Quota | None) -> tuple[str | None, ...]:
@@ -83,21 +84,25 @@ class Limits:
 
     def gates(self, route: Route, now: float, *, is_first_request: bool = True) -> list[Gate]:
         """A call passes `maxConcurrency` once, and the others for each request."""
-        spec = route.function.spec
+        function = route.function
         gates: list[Gate] = []
-        if self.breakers and spec.circuit_breaker and (breaker := self.breakers.get(route.circuit)):
+        if self.breakers and function.spec.circuit_breaker and (breaker := self.breakers.get(route.circuit)):
             gates.append(breaker)
         if self.throttles and (throttle := self.throttles.get(route.api)):
             if throttle.is_idle(now):
                 del self.throttles[route.api]
             else:
                 gates.append(throttle)
-        if rate := spec.rate_limit:
-            key = rate_key(route, rate), rate.requests, rate.per
-            gates.append(self._windows.get_or_add(key, lambda: RateWindow(rate.requests, rate.per), now))
-        if is_first_request and (most := spec.max_concurrency):
-            holder = spec.name, most.calls, route.quota_holder(most.by)
-            gates.append(self._concurrency.get_or_add(holder, lambda: ConcurrencyLimit(most.calls), now))
+        if function.rate_limits:
+            for scope, rate in function.rate_limits:
+                new_window = partial(RateWindow, rate.requests, rate.per, scope.subject)
+                key = scope, route.quota_holder(rate.by), rate.requests, rate.per
+                gates.append(self._windows.get_or_add(key, new_window, now))
+        if is_first_request and function.concurrency_limits:
+            for scope, limit in function.concurrency_limits:
+                holder = scope, route.quota_holder(limit.by), limit.calls
+                new_gate = partial(ConcurrencyLimit, limit.calls, scope.subject)
+                gates.append(self._concurrency.get_or_add(holder, new_gate, now))
         return gates
 
     def accepted(self, api: Hashable, now: float) -> None:
@@ -118,8 +123,3 @@ class Limits:
     def open_breakers(self) -> list[str]:
         """Each one's function."""
         return [key[0] for key, breaker in list(self.breakers.items()) if breaker.is_open and isinstance(key, tuple)]
-
-
-def rate_key(route: Route, limit: RateLimit) -> tuple[str, str, tuple[str | None, ...]]:
-    holder = route.quota_holder(limit.by)
-    return ("group", limit.group, holder) if limit.group else ("function", route.function.name, holder)

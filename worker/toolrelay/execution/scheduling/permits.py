@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from toolrelay.core import logs
 from toolrelay.core.calls import Envelope
@@ -50,7 +50,7 @@ class Permit:
 
     __slots__ = (
         *("_admitted_at", "_concurrency", "_envelope", "_last_rejected_at", "_scheduling", "_send_state", "_sent"),
-        *("_has_failed", "_shares", "_window", "is_admitted", "route", "slot"),
+        *("_has_failed", "_shares", "_windows", "is_admitted", "route", "slot"),
     )
 
     def __init__(self, scheduling: Scheduling, route: Route, envelope: Envelope, send_state: SendState) -> None:
@@ -61,9 +61,10 @@ class Permit:
         self.slot: Slot | None = None
         self._shares: Shares | None = None
         self._admitted_at, self._last_rejected_at = 0.0, math.inf
-        self._concurrency: ConcurrencyLimit | None = None
-        self._window: RateWindow | None = None
-        self._sent: SentRequest | None = None
+        self._concurrency: tuple[ConcurrencyLimit, ...] = ()
+        self._windows: tuple[RateWindow, ...] = ()
+        """One for each of the function's `rate_limits`, in their order."""
+        self._sent: Sequence[SentRequest] = ()
 
     def try_start(self, shares: Shares | None, timeout: float) -> bool:
         """The usual case, without a ticket: no gate, a free slot, and time enough."""
@@ -112,8 +113,8 @@ class Permit:
         """True if a failure is not this call's own, so that its retry should cost it nothing."""
         self.is_admitted = False
         limits = self._scheduling.limits
-        if self._window:
-            self._leave_window()
+        if self._windows:
+            self._leave_windows()
         if failure is None:
             limits.accepted(self.route.api, time.monotonic())
             return False
@@ -151,11 +152,12 @@ class Permit:
         if self._shares and self.slot:
             self._scheduling.release(self._shares, self.slot)
             self.slot = None
-        if self._window:
-            self._leave_window()
+        if self._windows:
+            self._leave_windows()
         if self._concurrency:
-            self._concurrency.leave()
-            self._concurrency = None
+            for gate in self._concurrency:
+                gate.leave()
+            self._concurrency = ()
             self._scheduling.room.wake()
 
     def _tell_breaker(self, count: Callable[[Breaker, float], None]) -> None:
@@ -177,7 +179,7 @@ class Permit:
                         await scheduling.room.wait(ticket, self._envelope)
                 finally:
                     self._hold(ticket)
-                if not self._window or not await self._fleet_is_at_its_limit(self._window):
+                if not self._windows or not await self._fleet_is_at_its_limit():
                     self.is_admitted, self._admitted_at = True, time.monotonic()
                     return
             except BaseException:
@@ -185,41 +187,43 @@ class Permit:
                 raise
             self._undo(ticket, held)
 
-    async def _fleet_is_at_its_limit(self, window: RateWindow) -> bool:
-        fleet, limit = self._scheduling.fleet_rates, self.route.function.spec.rate_limit
-        if fleet and limit and (seconds := await fleet.take(self.route, limit)):
-            window.close_until(time.monotonic() + seconds)
-            return True
+    async def _fleet_is_at_its_limit(self) -> bool:
+        if fleet := self._scheduling.fleet_rates:
+            for window, (scope, limit) in zip(self._windows, self.route.function.rate_limits, strict=True):
+                if seconds := await fleet.take(self.route, scope, limit):
+                    window.close_until(time.monotonic() + seconds)
+                    return True
         return False
 
     def _hold(self, ticket: Ticket) -> None:
         for gate in ticket.entered:
             if isinstance(gate, ConcurrencyLimit):
-                self._concurrency = gate
+                self._concurrency += (gate,)
             elif isinstance(gate, RateWindow):
-                self._window, self._send_state.on_first_byte = gate, self._count_sent
+                self._windows, self._send_state.on_first_byte = (*self._windows, gate), self._count_sent
         ticket.entered = ()
 
-    def _undo(self, ticket: Ticket, held: ConcurrencyLimit | None) -> None:
-        if held is None:
+    def _undo(self, ticket: Ticket, held: tuple[ConcurrencyLimit, ...]) -> None:
+        if not held:
             self.release()
-        elif self._window:
-            self._leave_window()
+        elif self._windows:
+            self._leave_windows()
         if ticket.shares and ticket.slot:
             self._scheduling.release(ticket.shares, ticket.slot)
             ticket.slot = None
 
     def _count_sent(self) -> None:
-        if self._window and not self._sent:
-            self._sent = self._window.sent(time.monotonic())
+        if self._windows and not self._sent:
+            self._sent = [window.sent(time.monotonic()) for window in self._windows]
             self._scheduling.room.wake()
 
-    def _leave_window(self) -> None:
-        if self._window and self._sent:
-            self._window.answered(self._sent, time.monotonic())
-        elif self._window:
-            self._window.leave_unsent()
-        self._window = self._sent = None
+    def _leave_windows(self) -> None:
+        for at, window in enumerate(self._windows):
+            if self._sent:
+                window.answered(self._sent[at], time.monotonic())
+            else:
+                window.leave_unsent()
+        self._windows = self._sent = ()
         self._scheduling.room.wake()
 
     def _latest_start(self, now: float) -> float:

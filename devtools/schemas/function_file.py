@@ -1,5 +1,6 @@
 """The schema of a function file: the models' keys, and the other forms that `catalog.exports` reads."""
 
+from devtools.schemas.api_entry import api_definitions
 from devtools.schemas.generator import heading, schema_of
 from devtools.schemas.spellings import (
     EMPTY,
@@ -13,6 +14,7 @@ from devtools.schemas.spellings import (
     with_spellings_named,
 )
 from toolrelay.backends.http.spec import HttpSpec
+from toolrelay.catalog.apis.merging import REMOVABLE
 from toolrelay.catalog.exports import FILE_KEYS
 from toolrelay.json_schema.keywords import KEYWORDS, Schema
 
@@ -26,13 +28,15 @@ def function_file_schema() -> Schema:
     _allow_forms(parameter, "enum", {"type": "array", "minItems": 1}, {"not": {"type": "array"}})
     _allow_forms(parameter, "schema", ref("Schema"), JSON_TEXT, EMPTY)
     required = function.pop("required")
-    return heading("A toolrelay function file", "One function, or a list of them.") | {
+    return heading("A toolrelay function file", "One function or API, or a list of them.") | {
         "if": {"type": "array"},
-        "then": {"type": "array", "items": ref("Function")},
-        "else": ref("Function"),
+        "then": {"type": "array", "items": ref("Entry")},
+        "else": ref("Entry"),
         "definitions": {
+            "Entry": {"if": {"required": ["baseUrl"]}, "then": ref("Api"), "else": ref("Function")},
             "Function": {"allOf": [ref("FunctionKeys"), *map(_here_or_wrapped, required)]},
             "FunctionKeys": _with_exported_forms(function),
+            **api_definitions(function["properties"]),
             **models,
             "Arguments": _arguments(),
             "Property": _json_schema(_property_keys(parameter)),
@@ -54,6 +58,8 @@ def _here_or_wrapped(key: str) -> Schema:
 def _with_exported_forms(function: Schema) -> Schema:
     keys = function["properties"]
     _allow_forms(keys, "parameters", {"type": "array", "items": ref("Parameter")}, ref("Arguments"), JSON_TEXT, EMPTY)
+    for key in REMOVABLE:
+        keys[key]["anyOf"].append({"description": "None, whatever its API says.", "const": False})
     keys |= {
         "active": {"description": "Another name for `isActive`.", "anyOf": keys["isActive"]["anyOf"]},
         "function": {"description": "A wrapper round the function's keys.", **any_of(ref("FunctionKeys"), EMPTY)},

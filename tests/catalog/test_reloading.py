@@ -186,3 +186,69 @@ def test_a_secret_outlasts_a_briefly_empty_file(tmp_path, clock, log, empty, nam
         store.refresh()
         assert store.current.values == values
     assert [line["secret"].encode()[:2] for line in log if line["event"] == "secret.empty"] == [name[:2].encode()]
+
+
+SHOP = """\
+api: shop
+isActive: true
+parameters:
+  - {name: key, type: string, secret: KEY}
+baseUrl: https://api.store.example/v1
+headers:
+  Authorization: Bearer {{key}}
+overrides:
+  refund:
+    set:
+      reason: asked
+    hide:
+      - expand
+    approval: true
+  close:
+    isActive: false
+"""
+SHOP_FUNCTIONS = """\
+- {api: shop, name: close, method: POST, endpoint: /close}
+- {api: shop, name: balance, method: GET, endpoint: /balance}
+- api: shop
+  name: refund
+  method: POST
+  endpoint: /refunds?why={{reason}}&expand={{expand}}
+  parameters: [{name: reason, type: string}, {name: expand, type: string}]
+"""
+ADDRESS = "baseUrl: https://api.store.example/v1\n"
+
+
+def test_a_changed_api_changes_its_functions_at_once_and_no_others(reload):
+    before = reload({"_shop.yaml": SHOP, "f.yaml": SHOP_FUNCTIONS, "other.yaml": REFUND.replace("refund\n", "x\n")})
+    after = reload({"_shop.yaml": SHOP.replace("//api", "//staging").replace("false", "true")})
+    assert (after["balance"].spec.endpoint, "close" in after) == ("https://staging.store.example/v1/balance", True)
+    assert after["balance"].revision != before["balance"].revision
+    assert after["x"] is before["x"]
+    assert list(reload({"_shop.yaml": None})) == ["x"]
+
+
+@pytest.mark.parametrize("text", [SHOP, SHOP.replace(ADDRESS, "") + ADDRESS], ids=["overrides last", "address last"])
+def test_no_prefix_of_an_api_is_served_with_less_than_the_whole(reload, text):
+    whole = reload({"_shop.yaml": text, "f.yaml": SHOP_FUNCTIONS})
+    reload(seconds=60)
+    for end in range(len(text) + 1):
+        for name, served in reload({"_shop.yaml": text[:end]}, seconds=1).items():
+            assert (served.spec, served.schema) == (whole[name].spec, whole[name].schema), text[:end]
+            assert served.defaults == whole[name].defaults
+    assert reload(seconds=10).keys() == whole.keys()
+
+
+def test_an_api_that_no_longer_parses_goes_on_and_one_with_errors_stops_its_functions(reload):
+    whole = reload({"_shop.yaml": SHOP, "f.yaml": SHOP_FUNCTIONS})
+    assert reload({"_shop.yaml": SHOP + "{"}, seconds=60) == whole
+    assert [entry.name for entry in reload.folder.outdated] == ["balance", "refund"]
+    assert not reload({"_shop.yaml": SHOP + "timeout: soon"})
+
+
+def test_a_dropped_override_or_disable_takes_effect_once_the_file_has_stood(reload):
+    disabled = "{api: shop, name: off, method: GET, endpoint: /off, disabled: true}"
+    reload({"_shop.yaml": SHOP, "f.yaml": SHOP_FUNCTIONS, "g.yaml": disabled})
+    held = reload({"_shop.yaml": SHOP.partition("overrides")[0], "g.yaml": disabled.replace(", disabled: true", "")})
+    assert (list(held), held["refund"].schema["properties"]) == (["balance", "refund"], {})
+    stood = reload(seconds=10)
+    assert (len(stood), stood["refund"].spec.approval, len(stood["refund"].schema["properties"])) == (4, None, 2)

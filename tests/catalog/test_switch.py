@@ -6,11 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.properties import examples
-from toolrelay.catalog.files import read_entries, set_active
+from toolrelay.catalog.files import Switch, read_entries, set_switches
 from toolrelay.core.errors import ToolrelayError
 
 KEYS = ["name", "description", "isActive", "active", "method"]
 CHANGE = re.compile("«(.*?)→(.*?)»", re.DOTALL)
+
+
+def set_active(path, index, active, keys):
+    set_switches(path, {Switch("isActive", active): [index]}, keys)
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +116,15 @@ def test_one_of_a_thousand_functions_is_switched(tmp_path):
     path.write_text("".join(f"- name: f{n}\n  isActive: false\n  body: {{isActive: false}}\n" for n in range(1000)))
     set_active(path, 700, True, KEYS)
     assert [entry["name"] for entry in read_entries(path, KEYS) if entry["isActive"]] == ["f700"]
+
+
+def test_many_functions_that_are_written_in_different_ways_are_switched_together(tmp_path):
+    styles = ("- name: f{}\n  isActive: false\n", "- {{name: f{}}}\n", "- name: f{}\n")
+    path = tmp_path / "functions.yaml"
+    path.write_text("api: a\nfunctions:\n" + "".join(styles[n % 3].format(n) for n in range(30)))
+    set_switches(path, {Switch("isActive", True): list(range(2, 31)), Switch("disabled", True): [1]}, KEYS)
+    on = [{"name": f"f{n}", "isActive": True} for n in range(1, 30)]
+    assert read_entries(path, KEYS)[0]["functions"] == [{"name": "f0", "isActive": False, "disabled": True}, *on]
 
 
 decoys = st.sampled_from(['"isActive": false', "name: a", {"isActive": False}, [{"name": "a", "active": True}]])

@@ -12,6 +12,7 @@ from tests.support import function, parameter, plain_call
 from tests.support.agent import open_agent
 from tests.support.catalog import write_functions
 from tests.support.processes import WorkerProcess, environment, launch, toolrelay
+from toolrelay.catalog.catalog import load_catalog
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import load_settings
 from toolrelay.local.process import free_port
@@ -72,6 +73,19 @@ async def test_enable_and_disable_change_one_value_and_refuse_a_function_with_er
     )
     assert (off.code, bad.code, typo.code, file.read_text()) == (0, 1, 1, text)
     assert "has no 'method'" in bad.err and "Did you mean 'good'?" in typo.err
+
+
+async def test_selectors_switch_the_functions_of_an_api_and_no_override_undoes_a_disable(tmp_path):
+    keys = {"a": {"tags": "x"}, "b": {"tags": "x"}, "c": {}, "gone": {"removed": True}, "kept_off": {}}
+    functions = [{"name": name, "method": "GET", "endpoint": "/"} | own for name, own in keys.items()]
+    overrides = {"tag:x": {"isActive": True}, "kept_off": {"isActive": False}, "typo": {"timeout": 1}}
+    write_functions(tmp_path, [{"api": "shop", "baseUrl": URL, "overrides": overrides, "functions": functions}])
+    assert (await toolrelay("disable", "tag:x", "!b", tmp_path)).code == 0
+    assert list(load_catalog(tmp_path).active) == ["b"]
+    enabled, shown = await toolrelay("enable", "*", FUNCTIONS=tmp_path), await toolrelay("check", tmp_path)
+    assert list(load_catalog(tmp_path).active) == ["a", "b", "c"]
+    assert (enabled.code, "the override 'kept_off'" in enabled.err, "gone stays off" in enabled.out) == (1, True, True)
+    assert (shown.code, shown.out.count("'typo' matches no function")) == (0, 1)
 
 
 async def test_call_prints_the_content_and_a_dry_run_sends_nothing(api, tmp_path):

@@ -1,8 +1,9 @@
 """Which version of each function is served while its file changes. A file may be read when it is half written."""
 
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from toolrelay.catalog.validation import Entry
@@ -82,42 +83,44 @@ class ReloadGuard:
 
 
 def _hold_reason(old: Function, new: Function) -> str | None:
-    if old is new:
-        return None
+    return None if old is new else next(chain(_losses(old, new), _losses_from_api(old, new) if old.api else ()), None)
+
+
+def _losses(old: Function, new: Function) -> Iterator[str]:
     if old.spec.approval and not new.spec.approval:
-        return "the change drops its approval"
+        yield "the change drops its approval"
     if old.spec.approval and new.spec.approval not in (old.spec.approval, Approval()):
-        return "the change may narrow its approval"
+        yield "the change may narrow its approval"
     for key, name in (("idempotent", "idempotent"), ("read_only", "readOnly")):
         if getattr(old.spec, key) is False and getattr(new.spec, key) is None and old.is_write and not new.is_write:
-            return f"the change drops '{name}: false', after which a write may be sent twice"
+            yield f"the change drops '{name}: false', after which a write may be sent twice"
     for name in sorted(old.target.used_parameters() - new.target.used_parameters()):
         if name in new.parameters or not new.parameters:
-            return f"the change leaves the parameter '{name}' unused"
+            yield f"the change leaves the parameter '{name}' unused"
     for name, parameter in old.parameters.items():
         if not parameter.is_from_model and name in new.schema["properties"]:
-            return f"the change lets the model fill the parameter '{name}'"
-    return _loss_from_api(old, new) if old.api else None
+            yield f"the change lets the model fill the parameter '{name}'"
+    dropped = (
+        key for key in ("disabled", "removed") if getattr(old.spec, key) and key not in new.spec.model_fields_set
+    )
+    yield from (f"the change drops '{key}: true'" for key in dropped)
 
 
-def _loss_from_api(old: Function, new: Function) -> str | None:
-    """Half of an API's file still leaves its functions whole and switched on, so more has to be looked at."""
-    for name in sorted(old.curation.hidden & new.schema["properties"].keys()):
-        return f"the change lets the model fill the parameter '{name}'"
-    for name in sorted(old.curation.fixed.keys() & new.parameters.keys() - new.curation.fixed.keys()):
-        return f"the change drops the value that was set for '{name}'"
-    for place, is_on in old.curation.switches.items():
-        if not is_on and place not in new.curation.switches and new.is_switched_on and not old.is_switched_on:
-            return f"the change drops what switched it off in {place}"
+def _losses_from_api(old: Function, new: Function) -> Iterator[str]:
+    """Half of an API's file leaves its functions whole and switched on, so more counts as a loss."""
+    before, after = old.curation, new.curation
+    for name in sorted(before.hidden & new.schema["properties"].keys()):
+        yield f"the change lets the model fill the parameter '{name}'"
+    for name in sorted((before.fixed.keys() - after.fixed.keys()) & new.parameters.keys()):
+        yield f"the change drops the value that was set for '{name}'"
+    for name, parameter in old.parameters.items():
+        if not parameter.is_from_model and name not in new.parameters:
+            yield f"the change drops the parameter '{name}', which the worker filled"
+    for place, is_on in before.switches.items():
+        if not (is_on or old.is_switched_on or place in after.switches):
+            yield f"the change drops 'isActive: false' from {place}"
     if old.api and new.api:
-        for key in old.api.defaults.keys() - new.api.defaults.keys() & set(old.target.template_keys):
-            return f"the change drops its API's '{key}'"
-        before, after = old.api.address, new.api.address
-        if (
-            isinstance(before, str)
-            and isinstance(after, str)
-            and before.rstrip("/").startswith(after)
-            and before != after
-        ):
-            return "the change cuts its API's address short"
-    return None
+        for key in sorted((old.api.defaults.keys() - new.api.defaults.keys()) & set(old.target.template_keys)):
+            yield f"the change drops its API's '{key}'"
+        if str(old.api.address).rstrip("/")[:-1].startswith(str(new.api.address)):
+            yield "the change cuts its API's address short"

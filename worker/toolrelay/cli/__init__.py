@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from toolrelay.cli import admin, call, chat, check, dead, draft, importers, mcp, run, tools
+from toolrelay.cli import admin, call, chat, check, dead, draft, importers, mcp, run, switch, tools
 from toolrelay.cli.terminal import plain
 from toolrelay.core.errors import ToolrelayError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 for command in (
     *(run.run, run.dev, run.demo),
-    *(check.check, check.enable, check.disable),
+    *(check.check, switch.enable, switch.disable),
     call.call,
 ):
     app.command()(command)

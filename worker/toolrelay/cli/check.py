@@ -1,17 +1,29 @@
-"""The `check`, `enable` and `disable` commands."""
+"""The `check` command."""
 
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
-from toolrelay.cli.options import AsJson, CatalogPath, FunctionName, at_path, with_settings
+from toolrelay.cli.options import AsJson, CatalogPath, at_path, with_settings
 from toolrelay.cli.terminal import counted, plain, print_json
 from toolrelay.core.errors import ToolrelayError
-from toolrelay.core.text import suggestion
 
 if TYPE_CHECKING:
+    from toolrelay.catalog.catalog import Catalog
     from toolrelay.catalog.validation import Entry
     from toolrelay.core.settings import Settings
+
+
+class _Findings(NamedTuple):
+    """What is said of one API or function."""
+
+    file: Path
+    heading: str | None
+    errors: list[str]
+    warnings: list[str]
 
 
 @with_settings("functions", "secrets_dir")
@@ -29,48 +41,13 @@ def check(settings: "Settings", path: CatalogPath = None, as_json: AsJson = Fals
             raise
         catalog = Catalog([Entry(settings.functions, errors=[str(error)])])
     secrets = SecretStore(settings.secrets_dir).current.values
-    findings = [(entry, catalog.warnings(entry, secrets)) for entry in catalog.entries]
     if as_json:
-        print_json([_as_json(entry, warnings) for entry, warnings in findings])
-    elif findings:
-        _show(findings)
+        print_json([_as_json(entry, catalog.warnings(entry, secrets)) for entry in catalog.entries])
+    elif catalog.entries or catalog.api_entries:
+        _show(catalog, secrets)
     else:
         print(plain(f"{settings.functions} holds no functions. They go in .json, .yaml, .yml or .csv files."))
     raise typer.Exit(any(entry.errors for entry in catalog.entries))
-
-
-@with_settings("functions")
-def enable(settings: "Settings", name: FunctionName, path: CatalogPath = None) -> None:
-    """Switch a function on, in its file."""
-    _set_active(at_path(settings, path), name, active=True)
-
-
-@with_settings("functions")
-def disable(settings: "Settings", name: FunctionName, path: CatalogPath = None) -> None:
-    """Switch a function off, in its file."""
-    _set_active(at_path(settings, path), name, active=False)
-
-
-def _set_active(settings: "Settings", name: str, *, active: bool) -> None:
-    from toolrelay.catalog.catalog import load_catalog
-    from toolrelay.catalog.exports import FILE_KEYS
-    from toolrelay.catalog.files import set_active
-
-    catalog = load_catalog(settings.functions)
-    entries = [entry for entry in catalog.entries if entry.name == name]
-    if not entries:
-        hint = suggestion(name, catalog.by_name, "`toolrelay check` lists them, and the files that it cannot read.")
-        raise ToolrelayError(f"There is no function '{name}' in {settings.functions}.{hint}")
-    if active and (errors := entries[0].errors):
-        raise ToolrelayError(
-            "\n  ".join([f"{name} stays off until these errors in {entries[0].file} are fixed:", *errors])
-        )
-    for entry in entries:
-        try:
-            set_active(entry.file, entry.index, active, FILE_KEYS)
-        except ToolrelayError as error:
-            raise ToolrelayError(f"{entry.file}: {error}") from None
-        print(plain(f"{name} is {'on' if active else 'off'} in {entry.file}"))
 
 
 def _as_json(entry: "Entry", warnings: list[str]) -> dict[str, object]:
@@ -84,22 +61,48 @@ def _as_json(entry: "Entry", warnings: list[str]) -> dict[str, object]:
     }
 
 
-def _show(findings: "list[tuple[Entry, list[str]]]") -> None:
-    lines, file = [], None
-    for entry, warnings in findings:
-        if entry.file != file:
-            file = entry.file
-            lines.append(typer.style(plain(str(file)), bold=True))
-        if entry.name is not None:
-            off = "has errors, so it is inactive" if entry.errors else f"is off (toolrelay enable {entry.name})"
-            state = typer.style("is active", fg="green") if entry.is_active else plain(off)
-            lines.append(f"  {plain(entry.name)} {state}")
-        lines += [f"    {typer.style('error:', fg='red')} {plain(text)}" for text in entry.errors]
-        lines += [f"    {typer.style('warning:', fg='yellow')} {plain(text)}" for text in warnings]
+def _show(catalog: "Catalog", secrets: Collection[str]) -> None:
+    findings = list(_findings(catalog, secrets))
+    by_file: dict[Path, list[str]] = defaultdict(list)
+    for each in findings:
+        by_file[each.file] += [
+            *([f"  {each.heading}"] if each.heading else []),
+            *(f"    {typer.style('error:', fg='red')} {plain(text)}" for text in each.errors),
+            *(f"    {typer.style('warning:', fg='yellow')} {plain(text)}" for text in each.warnings),
+        ]
+    lines = [line for file, own in by_file.items() for line in (typer.style(plain(str(file)), bold=True), *own)]
     totals = (
-        counted(sum(entry.name is not None for entry, _ in findings), "function"),
-        f"{sum(entry.is_active for entry, _ in findings)} active",
-        counted(sum(len(entry.errors) for entry, _ in findings), "error"),
-        counted(sum(len(warnings) for _, warnings in findings), "warning"),
+        counted(sum(entry.name is not None for entry in catalog.entries), "function"),
+        f"{sum(entry.is_active for entry in catalog.entries)} active",
+        counted(sum(len(each.errors) for each in findings), "error"),
+        counted(sum(len(each.warnings) for each in findings), "warning"),
     )
     typer.echo("\n".join([*lines, "", ", ".join(totals)]))
+
+
+def _findings(catalog: "Catalog", secrets: Collection[str]) -> Iterator[_Findings]:
+    """What holds for a whole API is said once, and not under each of its functions."""
+    said: dict[str | None, set[str]] = defaultdict(set)
+    for api in catalog.api_entries:
+        unset = api.definition.function.unset(secrets) if api.definition else []
+        said[api.name].update(api.labelled(api.errors + api.warnings), unset)
+        state = " has errors, so its functions are inactive" if api.errors else ""
+        yield _Findings(api.file, plain(f"API {api.name or 'with no name'}{state}"), api.errors, api.warnings + unset)
+    for entry in catalog.entries:
+        errors, warnings = (
+            [text for text in texts if text not in said[entry.api]]
+            for texts in (entry.errors, catalog.warnings(entry, secrets))
+        )
+        yield _Findings(entry.file, entry.name and f"{plain(entry.name)} {_state(entry, errors)}", errors, warnings)
+
+
+def _state(entry: "Entry", own_errors: list[str]) -> str:
+    if entry.is_active:
+        return typer.style("is active", fg="green")
+    if entry.errors or not entry.function:
+        return "has errors, so it is inactive" if own_errors else "is inactive, since its API has errors"
+    if entry.function.spec.removed:
+        return "is off: its API no longer has it"
+    if override := entry.function.curation.overridden_off_by:
+        return plain(f"is off by {override}")
+    return plain(f"is off (toolrelay enable {entry.name})")

@@ -28,7 +28,9 @@ class Curation:
     """The parameters that the model may not fill, by `hide` or `set`."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
     switches: Mapping[str, bool] = field(default_factory=dict)
-    """Each place that switches it on or off, and which of the two."""
+    """Each place that switches it on or off, and which of the two. The last one counts."""
+    overridden_off_by: str | None = None
+    """The override that has the last word, if that word is off."""
 
 
 UNCURATED = Curation()

@@ -19,7 +19,7 @@ from toolrelay.functions.function import Function
 from toolrelay.functions.spec import keys_of
 from toolrelay.functions.target import Target
 
-_NAME_PARAMETERS = ("approval", "pagination")
+_NAME_PARAMETERS = ("approval", "pagination", "response", "poll")
 """These may name a parameter that only the functions have, so they are checked in full there."""
 
 Spec = TypeVar("Spec", bound=SpecModel)

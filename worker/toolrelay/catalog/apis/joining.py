@@ -13,8 +13,6 @@ from toolrelay.functions.selectors import selects
 from toolrelay.functions.spec_errors import noting
 from toolrelay.json_schema.keywords import validator_for
 
-_OFF_SWITCHES = ("disabled", "removed")
-
 
 @dataclass(frozen=True)
 class Match:
@@ -93,10 +91,10 @@ def _is_supplied(parameter: Keys) -> bool:
 def _curation(defaults: Layer, own: Layer, overrides: list[Override], merged: Layer) -> Curation:
     layers = {"its API": defaults, "its file": own} | {each.label: each.layer for each in overrides}
     switches = {place: not is_false(each.keys["isActive"]) for place, each in layers.items() if "isActive" in each.keys}
-    switches |= {f"'{key}'": is_false(own.keys[key]) for key in _OFF_SWITCHES if key in own.keys}
+    last = next((each.label for each in reversed(overrides) if each.label in switches), None)
     hidden = frozenset(name for each in overrides for name in each.parameters if name in merged.parameters)
     fixed = {name: value for each in overrides for name, value in each.spec.fixed.items() if name in hidden}
-    return Curation(hidden, fixed, switches)
+    return Curation(hidden, fixed, switches, last if last and not switches[last] else None)
 
 
 def _curation_errors(function: Function, curation: Curation) -> Iterator[str]:

@@ -58,7 +58,7 @@ def _here_or_wrapped(key: str) -> Schema:
 def _with_exported_forms(function: Schema) -> Schema:
     keys = function["properties"]
     _allow_forms(keys, "parameters", {"type": "array", "items": ref("Parameter")}, ref("Arguments"), JSON_TEXT, EMPTY)
-    for key in REMOVABLE:
+    for key in keys.keys() & REMOVABLE:
         keys[key]["anyOf"].append({"description": "None, whatever its API says.", "const": False})
     keys |= {
         "active": {"description": "Another name for `isActive`.", "anyOf": keys["isActive"]["anyOf"]},

@@ -79,12 +79,19 @@ def _location(path: list[int | str], keys: dict[str, Any], subject: str) -> str:
 
 
 def _keys_at(path: list[int | str], model: type[BaseModel]) -> set[str]:
+    models = [model]
     for step in path:
-        for field in model.model_fields.values():
-            if field.alias == step:
-                model = next(_models_in(field.annotation), model)
-    variants = model.__subclasses__() if path else []  # The schemes under `auth`.
-    return {key for each in (model, *variants) for key in keys_of(each)}
+        fields = (field for each in models for field in each.model_fields.values() if field.alias == step)
+        found = (inner for field in fields for inner in _models_in(field.annotation))
+        models = [variant for inner in found for variant in _with_subclasses(inner)] or models
+    return {key for each in models for key in keys_of(each)}
+
+
+def _with_subclasses(model: type[BaseModel]) -> Iterator[type[BaseModel]]:
+    """Such as the schemes under `auth`."""
+    yield model
+    for subclass in model.__subclasses__():
+        yield from _with_subclasses(subclass)
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

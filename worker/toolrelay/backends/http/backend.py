@@ -2,6 +2,7 @@
 
 from toolrelay.backends.base import Backend, Invocation
 from toolrelay.backends.http.auth.tokens import Tokens
+from toolrelay.backends.http.certificates import Certificates
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.pages import Pages
 from toolrelay.backends.http.sender import Sender
@@ -23,6 +24,7 @@ class HttpBackend(Backend):
         self.exchanges = Exchanges(settings)
         self._sender = Sender(self.exchanges)
         self.tokens = Tokens(self.exchanges)
+        self.certificates = Certificates(settings.ca_file)
 
     async def close(self) -> None:
         self.tokens.close()
@@ -47,6 +49,8 @@ class HttpBackend(Backend):
             request.credentials,
             invocation.log,
         )
+        if spec.tls:
+            context.tls = await self.certificates.context_for(spec.tls, function.parameters, prepared.values)
         if spec.pagination:
             pages = Pages(prepared, spec.pagination, lambda page: self._sender.send(page, context, invocation.pacer))
             return await pages.collect()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from ssl import SSLContext
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from structlog.typing import FilteringBoundLogger
@@ -33,6 +34,8 @@ class RequestContext:
     credentials: Any = None
     """What the function's auth flow rendered. With None, requests are not signed."""
     log: FilteringBoundLogger | None = None
+    tls: SSLContext | bool = True
+    """The context with the function's client certificate. True stands for the pool's own, which has none."""
     body_reader: "Callable[..., BodyReader] | None" = None
     """In place of `BodyReader`, for a caller that acts on a body while it arrives."""
 

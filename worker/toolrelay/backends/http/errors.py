@@ -1,6 +1,8 @@
 """What a broken exchange means for the call. An exception's own text is never used: it may hold the URL."""
 
 import os
+import re
+from ssl import SSLError
 
 from aiohttp import (
     ClientConnectorCertificateError,
@@ -21,8 +23,12 @@ from toolrelay.results.response import MAX_RESPONSE_BYTES
 
 EXCHANGE_ERRORS = (ClientError, HttpProcessingError, OSError, ResponseTooLarge, BrokenCompression)
 
+_CERTIFICATE_ALERT = re.compile(r"ALERT_(UNKNOWN_CA|\w*CERTIFICATE\w*)")
+
 
 def before_sending(error: Exception, host: str) -> CallFailed:
+    if refusal := _certificate_refusal(error):
+        return refusal
     if isinstance(getattr(error, "os_error", None), PrivateAddress):
         return CallFailed(Outcome.BLOCKED, f"The host {host} has no public address, so nothing was sent to it.")
     if isinstance(error, InvalidURL):
@@ -31,6 +37,9 @@ def before_sending(error: Exception, host: str) -> CallFailed:
 
 
 def after_sending(error: Exception, status: int | None) -> CallFailed:
+    # In TLS 1.3 the client starts to send before the server has ended the handshake, and so before it reads anything.
+    if status is None and (refusal := _certificate_refusal(error)):
+        return refusal
     if isinstance(error, TimeoutError):
         return CallFailed(Outcome.TIMEOUT, "The API did not finish its answer in time.", status=status)
     if isinstance(error, ResponseTooLarge):
@@ -42,6 +51,16 @@ def after_sending(error: Exception, status: int | None) -> CallFailed:
     else:
         return CallFailed(Outcome.INTERRUPTED, "The connection broke before the API had answered.", status=status)
     return CallFailed(Outcome.BAD_RESPONSE, message, status=status)
+
+
+def _certificate_refusal(error: BaseException | None) -> CallFailed | None:
+    while error and not getattr(error, "reason", None):
+        error = error.__cause__
+    if not (isinstance(error, SSLError) and (alert := _CERTIFICATE_ALERT.search(error.reason))):
+        return None
+    cause = alert[1].lower().replace("_", " ")
+    message = f"The API did not take the request: it wants a client certificate that it trusts ({cause})."
+    return CallFailed(Outcome.AUTH_FAILED, f"{message} The operator has to fix the function's 'tls'.")
 
 
 def _cause(error: Exception) -> str:

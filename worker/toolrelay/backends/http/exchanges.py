@@ -1,6 +1,7 @@
 """One attempt: a request, and the redirects that it leads to."""
 
 import time
+from dataclasses import replace
 
 from toolrelay.backends.http import detailed_log, egress, errors, redirects, streams
 from toolrelay.backends.http.bodies import BodyReader
@@ -63,7 +64,8 @@ class Exchanges:
             # From here on, a failure is of the page that shows the result, and says nothing of the call itself.
             context.send_state.in_doubt |= redirects.has_acted(response)
             if request.origin != home:
-                auth = None  # Also for a redirect back home, whose address another host chose.
+                # Also for a redirect back home, whose address another host chose.
+                auth, context = None, replace(context, tls=True)
             try:
                 if auth:
                     await auth.sign(request, context)
@@ -97,7 +99,7 @@ class Exchanges:
         body = (context.body_reader or BodyReader)(send_state, timer, is_write=context.function.is_write)
         try:
             with timer:
-                response = await self._transport.exchange(pool, request, send_state, body)
+                response = await self._transport.exchange(pool, request, send_state, body, context.tls)
         except errors.EXCHANGE_ERRORS as error:
             if isinstance(error, TimeoutError) and (stream := await streams.so_far(body.take_unfinished(), context)):
                 return stream

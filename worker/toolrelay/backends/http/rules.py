@@ -21,7 +21,7 @@ def errors(function: HttpFunction) -> Iterator[str]:
 
 
 def warnings(function: HttpFunction) -> Iterator[str]:
-    for rule in (_unused_parameters, _credentials_from_the_model, _unescaped_quotes):
+    for rule in (_unused_parameters, _credentials_from_the_model, _unescaped_quotes, _certificate_without_tls):
         yield from rule(function)
 
 
@@ -46,6 +46,7 @@ def _open_hosts(function: HttpFunction) -> Iterator[str]:
     ]
     has_credentials = (
         function.target.auth
+        or function.target.spec.tls
         or any(each.is_credential for each in function.spec.parameters)
         or any(map(is_credential_name, function.target.headers))
     )
@@ -146,6 +147,11 @@ def _credentials_from_the_model(function: HttpFunction) -> Iterator[str]:
         is_free_text = parameter.type in (Type.STRING, None) and not parameter.enum and not parameter.file
         if name in in_headers or (name not in in_path and is_free_text and is_credential_name(name)):
             yield f"parameter '{name}' looks like a credential that the model supplies. Give it 'secret' or 'context'."
+
+
+def _certificate_without_tls(function: HttpFunction) -> Iterator[str]:
+    if function.target.spec.tls and function.target.endpoint.origin.filled_with("").lower().startswith("http://"):
+        yield "'tls' has a certificate, but none is presented over http://. Use https://."
 
 
 def _unescaped_quotes(function: HttpFunction) -> Iterator[str]:

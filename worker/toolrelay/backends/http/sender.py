@@ -87,8 +87,8 @@ async def _pause_for_retry(
 
 
 def _renew_credentials(request: Request, context: RequestContext, failure: CallFailed) -> bool:
-    """A refused credential says that nothing was done, unless it was on a page that the call was redirected to."""
+    """True if the request is to go again. A refused credential is dropped even where a write may have run."""
     auth, status = context.function.target.auth, failure.details.get("status")
-    if not auth or status is None or (context.send_state.in_doubt and not context.function.is_safe_to_repeat):
+    if not (auth and status and auth.renew(status, request, context)):
         return False
-    return auth.renew(status, request, context)
+    return context.function.is_safe_to_repeat or not context.send_state.in_doubt

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from toolrelay.backends.http.auth.flow import AuthSpec, HeaderName, Status
 from toolrelay.backends.http.auth.schemes import SCHEMES
+from toolrelay.backends.http.certificates import Tls
 from toolrelay.backends.http.render.hosts import HostPattern
 from toolrelay.backends.http.render.request import Method
 from toolrelay.core.settings import CaseInsensitiveEnum
@@ -65,6 +66,8 @@ class RequestSpec(FunctionSpec):
     """Where an argument or a redirect may lead: api.x.example, *.x.example, 10.0.0.7:8080 or *."""
     auth: Annotated[AuthSpec | None, BeforeValidator(SCHEMES.read)] = None
     """How requests sign in. Its values take {{placeholders}}."""
+    tls: Annotated[Tls | None, JsonText] = None
+    """A client certificate to present."""
 
 
 class HttpSpec(RequestSpec):

@@ -35,7 +35,7 @@ class HttpTarget(Target[HttpSpec, Request]):
     api_key = "baseUrl"
     blank_keys = (("method", "GET"), ("endpoint", "/"))
     spec_type = HttpSpec
-    template_keys = ("endpoint", "headers", "body", "auth")
+    template_keys = ("endpoint", "headers", "body", "auth", "tls")
     own_placeholders = REQUEST_PLACEHOLDERS
 
     def __init__(self, spec: HttpSpec, endpoint: Endpoint, headers: dict[str, Template], body: Body | None) -> None:
@@ -83,7 +83,7 @@ class HttpTarget(Target[HttpSpec, Request]):
     @cached_property
     def placeholders(self) -> list[Placeholder]:
         """Those that are filled for each call."""
-        parts = (part for part in (self.endpoint, self.body, self.auth) if part)
+        parts = (part for part in (self.endpoint, self.body, self.auth, self.spec.tls) if part)
         templates = [*self.headers.values(), *(template for part in parts for template in part.templates)]
         templates += [label for parameter in self.spec.parameters for label in parameter.labels]
         return [placeholder for template in templates for placeholder in template.placeholders]
@@ -109,6 +109,7 @@ class HttpTarget(Target[HttpSpec, Request]):
         spec = self.spec
         body = exactjson.value_or_text(spec.body) if isinstance(spec.body, str) else spec.body
         placed = set(in_credential_places([spec.endpoint, spec.headers, body]))
+        placed.update(in_credential_places(spec.tls and spec.tls.key, is_inside_one=True))
         return placed | self.auth.credential_parameters() if self.auth else placed
 
     def host_parameters(self) -> set[str]:

@@ -6,6 +6,7 @@ there are also no cookies or redirects to switch off, and a call takes far less 
 
 from functools import cached_property, lru_cache
 from importlib.metadata import version
+from ssl import SSLContext
 
 from aiohttp import ClientRequest, ClientTimeout, TCPConnector
 from aiohttp.client_proto import ResponseHandler
@@ -42,8 +43,10 @@ class HttpTransport:
         self._route_to = lru_cache(maxsize=1024)(self._route)
         self._unsent: list[tuple[ResponseHandler, bytes, SendState]] = []
 
-    async def exchange(self, pool: TCPConnector, request: Request, send_state: SendState, body: BodyReader) -> Response:
-        route = self._route_to(request.origin)
+    async def exchange(
+        self, pool: TCPConnector, request: Request, send_state: SendState, body: BodyReader, tls: SSLContext | bool
+    ) -> Response:
+        route = self._route_to(request.origin, tls)
         if send_state.requests_sent and send_state.status is None:  # Its last request got no answer.
             _close_idle_connections(pool, route)
         connection = await pool.connect(route, [], _NO_TIMEOUT)
@@ -82,8 +85,9 @@ class HttpTransport:
             send_state.lease.settle(len(response.body))
         return response
 
-    def _route(self, origin: URL) -> _Route:
-        return _Route("GET", origin, headers=_HEADERS, proxy=self._proxy)
+    def _route(self, origin: URL, tls: SSLContext | bool) -> _Route:
+        """The TLS context is part of a connection's key, so one certificate's connections serve no other's calls."""
+        return _Route("GET", origin, headers=_HEADERS, proxy=self._proxy, ssl=tls)
 
     def _serialise(self, route: _Route, request: Request) -> bytes:
         headers, body = route.headers.copy(), request.body or b""

@@ -102,8 +102,8 @@ def check_api(written: Keys, file: Path) -> ApiEntry:
     api = Api(spec.api, address, keys.keys, spec.rate_limit, spec.max_concurrency) if spec else None
     blank = {"name": re.sub(r"^(?=\d)|\.", "_", api.name)[:64] if api else "api", **dict(kind.blank_keys)}
     with spec_errors.noting(errors, kind.api_key):
+        function = _compile(entry, api, kind, keys, kind.join_api(address, keys.finished() | blank))
         blank = kind.join_api(address, blank)
-        function = _compile(entry, api, kind, keys, blank)
         overrides = [_override(*each, kind, blank, errors) for each in (spec.overrides.items() if spec else ())]
         if api and function and not errors:
             entry.definition = Definition(api, kind, keys, overrides, function)
@@ -120,8 +120,8 @@ def _take(layer: Layer, model: type[Spec], subject: str, errors: list[str]) -> S
         return None
 
 
-def _compile(entry: ApiEntry, api: Api | None, kind: type[Target], defaults: Layer, blank: Keys) -> Function | None:
-    keys, compiled = defaults.finished() | blank, Entry(entry.file)
+def _compile(entry: ApiEntry, api: Api | None, kind: type[Target], defaults: Layer, keys: Keys) -> Function | None:
+    compiled = Entry(entry.file)
     if errors := _key_errors(keys, kind, "the API", [*keys_of(ApiSpec), *API_KINDS]):
         entry.errors += errors
         return None

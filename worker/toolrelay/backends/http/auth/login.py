@@ -31,9 +31,12 @@ from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
 from toolrelay.functions.templates import Template
 from toolrelay.functions.values import RenderErrors, Values
+from toolrelay.results.document import Document
+from toolrelay.results.options import ResultOptions
 from toolrelay.results.response import Response
 
 _SCHEMES = Schemes(BasicAuth, OAuth2, JwtAuth, HmacAuth, SigV4)
+_WITH_HEADERS = ResultOptions(arguments={})
 
 
 class LoginRequest(SpecModel):
@@ -120,6 +123,9 @@ class Login(TokenFlow[LoginSpec]):
         yield from token_endpoint.host_errors(self.endpoint, "request.endpoint", function)
         if self._body and self.spec.request.method in (Method.GET, Method.HEAD):
             yield f"'auth.request' has a 'body', but a {self.spec.request.method} sends none. Change its 'method'."
+        spec = self.spec
+        if any("arg(" in (query or "") for query in (spec.token, spec.expires_in, spec.expires_at)):
+            yield "'auth' has a query with arg(), but a token serves many calls. Remove it."
         if self.auth:
             yield from self.auth.errors(function)
 
@@ -148,10 +154,12 @@ class _LoginSource(TokenSource):
         response = await token_endpoint.ask(lambda: self._signed(context), self.flow.endpoint, context)
         if response.status >= 300:
             raise token_endpoint.refusal(response, context, "the login was refused")
-        if not token_endpoint.is_token(text := _find(spec.token, response)):
+        text, end, seconds = (
+            _find(query, response, context.redactor) for query in (spec.token, spec.expires_at, spec.expires_in)
+        )
+        if not token_endpoint.is_token(text):
             raise token_endpoint.refusal(response, context, "'auth.token' finds no token in its answer")
-        seconds = _seconds_until(_find(spec.expires_at, response)) or _find(spec.expires_in, response)
-        return Token.lasting(text, seconds, asked_at)
+        return Token.lasting(text, _seconds_until(end) if end else seconds, asked_at)
 
     async def _signed(self, context: RequestContext) -> Request:
         if self.flow.auth:
@@ -159,9 +167,10 @@ class _LoginSource(TokenSource):
         return self.request
 
 
-def _find(query: str | None, response: Response) -> Any:
+def _find(query: str | None, response: Response, redactor: CallRedactor) -> Any:
+    document = Document(response, "", _WITH_HEADERS, redactor)
     with suppress(ValueError):
-        return query and queries.search(query, token_endpoint.answer_of(response))
+        return query and queries.search(query, token_endpoint.answer_of(response), document.scope)
     return None
 
 

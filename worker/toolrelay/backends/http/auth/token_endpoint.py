@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeGuard
 from urllib.parse import parse_qsl
@@ -17,6 +18,7 @@ from toolrelay.backends.http.render.request import Request
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outage, Outcome
 from toolrelay.results.decoding import decode_text
+from toolrelay.results.parsers import PARSERS
 from toolrelay.results.response import Response
 
 _MAX_ATTEMPTS = 4
@@ -50,10 +52,13 @@ def fields_of(response: Response) -> dict[str, Any]:
 
 
 def answer_of(response: Response) -> Any:
-    """Its JSON, else its text. Some providers answer with a form, under any content type."""
+    """Its JSON or XML, else its text. Some providers answer with a form, under any content type."""
     if len(response.body) > _MAX_ANSWER_BYTES:
         return {"error": f"over {_MAX_ANSWER_BYTES // 1024} KiB, which is too large for a token"}
     answer = exactjson.value_or_text(decode_text(response).strip())
+    if isinstance(answer, str) and answer.startswith("<"):
+        with suppress(ValueError):
+            return PARSERS["xml"](answer)
     is_form = isinstance(answer, str) and "=" in answer.rstrip("=")
     return dict(parse_qsl(answer)) if is_form else answer
 

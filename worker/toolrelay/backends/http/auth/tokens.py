@@ -140,8 +140,9 @@ def no_token(cause: str, kind: type[CallFailed] = CallFailed, **details: Any) ->
     return kind(Outcome.AUTH_FAILED, f"This call was not sent: there is no access token. {cause}", **details)
 
 
-def _cache_key(source: TokenSource, _context: RequestContext) -> Hashable:
-    return source.cache_key()
+def _cache_key(source: TokenSource, context: RequestContext) -> Hashable:
+    """A token may be issued for the client certificate alone, or be bound to it."""
+    return source.cache_key(), context.tls
 
 
 def _valid_token(fetch: asyncio.Task[Token | CallFailed]) -> str | None:

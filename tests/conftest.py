@@ -76,6 +76,13 @@ def _skip_at_any_other_broker(pytestconfig):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _spare_the_developers_own_store(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpus():
     if not CORPUS:

@@ -139,9 +139,9 @@ class SecretEmpty(Event):
 
 
 class Unreachable(Event):
-    """A failed connection to the broker or the ledger."""
+    """A failed connection to the broker, the ledger or the store."""
 
-    event: Literal["broker.lost", "broker.unreachable", "ledger.unreachable"]
+    event: Literal["broker.lost", "broker.unreachable", "ledger.unreachable", "store.unreachable"]
     url: str
     """Without its password."""
     cause: str

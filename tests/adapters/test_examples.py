@@ -15,9 +15,9 @@ import pytest
 
 from tests.support.fleet import in_background, running_worker
 from tests.support.model import Say
+from tests.support.node import find_node, npm_install
 from toolrelay import Client
 from toolrelay.local import store
-from toolrelay.local.install import find_or_install
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "agents"
 ANSWER = "Emma is in, and Dune costs 9.90."
@@ -67,26 +67,8 @@ async def test_a_python_agent_mends_a_bad_call_and_answers(example, check_conver
 async def test_the_node_agent_mends_a_bad_call_and_answers(check_conversation, tmp_path):
     node = find_node()
     folder = shutil.copytree(EXAMPLES / "node", tmp_path / "node", ignore=shutil.ignore_patterns("node_modules"))
-    variables = os.environ | {"PATH": f"{node.parent}{os.pathsep}{os.environ['PATH']}"}
-    install = [
-        "npm",
-        "install",
-        "--prefer-offline",
-        "--ignore-scripts",
-        "--no-audit",
-        "--no-fund",
-        "--no-update-notifier",
-    ]
-    await asyncio.to_thread(subprocess.run, install, cwd=folder, env=variables, check=True)
+    await asyncio.to_thread(npm_install, folder)
     check_conversation(await asyncio.to_thread(subprocess.check_output, [node, folder / "agent.js"], text=True))
-
-
-def find_node():
-    if shutil.which("npm") and (node := shutil.which("node")):
-        return Path(node)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATH", "")  # Debian's nodejs comes without npm.
-        return find_or_install("node", ">=20", package="nodejs")
 
 
 @pytest.mark.starts_broker

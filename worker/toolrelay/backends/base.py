@@ -12,6 +12,7 @@ from toolrelay.core.send_state import SendState
 from toolrelay.core.settings import Settings
 from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.target import Target
+from toolrelay.stores.store import Store
 
 
 class Pacer(Protocol):
@@ -46,8 +47,10 @@ class Backend(ABC):
 
     target_type: ClassVar[type[Target]]
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, store: Store | None) -> None:
         self.settings = settings
+        self.store = store
+        """With None, no function that `needs_store` is active."""
 
     def link(self, backends: Mapping[type[Target], "Backend"]) -> None:  # noqa: B027 (most back ends stand alone)
         """Runs once all back ends exist, for one that builds on another."""

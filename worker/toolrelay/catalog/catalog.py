@@ -94,10 +94,11 @@ class CatalogFolder:
     a container's bind mount.
     """
 
-    def __init__(self, root: Path, settings: Settings | None = None) -> None:
+    def __init__(self, root: Path, settings: Settings | None = None, why_no_store: str | None = None) -> None:
         """With `settings`, a function that they cannot run is inactive."""
         self.root = root
         self._settings = settings
+        self._why_no_store = why_no_store
         self._read: Fingerprints = {}
         self._files: dict[Path, _File] = {}
         self._guard = ReloadGuard()
@@ -135,7 +136,7 @@ class CatalogFolder:
         self._read = found
         entries, apis = link(self._items())
         if self._settings:
-            _note_unmet(entries, self._settings)
+            _note_unmet(entries, self._settings, self._why_no_store)
         self.current = Catalog(self._guard.review(entries, set(filter(self._is_unfinished, found))), apis)
         return self.current
 
@@ -168,9 +169,10 @@ def load_catalog(root: Path, settings: Settings | None = None) -> Catalog:
     return CatalogFolder(root, settings).current
 
 
-def _note_unmet(entries: list[Entry], settings: Settings) -> None:
-    for target in (entry.function.target for entry in entries if entry.function):
-        if unmet := target.unmet_by(settings):
+def _note_unmet(entries: list[Entry], settings: Settings, why_no_store: str | None) -> None:
+    for function in (entry.function for entry in entries if entry.function):
+        target, of_store = function.target, (why_no_store,) if why_no_store and function.needs_store else ()
+        if unmet := target.unmet_by(settings) + of_store:
             target.unmet = tuple(dict.fromkeys((*target.unmet, *unmet)))
 
 

@@ -24,13 +24,16 @@ _FLAGS = {
     "log_level": ("Release|Debug|Detailed", "For functions that say Default. Default: Debug in a worker, else Release"),
     "secrets_dir": ("DIR", "A folder with one file for each secret"),
     "ledger_url": ("URL", "Valkey or Redis, for the ledger of writes"),
+    "store_url": ("URL", "Valkey, Redis or sqlite:///FILE, for connections and kept results. Default: the ledger"),
+    "encryption_key": ("KEYS", "For the store, from `toolrelay keygen`. Of several, the first encrypts"),
     "http_port": ("PORT", "Serve /healthz, /readyz and /metrics there. Default: off"),
     "http_host": ("HOST", "The address for --http-port. Default: 127.0.0.1"),
     "proxy": ("URL", "An HTTP proxy for all requests"),
     "ca_file": ("FILE", "Further certificate authorities, as PEM"),
 }
 BROKER = ("amqp_url", "queue", "ca_file")
-EXECUTOR = ("functions", "memory", "timeout", "on_error", "log_level", "secrets_dir", "proxy", "ca_file")
+STORE = ("store_url", "encryption_key")
+EXECUTOR = (*STORE, "functions", "memory", "timeout", "on_error", "log_level", "secrets_dir", "proxy", "ca_file")
 WORKER = tuple(_FLAGS)
 
 CatalogPath = Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The catalog: a file or a folder")]

@@ -30,7 +30,7 @@ def dev(settings: "Settings", path: CatalogPath = None) -> None:
     with RabbitMQ() as broker:
         print(f"It ends with this command. Publish to the queue {settings.queue} at:", file=sys.stderr)
         print(f"TOOLRELAY_AMQP_URL={broker.url}", file=sys.stderr, flush=True)
-        run_worker(settings.model_copy(update={"amqp_url": broker.url}))
+        run_worker(settings.model_copy(update={"amqp_url": broker.url}), has_own_store=True)
 
 
 def demo() -> None:

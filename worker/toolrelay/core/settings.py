@@ -1,5 +1,6 @@
 """The settings. Each is a `TOOLRELAY_*` variable and a flag."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -8,9 +9,13 @@ from urllib.parse import parse_qs, urlsplit
 from pydantic import AfterValidator, DirectoryPath, Field, FilePath, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from toolrelay.core.encryption_keys import read_keys
 from toolrelay.core.errors import ToolrelayError
 
 MAX_TIMEOUT = 600
+SQLITE = "sqlite:///"
+
+_VALKEY_SCHEMES = ("redis", "rediss", "valkey", "valkeys")
 
 
 class CaseInsensitiveEnum(StrEnum):
@@ -39,6 +44,10 @@ class LogLevel(CaseInsensitiveEnum):
 
 
 def _url(*schemes: str) -> AfterValidator:
+    return AfterValidator(_url_check(*schemes))
+
+
+def _url_check(*schemes: str) -> Callable[[str], str]:
     def check(url: str) -> str:
         try:
             parts = urlsplit(url)
@@ -54,7 +63,23 @@ def _url(*schemes: str) -> AfterValidator:
             raise ValueError("certificates are always verified. For a private authority, set TOOLRELAY_CA_FILE")
         return url
 
-    return AfterValidator(check)
+    return check
+
+
+def _store_url(url: str) -> str:
+    if url.partition(":")[0] in _VALKEY_SCHEMES:
+        return _url_check(*_VALKEY_SCHEMES)(url)
+    file = Path(url.removeprefix(SQLITE))
+    if not url.startswith(SQLITE) or file.name in ("", ":memory:"):
+        raise ValueError("it should start with redis:// or rediss://, or be sqlite:///FILE")
+    if not file.parent.is_dir():
+        raise ValueError("its folder does not exist. An absolute path has four slashes, as in sqlite:////data/store.db")
+    return url
+
+
+def _encryption_keys(text: str) -> str:
+    read_keys(text)
+    return text
 
 
 def _queue_name(name: str) -> str:
@@ -78,7 +103,9 @@ class Settings(BaseSettings):
     on_error: OnError = OnError.HANDLE
     log_level: LogLevel = LogLevel.DEBUG
     secrets_dir: DirectoryPath | None = None
-    ledger_url: Annotated[str, _url("redis", "rediss", "valkey", "valkeys")] | None = Field(None, repr=False)
+    ledger_url: Annotated[str, _url(*_VALKEY_SCHEMES)] | None = Field(None, repr=False)
+    store_url: Annotated[str, AfterValidator(_store_url)] | None = Field(None, repr=False)
+    encryption_key: Annotated[str, AfterValidator(_encryption_keys)] | None = Field(None, repr=False)
     http_port: int | None = Field(None, ge=1, le=65535)
     http_host: str = "127.0.0.1"
     proxy: Annotated[str, _url("http")] | None = Field(None, repr=False)

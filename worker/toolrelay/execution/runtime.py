@@ -15,6 +15,7 @@ from toolrelay.credentials.secrets import SecretStore
 from toolrelay.execution.claims import Claims
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.scheduling.permits import Scheduling
+from toolrelay.stores.opening import make_store, why_no_store
 from toolrelay.stores.valkey import ValkeyConnection
 from toolrelay.telemetry import tracing
 
@@ -26,11 +27,16 @@ _SETTLE_DELAY = 0.1
 
 
 @asynccontextmanager
-async def open_executor(settings: Settings) -> AsyncIterator[Executor]:
+async def open_executor(settings: Settings, *, has_own_store: bool = True) -> AsyncIterator[Executor]:
+    """With `has_own_store`, what the settings lack of a store comes from the user's data folder."""
     tracing.use_global_tracer()
-    catalog, secrets = CatalogFolder(settings.functions, settings), SecretStore(settings.secrets_dir)
+    store = make_store(settings, may_fall_back=has_own_store)
+    catalog = CatalogFolder(settings.functions, settings, None if store else why_no_store(settings))
+    secrets = SecretStore(settings.secrets_dir)
     async with AsyncExitStack() as stack:
-        backends = {backend.target_type: backend(settings) for backend in BACKENDS}
+        if store:
+            stack.push_async_callback(store.close)
+        backends = {backend.target_type: backend(settings, store) for backend in BACKENDS}
         scheduling = Scheduling(settings)
         stack.push_async_callback(scheduling.close)
         for backend in backends.values():

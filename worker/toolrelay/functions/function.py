@@ -80,6 +80,10 @@ class Function(Tool, Generic[TargetT]):
     def concurrency_limits(self) -> tuple[tuple[Scope, Concurrency], ...]:
         return concurrency_limits(self.spec, self.api)
 
+    @property
+    def needs_store(self) -> bool:
+        return self.target.needs_store
+
     @cached_property
     def secret_names(self) -> dict[str, Template]:
         """By parameter. A placeholder in a secret's name is a key of the message's context or actor."""

@@ -44,6 +44,7 @@ class Target(Generic[SpecT, RequestT]):
     """Like `is_read_only`, this holds where the file does not say."""
     is_keyed = False
     """The receiver drops a second request with the same key."""
+    needs_store = False
     unmet: tuple[str, ...] = ()
     """What this worker lacks to run it, such as an extra, each as "cause. Fix." The function is then inactive."""
 

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
@@ -35,15 +35,17 @@ def client_options(url: str, ca_file: Path | None) -> dict[str, Any]:
 class ValkeyConnection:
     """A pool of connections to one server."""
 
-    def __init__(self, url: str, ca_file: Path | None) -> None:
+    def __init__(self, url: str, ca_file: Path | None, role: Literal["ledger", "store"] = "ledger") -> None:
         try:
             from valkey.asyncio import Valkey
             from valkey.exceptions import ValkeyError
         except ImportError:
-            raise ToolrelayError("The ledger needs its extra. Install toolrelay with it: toolrelay[ledger].") from None
+            raise ToolrelayError(f"The {role} needs an extra. Install toolrelay with it: toolrelay[ledger].") from None
         self._client: Any = Valkey.from_url(url, **client_options(url, ca_file))
         self._errors = (ValkeyError, OSError)
         self._url = without_password(url)
+        self._role = role
+        self._subscription: Any = None
         self._backlog: set[asyncio.Task[None]] = set()
         self._background_slots = asyncio.Semaphore(_MAX_BACKGROUND_CONNECTIONS)
 
@@ -57,6 +59,7 @@ class ValkeyConnection:
         for task in self._backlog:
             task.cancel()
         await asyncio.gather(*self._backlog, return_exceptions=True)
+        await self._unsubscribe()
         await self._client.aclose()
 
     async def execute(self, *command: Any) -> Any:
@@ -64,8 +67,27 @@ class ValkeyConnection:
         try:
             return await self._execute(command)
         except self._errors as error:
-            logs.logger().warning("ledger.unreachable", url=self._url, cause=str(error) or "no answer in time")
-            raise Unavailable from None
+            raise self._unavailable(error) from None
+
+    async def subscribe(self, channel: str) -> None:
+        """Stays subscribed on a connection of its own, in place of the last one. Raises `Unavailable`."""
+        await self._unsubscribe()
+        pool = self._client.connection_pool
+        self._subscription = pool.connection_class(**pool.connection_kwargs)
+        try:
+            async with asyncio.timeout(_TIMEOUT):
+                await self._subscription.send_command("SUBSCRIBE", channel)
+                await self._subscription.read_response()
+        except self._errors as error:
+            raise self._unavailable(error) from None
+
+    async def _unsubscribe(self) -> None:
+        if self._subscription:
+            await self._subscription.disconnect(nowait=True)
+
+    def _unavailable(self, error: Exception) -> Unavailable:
+        logs.logger().warning(f"{self._role}.unreachable", url=self._url, cause=str(error) or "no answer in time")
+        return Unavailable()
 
     async def deliver(self, *command: Any) -> None:
         """Runs the command now if the server answers, and otherwise as soon as it does."""

@@ -15,19 +15,19 @@ from toolrelay.worker.worker import Worker
 _MAX_OPEN_FILES = 65536
 
 
-def run_worker(settings: Settings) -> None:
+def run_worker(settings: Settings, *, has_own_store: bool = False) -> None:
     logs.log_to(sys.stdout)
     tracing.export_if_asked()
     _raise_open_file_limit()
     gc.disable()  # Loading makes many objects and no garbage.
     try:
-        run_event_loop(_work(settings))
+        run_event_loop(_work(settings, has_own_store))
     except* ToolrelayError as group:
         raise group.exceptions[0] from None
 
 
-async def _work(settings: Settings) -> None:
-    async with open_executor(settings) as executor, AsyncExitStack() as extras:
+async def _work(settings: Settings, has_own_store: bool) -> None:
+    async with open_executor(settings, has_own_store=has_own_store) as executor, AsyncExitStack() as extras:
         worker = Worker(executor)
         if settings.http_port:
             from toolrelay.worker.probes import serve_monitoring

@@ -10,6 +10,7 @@ from toolrelay.backends.http.target import HttpTarget
 from toolrelay.core.outcomes import CallResult
 from toolrelay.core.settings import Settings
 from toolrelay.results.reader import read_result
+from toolrelay.stores.store import Store
 
 
 class HttpBackend(Backend):
@@ -17,10 +18,10 @@ class HttpBackend(Backend):
 
     target_type = HttpTarget
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, store: Store | None) -> None:
         from toolrelay.backends.http.exchanges import Exchanges  # Checking a catalog need not load aiohttp.
 
-        super().__init__(settings)
+        super().__init__(settings, store)
         self.exchanges = Exchanges(settings)
         self._sender = Sender(self.exchanges)
         self.tokens = Tokens(self.exchanges)

@@ -72,7 +72,7 @@ class BuiltinBackend(Backend):
     target_type = BuiltinTarget
 
     def __init__(self, executor: "Executor") -> None:
-        super().__init__(executor.settings)
+        super().__init__(executor.settings, None)
         self._executor = executor
 
     async def send(self, invocation: Invocation) -> CallResult:

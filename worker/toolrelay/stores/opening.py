@@ -1,0 +1,73 @@
+"""Which store the settings name, and the one that a program without them falls back to."""
+
+from functools import partial
+from pathlib import Path
+
+from toolrelay.core.atomic import replace_file
+from toolrelay.core.encryption_keys import new_key, read_keys
+from toolrelay.core.settings import SQLITE, Settings
+from toolrelay.stores.records import Records, StoreError
+from toolrelay.stores.store import Store
+
+
+class NoOwnStore(StoreError):
+    """The fallback's folder or key cannot be made or read."""
+
+
+def make_store(settings: Settings, *, may_fall_back: bool) -> Store | None:
+    """None for the reason that `why_no_store` gives. A key of one's own is never used on a server that others share."""
+    url, key = settings.store_url, settings.encryption_key
+    if key:
+        url = url or settings.ledger_url
+    if not (url and key) and not (may_fall_back and (url or SQLITE).startswith(SQLITE)):
+        return None
+    return Store(partial(_open_records, url, settings.ca_file), partial(read_keys, key) if key else _own_keys)
+
+
+def why_no_store(settings: Settings) -> str:
+    fixes = []
+    if not (settings.store_url or settings.ledger_url):
+        fixes.append("TOOLRELAY_STORE_URL")
+    if not settings.encryption_key:
+        fixes.append("TOOLRELAY_ENCRYPTION_KEY, from `toolrelay keygen`")
+    return f"it needs the store, and there is none. Set {' and '.join(fixes)}."
+
+
+def _open_records(url: str | None, ca_file: Path | None) -> Records:
+    if url and not url.startswith(SQLITE):
+        from toolrelay.stores.valkey_records import ValkeyRecords
+
+        return ValkeyRecords(url, ca_file)
+    from toolrelay.stores.sqlite_records import SqliteRecords
+
+    return SqliteRecords(Path(url.removeprefix(SQLITE)) if url else _own_folder() / "store.db")
+
+
+def _own_folder() -> Path:
+    import platformdirs
+
+    try:
+        (folder := platformdirs.user_data_path("toolrelay")).mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise _no_own_store(error) from None
+    return folder
+
+
+def _own_keys() -> list[bytes]:
+    import filelock
+
+    file = _own_folder() / "store.key"
+    try:
+        with filelock.FileLock(file.with_suffix(".lock")):
+            if not file.exists():
+                replace_file(file, new_key().encode(), 0o600)
+        return read_keys(file.read_text(encoding="ascii"))
+    except OSError as error:
+        raise _no_own_store(error) from None
+    except ValueError:
+        raise StoreError(f"{file} holds no key. Restore it, or remove it to start an empty store.") from None
+
+
+def _no_own_store(error: OSError) -> NoOwnStore:
+    fix = "Set TOOLRELAY_STORE_URL and TOOLRELAY_ENCRYPTION_KEY."
+    return NoOwnStore(f"The store cannot be made in the user's data folder: {error.strerror}. {fix}")

@@ -1,0 +1,47 @@
+"""What the store needs of a database."""
+
+from collections.abc import AsyncIterator
+from typing import Protocol
+
+from toolrelay.core.errors import ToolrelayError
+
+VERSION_BYTES = 16
+"""A record's data starts with its version: random bytes that are new with each change."""
+MAX_KEPT_BYTES = 256 * 2**20
+
+
+class StoreError(ToolrelayError):
+    """A record that cannot be read or written. The message names the cause, and may be shown to a model."""
+
+
+class StoreUnavailable(StoreError):
+    """The database gave no answer, or an error. A write may have taken effect all the same."""
+
+
+class Records(Protocol):
+    """Bytes by name. Every method raises `StoreUnavailable`, and is safe to call again after that."""
+
+    async def get(self, name: str) -> bytes | None: ...
+
+    async def put(self, name: str, data: bytes, ttl: float | None) -> None: ...
+
+    async def swap(self, name: str, version: bytes, data: bytes) -> bool:
+        """Writes only over this version, or over `data`'s own. An empty version means no record. Keeps the expiry."""
+
+    async def delete(self, name: str) -> bool:
+        """False if there was no such record."""
+
+    def names(self) -> AsyncIterator[str]:
+        """Of all but the kept records."""
+
+    async def keep(self, name: str, data: bytes, ttl: float) -> bool:
+        """Writes to a space of its own, whose oldest records make room. False if it cannot fit."""
+
+    async def get_kept(self, name: str) -> bytes | None: ...
+
+    async def announce(self, process: str) -> None:
+        """Makes `is_alive` true until this process closes the database or dies. A pause does not end it."""
+
+    async def is_alive(self, process: str) -> bool: ...
+
+    async def close(self) -> None: ...

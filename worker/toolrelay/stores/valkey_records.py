@@ -1,0 +1,117 @@
+"""The store's records on Valkey or Redis."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Awaitable
+from pathlib import Path
+from typing import Any
+
+from toolrelay.stores.records import MAX_KEPT_BYTES, VERSION_BYTES, StoreUnavailable
+from toolrelay.stores.valkey import Unavailable, ValkeyConnection
+
+_PREFIX = "toolrelay:store:"
+_ALIVE = "toolrelay:alive:"
+# The braces put these keys into one slot, where a server runs in cluster mode.
+_KEPT = "toolrelay:{kept}:"
+
+_SWAP = f"""
+local found = redis.call('getrange', KEYS[1], 0, {VERSION_BYTES - 1})
+if found ~= ARGV[1] and found ~= string.sub(ARGV[2], 1, {VERSION_BYTES}) then return 0 end
+-- A full server lets a script go on once it has written, and a refresh that is not stored loses its connection.
+if found ~= '' then redis.call('del', KEYS[2]) end
+redis.call('set', KEYS[1], ARGV[2], 'KEEPTTL')
+return 1
+"""
+# Under a `maxmemory`, kept records take at most a quarter, and leave the last quarter free.
+_KEEP = """
+local record, expiries, sizes = unpack(KEYS)
+local size, ttl, limit = #ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local function memory(field)
+  local info = redis.pcall('info', 'memory')
+  return type(info) == 'string' and tonumber(string.match(info, '\\n' .. field .. ':(%d+)')) or 0
+end
+local function drop(key)
+  redis.call('del', key)
+  redis.call('zrem', expiries, key)
+  redis.call('hincrby', sizes, 'total', 0 - (redis.call('hget', sizes, key) or 0))
+  redis.call('hdel', sizes, key)
+end
+local maxmemory = memory('maxmemory')
+if maxmemory > 0 then limit = math.min(limit, maxmemory / 4) end
+if size > limit then return 0 end
+local time = redis.call('time')
+local now = time[1] * 1000 + time[2] / 1000
+drop(record)
+while true do
+  local oldest = redis.call('zrange', expiries, 0, 0, 'WITHSCORES')
+  if #oldest == 0 or (tonumber(oldest[2]) > now and redis.call('hget', sizes, 'total') + size <= limit) then break end
+  drop(oldest[1])
+end
+if maxmemory > 0 and memory('used_memory') + size > maxmemory * 3 / 4 then return 0 end
+redis.call('set', record, ARGV[1], 'PX', ttl)
+redis.call('zadd', expiries, now + ttl, record)
+redis.call('hset', sizes, record, size)
+redis.call('hincrby', sizes, 'total', size)
+return 1
+"""
+
+
+class ValkeyRecords:
+    """A process counts as alive while it is subscribed to its channel: its kernel keeps that up through a pause."""
+
+    def __init__(self, url: str, ca_file: Path | None, max_kept_bytes: int = MAX_KEPT_BYTES) -> None:
+        self._connection = ValkeyConnection(url, ca_file, "store")
+        self._max_kept_bytes = max_kept_bytes
+        self._announcing = asyncio.Lock()
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def get(self, name: str) -> bytes | None:
+        data: bytes | None = await self._execute("GET", _PREFIX + name)
+        return data
+
+    async def put(self, name: str, data: bytes, ttl: float | None) -> None:
+        await self._execute("SET", _PREFIX + name, data, *(("PX", math.ceil(ttl * 1000)) if ttl else ()))
+
+    async def swap(self, name: str, version: bytes, data: bytes) -> bool:
+        key = _PREFIX + name
+        return bool(await self._execute("EVAL", _SWAP, 2, key, f"toolrelay:unused:{{{key}}}", version, data))
+
+    async def delete(self, name: str) -> bool:
+        return bool(await self._execute("DEL", _PREFIX + name))
+
+    async def names(self) -> AsyncIterator[str]:
+        cursor = None
+        while cursor != 0:
+            cursor, keys = await self._execute("SCAN", cursor or 0, "MATCH", f"{_PREFIX}*", "COUNT", 1000)
+            for key in keys:
+                yield key.decode().removeprefix(_PREFIX)
+
+    async def keep(self, name: str, data: bytes, ttl: float) -> bool:
+        keys = _KEPT + name, f"{_KEPT}expiries", f"{_KEPT}sizes"
+        return bool(await self._execute("EVAL", _KEEP, 3, *keys, data, math.ceil(ttl * 1000), self._max_kept_bytes))
+
+    async def get_kept(self, name: str) -> bytes | None:
+        data: bytes | None = await self._execute("GET", _KEPT + name)
+        return data
+
+    async def announce(self, process: str) -> None:
+        if not await self.is_alive(process):
+            async with self._announcing:
+                if not await self.is_alive(process):
+                    await _answer_of(self._connection.subscribe(_ALIVE + process))
+
+    async def is_alive(self, process: str) -> bool:
+        [(_, subscribers)] = await self._execute("PUBSUB NUMSUB", _ALIVE + process)
+        return bool(subscribers)
+
+    def _execute(self, *command: Any) -> Awaitable[Any]:
+        return _answer_of(self._connection.execute(*command))
+
+
+async def _answer_of(command: Awaitable[Any]) -> Any:
+    try:
+        return await command
+    except Unavailable:
+        raise StoreUnavailable("The store cannot be reached, or refuses. The log has the cause.") from None

@@ -9,7 +9,10 @@ _BASE_URL = "What each function's `endpoint` follows, with {{placeholders}}."
 
 
 def api_definitions(function_keys: Schema) -> Schema:
-    shared = {key: ref(f"FunctionKeys/properties/{key}") for key in function_keys}
+    shared = {
+        key: {"description": own["description"], "allOf": [ref(f"FunctionKeys/properties/{key}")]}
+        for key, own in function_keys.items()
+    }
     api, override = (with_spellings_named(schema_of(each, LenientGenerator)) for each in (ApiSpec, OverrideSpec))
     own = api["properties"]
     own["baseUrl"] = {"description": _BASE_URL, "type": "string"}

@@ -153,6 +153,15 @@ def test_a_typo_is_refused_as_the_loader_refuses_it(keys):
     assert not schema_for("function").is_valid([SOUND, keys])
 
 
+def test_an_api_is_valid_and_a_typo_in_it_is_not():
+    member = {"name": "f", "method": "GET", "endpoint": "/f", "auth": False}
+    api = {"api": "a", "baseUrl": "https://a.example", "timeout": 5, "functions": [member]}
+    api["overrides"] = {"f": {"approval": True, "hide": ["x"], "set": {"y": 1}, "description": "Mine"}}
+    assert schema_for("function").is_valid([api, member | {"api": "a"}])
+    for typo in ({"timeuot": 5}, {"method": "GET"}, {"overrides": {"f": {"aproval": True}}}, {"functions": [{}]}):
+        assert not schema_for("function").is_valid(api | typo)
+
+
 def test_every_key_has_a_description_for_editors():
     keys = [(model, *item) for model, each in DEFINITIONS.items() for item in each.get("properties", {}).items()]
     assert {key for _, key, _ in keys} >= {*FILE_KEYS, *keys_of(Parameter), "maxBytes"}

@@ -27,6 +27,8 @@ _HEARTBEAT_INTERVAL = 10
 # The broker is heard at least once a heartbeat, and drops a connection after two.
 _MAX_MISSED_HEARTBEATS = 1.8
 _CLOSE_TIMEOUT = 2
+# What aiormq lets through when the other side hangs up, as a load balancer with no broker behind it does.
+_HUNG_UP = (asyncio.CancelledError, RuntimeError, StopAsyncIteration, EOFError, PAMQPException)
 _BROKEN = "the connection broke"
 _HUNG_UP = (_BROKEN, "Server connection")
 _NO_HANDSHAKE = (
@@ -154,35 +156,21 @@ async def _handshake(pika: aio_pika.Connection, confirms: bool) -> AbstractChann
 @asynccontextmanager
 async def broker_request(timeout: float | None = REQUEST_TIMEOUT) -> AsyncIterator[None]:
     """Wraps every request to the broker. aiormq has no timeouts, and cancels its callers when it closes."""
-    try:
-        with _keeping_cancellation():
-            async with asyncio.timeout(timeout):
-                yield
-    except TimeoutError:
-        raise ConnectionLost(f"the broker did not answer within {timeout} s") from None
-    except asyncio.CancelledError:
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise
-        raise ConnectionLost(_BROKEN) from None
-    except (RuntimeError, StopAsyncIteration, EOFError, PAMQPException):
-        # What aiormq lets through when the other side hangs up, as a load balancer with no broker behind it does.
-        raise ConnectionLost(_BROKEN) from None
-    except Exception as error:
-        if type(error) is not Exception:  # The bare class is what it raises for a close that has no reason.
-            raise
-        raise ConnectionLost(_BROKEN) from None
-
-
-@contextmanager
-def _keeping_cancellation() -> Iterator[None]:
-    """If a caller is cancelled while aiormq closes, aiormq raises its own error instead, and a retry loop lives on."""
     task = asyncio.current_task()
-    before = task.cancelling() if task else 0
+    assert task
+    earlier_cancels = task.cancelling()
     try:
-        yield
-    except Exception:
-        if task and task.cancelling() > before:
+        async with asyncio.timeout(timeout):
+            yield
+    except (asyncio.CancelledError, Exception) as error:
+        # If a caller is cancelled while aiormq closes, aiormq raises its own error instead, and a retry loop lives on.
+        if task.cancelling() > (0 if isinstance(error, asyncio.CancelledError) else earlier_cancels):
             raise asyncio.CancelledError from None
+        if isinstance(error, TimeoutError):
+            raise ConnectionLost(f"the broker did not answer within {timeout} s") from None
+        # aiormq raises the bare class for a close that has no reason.
+        if isinstance(error, _HUNG_UP) or type(error) is Exception:
+            raise ConnectionLost(_BROKEN) from None
         raise
 
 

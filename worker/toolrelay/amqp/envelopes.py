@@ -100,7 +100,7 @@ def read_cancel(delivery: Delivery) -> tuple[str, Actor, int | None]:
 
 
 def can_reply_to(queue: str, queues: Queues) -> bool:
-    return queue != queues.dead and not queues.holds_calls(queue) and printable(queue) == queue
+    return queue not in queues.not_for_replies and (queue.isascii() or printable(queue) == queue)
 
 
 def printable(text: str | None) -> str | None:

@@ -17,7 +17,6 @@ import aiormq
 from pamqp import commands, constants, decode, encode, frame
 from pamqp.base import Frame
 from pamqp.body import ContentBody
-from pamqp.exceptions import UnmarshalingException
 from pamqp.header import ContentHeader
 from pamqp.heartbeat import Heartbeat
 from yarl import URL
@@ -27,7 +26,7 @@ Basic = commands.Basic
 _FRAME_START = struct.Struct(">BHI")
 _FRAME_OVERHEAD = _FRAME_START.size + 1
 _HEARTBEAT = frame.marshal(Heartbeat(), 0)
-_HAS_CONTENT = (Basic.Deliver, Basic.Return)
+_DELIVER = Basic.Deliver.index.to_bytes(4)
 _IS_CONFIRM = (Basic.Ack, Basic.Nack)
 
 
@@ -41,20 +40,25 @@ class LenientProperties(Basic.Properties):
 
     def unmarshal(self, flags: int, data: bytes) -> None:
         """pamqp's own raises on what other clients send in good faith, which would close the connection."""
-        for name in self.attributes():
-            if flags & self.flags[name]:
+        for name, decoder in _property_decoders(flags):
+            try:
+                size, value = decoder(data)
+            except (ValueError, OverflowError, OSError, RecursionError):
                 kind = self.amqp_type(name)
-                size = {"shortstr": 1 + data[0], "octet": 1, "timestamp": 8}.get(kind) or 4 + int.from_bytes(data[:4])
-                try:
-                    value = (
-                        data[1:size].decode(errors="surrogateescape")
-                        if kind == "shortstr"
-                        else decode.by_type(data, kind)[1]
-                    )
-                    setattr(self, name, value)
-                except (ValueError, OverflowError, OSError, RecursionError):
-                    self.headers_are_lost |= kind == "table"
-                data = data[size:]
+                size = {"shortstr": 1 + data[0], "timestamp": 8}.get(kind) or 4 + int.from_bytes(data[:4])
+                value = data[1:size].decode(errors="surrogateescape") if kind == "shortstr" else None
+                self.headers_are_lost |= kind == "table"
+            setattr(self, name, value)
+            data = data[size:]
+
+
+class _Deliver(Basic.Deliver):
+    """A delivery without its exchange and routing key, which nobody reads and which may be any bytes."""
+
+    __slots__ = ["consumer_tag", "delivery_tag", "redelivered"]
+
+    def __init__(self, arguments: bytes) -> None:
+        self.unmarshal(arguments)
 
 
 class ReplyProperties(LenientProperties):
@@ -96,7 +100,7 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
         self._unread = b""
         self._unsent: list[bytes] = []
         self._method: Frame | None = None
-        self._header = ContentHeader()
+        self._header, self._header_to_send = ContentHeader(), ContentHeader()
         self._body: list[bytes] = []
         self._body_missing = 0
 
@@ -124,7 +128,12 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
             kind, channel, size = _FRAME_START.unpack_from(data, start)
             if (end := start + size + _FRAME_OVERHEAD) > len(data):
                 break
-            self._route(kind, channel, data[start:end])
+            if self.channel is None or channel not in (0, self.channel) or kind == constants.FRAME_HEARTBEAT:
+                super().data_received(data[start:end])
+            elif kind == constants.FRAME_METHOD:
+                self._handle_method(data[start:end])
+            else:
+                self._handle_content(kind, data[start + _FRAME_START.size : end - 1])
             start = end
         self._unread = data[start:]
         # aiormq closes a connection on which it sees no frames, and a busy broker sends no heartbeats.
@@ -132,17 +141,12 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
             self._heartbeat_fed_at = self._received_at
             super().data_received(_HEARTBEAT)
 
-    def _route(self, kind: int, channel: int, raw: bytes) -> None:
-        if self.channel is None or channel not in (0, self.channel) or kind == constants.FRAME_HEARTBEAT:
-            super().data_received(raw)
-        elif kind == constants.FRAME_METHOD:
-            self._handle_method(raw)
-        else:
-            self._handle_content(kind, raw[_FRAME_START.size : -1])
-
     def _handle_method(self, raw: bytes) -> None:
-        method = _read_method(raw)
-        if isinstance(method, _HAS_CONTENT):
+        if raw.startswith(_DELIVER, _FRAME_START.size):
+            self._method = _Deliver(raw[_FRAME_START.size + len(_DELIVER) : -1])
+            return
+        method: Any = frame.unmarshal(raw)[2]
+        if isinstance(method, Basic.Return):
             self._method = method
         elif isinstance(method, _IS_CONFIRM):
             self.on_confirm(method)
@@ -152,7 +156,8 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
 
     def _handle_content(self, kind: int, payload: bytes) -> None:
         if kind == constants.FRAME_HEADER:
-            self._header = _read_header(payload)
+            self._header.properties = LenientProperties()
+            self._header.unmarshal(payload)
             self._body_missing = self._header.body_size
         else:
             self._body.append(payload)
@@ -167,13 +172,14 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
     def encode_content(self, properties: Basic.Properties, body: bytes) -> list[bytes]:
         """Raises `ValueError` if the properties do not fit their frame: the broker would close the connection."""
         channel, room = self.channel or 0, self.frame_max - _FRAME_OVERHEAD
-        header = frame.marshal(ContentHeader(0, len(body), properties), channel)
+        self._header_to_send.body_size, self._header_to_send.properties = len(body), properties
+        header = frame.marshal(self._header_to_send, channel)
         if len(header) > self.frame_max:
             raise ValueError("the properties are larger than a frame")
-        return [
-            header,
-            *[frame.marshal(ContentBody(body[at : at + room]), channel) for at in range(0, len(body), room)],
-        ]
+        frames = [header]
+        for at in range(0, len(body), room):
+            frames.append(frame.marshal(ContentBody(body[at : at + room]), channel))
+        return frames
 
     def send(self, *frames: bytes) -> None:
         if not self._unsent:
@@ -224,21 +230,8 @@ def _text_table(*entries: tuple[str, str]) -> bytes:
     return encode.field_table(dict(entries))
 
 
-def _read_method(raw: bytes) -> Any:
-    try:
-        return frame.unmarshal(raw)[2]
-    except UnmarshalingException as error:
-        # Only a delivery holds text that a publisher chose: its exchange and routing key, which come last.
-        if isinstance(partly_read := error.args[0], Basic.Deliver):
-            return partly_read
-        raise
-
-
-def _read_header(payload: bytes) -> ContentHeader:
-    header = ContentHeader()
-    try:
-        header.unmarshal(payload)
-    except (ValueError, OverflowError, OSError, RecursionError):
-        header.properties = LenientProperties()
-        header.unmarshal(payload)
-    return header
+@lru_cache(maxsize=256)
+def _property_decoders(flags: int) -> list[tuple[str, Callable[[bytes], tuple[int, Any]]]]:
+    """pamqp's, for the properties that a message with these flags has."""
+    present = (name for name in Basic.Properties.attributes() if flags & Basic.Properties.flags[name])
+    return [(name, decode.METHODS[Basic.Properties.amqp_type(name)]) for name in present]

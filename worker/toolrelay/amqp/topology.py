@@ -66,6 +66,10 @@ class Queues:
     def holds_calls(self, queue: object) -> bool:
         return isinstance(queue, str) and queue in self._of_calls
 
+    @cached_property
+    def not_for_replies(self) -> frozenset[str]:
+        return self._of_calls | {self.dead}
+
     @property
     def control(self) -> str:
         """The fanout exchange that reaches every worker."""

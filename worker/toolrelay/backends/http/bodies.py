@@ -37,16 +37,10 @@ class BodyReader:
         self._unfinished: Response | None = None
         return response
 
-    def read_if_complete(self, response: Response, content: StreamReader) -> bool:
-        """The usual case: a small body has come with its headers."""
-        if is_complete := content.is_eof() and self._try_fit(content.total_bytes):
-            response.body = content.read_nowait()
-        return is_complete
-
     async def read(self, response: Response, content: StreamReader) -> None:
         """Gives the response its body, as it was sent."""
         announced = _announced_size(response)
-        if not self._try_fit(announced or 0):
+        if not self.try_fit(announced or 0):
             await self._reserve(announced or MAX_RESPONSE_BYTES)
         with io.BytesIO() as body:  # Closing frees it, even if a traceback keeps this frame.
             try:
@@ -54,7 +48,7 @@ class BodyReader:
                     body.write(await content.read(READ_SIZE))
                     if body.tell() > MAX_RESPONSE_BYTES:
                         raise ResponseTooLarge
-                    if not self._try_fit(body.tell()):
+                    if not self.try_fit(body.tell()):
                         await self._reserve(MAX_RESPONSE_BYTES)
             except asyncio.CancelledError:
                 response.body, self._unfinished = body.getvalue(), response
@@ -74,14 +68,14 @@ class BodyReader:
     async def _decompressed(self, compressed: bytes, encodings: str) -> bytes:
         """Nothing says how large it will be, so it gets more room only when less has proved too little."""
         for limit in (SMALL, MEDIUM, MAX_RESPONSE_BYTES):
-            if not self._try_fit(limit):
+            if not self.try_fit(limit):
                 await self._reserve(MAX_RESPONSE_BYTES)
             if len(body := await decompress(compressed, encodings, limit)) <= limit:
                 return body
             del body
         raise ResponseTooLarge
 
-    def _try_fit(self, size: int) -> bool:
+    def try_fit(self, size: int) -> bool:
         lease = self._send_state.lease
         return lease is None or lease.try_fit(size)
 

@@ -125,8 +125,8 @@ class HttpTarget(Target[HttpSpec, Request]):
             request.credentials = self.auth.render(values, errors, redactor)
         return request
 
-    def destination(self, request: Request) -> URL:
-        return request.origin
+    def destination(self, request: Request) -> str:
+        return request.origin.raw_authority  # A URL is slow to hash.
 
     def describe(self, request: Request, redactor: CallRedactor) -> dict[str, Any]:
         shown = request.redacted(redactor)

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from importlib.metadata import version
 from ssl import SSLContext
 
-from aiohttp import ClientRequest, ClientTimeout, TCPConnector
+from aiohttp import ClientRequest, ClientTimeout, StreamReader, TCPConnector
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
@@ -55,14 +55,8 @@ class HttpTransport:
             connection.close()
             connection = await pool.connect(route, [], _NO_TIMEOUT)
         try:
-            protocol.set_response_params(
-                skip_payload=request.method == "HEAD",
-                read_until_eof=True,
-                auto_decompress=False,
-                read_bufsize=READ_SIZE,
-                max_line_size=_MAX_HEADER,
-                max_field_size=_MAX_HEADER,
-            )
+            if protocol._parser is None or protocol._skip_payload or request.method == "HEAD":
+                _new_parser(protocol, has_body=request.method != "HEAD")
             if not self._unsent:
                 route.loop.call_soon(self._flush)
             self._unsent.append((protocol, self._serialise(route, request), send_state))
@@ -71,7 +65,9 @@ class HttpTransport:
                 head, content = await protocol.read()
             send_state.status = head.code
             response = Response(head.code, head.headers, b"", send_state=send_state)
-            if not body.read_if_complete(response, content):
+            if content.is_eof() and not protocol._reading_paused and body.try_fit(content.total_bytes):
+                response.body = _take_whole(content)
+            else:
                 await body.read(response, content)
         except BaseException:
             connection.close()
@@ -107,6 +103,27 @@ class HttpTransport:
                     protocol.transport.write(data)
                 except (CallFailed, OSError, MemoryError) as error:
                     protocol.set_exception(error)
+
+
+def _new_parser(protocol: ResponseHandler, *, has_body: bool) -> None:
+    """A connection keeps its parser from one response to the next, except that it has to be told of a HEAD."""
+    protocol.set_response_params(
+        skip_payload=not has_body,
+        read_until_eof=True,
+        auto_decompress=False,
+        read_bufsize=READ_SIZE,
+        max_line_size=_MAX_HEADER,
+        max_field_size=_MAX_HEADER,
+    )
+
+
+def _take_whole(content: StreamReader) -> bytes:
+    """The usual case: a small body came with its headers. Reading it would resume a parser that was never paused."""
+    if not content.total_bytes:
+        return b""
+    body = b"".join(content._buffer)
+    content._buffer.clear()
+    return body
 
 
 def _release(connection: Connection, protocol: ResponseHandler) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from toolrelay.core.calls import Envelope
+from toolrelay.core.deadlines import Deadlines
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.execution.scheduling.gates import Gate
 from toolrelay.execution.scheduling.scheduler import Flow, Scheduler, Ticket
@@ -34,6 +35,7 @@ class WaitingRoom:
         self.on_change: Callable[[], None] = lambda: None
         """Told whenever waiting calls have been looked at."""
         self._waiters: dict[Ticket, _Waiter] = {}
+        self._deadlines = Deadlines(self._refuse)
         self.is_due = False
         self._timer: asyncio.TimerHandle | None = None
 
@@ -44,16 +46,15 @@ class WaitingRoom:
 
     async def wait(self, ticket: Ticket, envelope: Envelope) -> None:
         """Returns when it has started. Raises `CallFailed` or `Park`. If cancelled, it may have started too."""
-        if self.scheduler.submit(ticket, now := time.monotonic()):
-            loop = asyncio.get_running_loop()
-            settled: asyncio.Future[None] = loop.create_future()
+        if self.scheduler.submit(ticket, time.monotonic()):
+            settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
             self._waiters[ticket] = _Waiter(settled, envelope)
-            expiry = loop.call_later(max(ticket.deadline - now, _MIN_TIMER), self._refuse, ticket)
+            self._deadlines.set(ticket, ticket.deadline)
             self.wake()
             try:
                 await settled
             finally:
-                expiry.cancel()
+                self._deadlines.pending.pop(ticket, None)
                 if self._waiters.pop(ticket, None):
                     self.scheduler.remove(ticket)
         if ticket.refusal:

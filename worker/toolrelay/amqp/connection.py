@@ -3,8 +3,8 @@
 import asyncio
 import math
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ _HEARTBEAT_INTERVAL = 10
 _MAX_MISSED_HEARTBEATS = 1.8
 _CLOSE_TIMEOUT = 2
 # What aiormq lets through when the other side hangs up, as a load balancer with no broker behind it does.
-_HUNG_UP = (asyncio.CancelledError, RuntimeError, StopAsyncIteration, EOFError, PAMQPException)
+_HANG_UP_ERRORS = (asyncio.CancelledError, RuntimeError, StopAsyncIteration, EOFError, PAMQPException)
 _BROKEN = "the connection broke"
 _HUNG_UP = (_BROKEN, "Server connection")
 _NO_HANDSHAKE = (
@@ -169,7 +169,7 @@ async def broker_request(timeout: float | None = REQUEST_TIMEOUT) -> AsyncIterat
         if isinstance(error, TimeoutError):
             raise ConnectionLost(f"the broker did not answer within {timeout} s") from None
         # aiormq raises the bare class for a close that has no reason.
-        if isinstance(error, _HUNG_UP) or type(error) is Exception:
+        if isinstance(error, _HANG_UP_ERRORS) or type(error) is Exception:
             raise ConnectionLost(_BROKEN) from None
         raise
 

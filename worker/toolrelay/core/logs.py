@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import traceback
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
@@ -17,6 +18,7 @@ from toolrelay.core.text import escape_surrogates
 WORKER = f"{socket.gethostname()}:{os.getpid()}"
 
 _writer: LineWriter | None = None
+_writes_json = False
 
 
 class _StructlogHandler(logging.Handler):
@@ -27,9 +29,10 @@ class _StructlogHandler(logging.Handler):
 
 def log_to(stream: TextIO) -> None:
     """Takes over the process's logging. For commands only: a library user's logging is theirs."""
-    global _writer
+    global _writer, _writes_json
+    _writes_json = not stream.isatty()
     writer = _writer = LineWriter(stream, lambda lines: logger().error("log.dropped", lines=lines))
-    render = structlog.dev.ConsoleRenderer(repr_native_str=True, sort_keys=False) if stream.isatty() else _as_json
+    render = _as_json if _writes_json else structlog.dev.ConsoleRenderer(repr_native_str=True, sort_keys=False)
     structlog.configure(
         processors=[_add_common_fields, render],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
@@ -54,6 +57,19 @@ def logger() -> FilteringBoundLogger:
     if is_heard():
         return structlog.get_logger().bind()  # type: ignore[no-any-return]
     return structlog.wrap_logger(structlog.ReturnLogger(), processors=[]).bind()  # type: ignore[no-any-return]
+
+
+def frequent(event: str) -> Callable[[dict[str, Any]], object]:
+    """Logs this event with a dict of fields, which it uses up. Our own JSON log needs none of structlog's copies."""
+    log, writer = logger(), _writer
+    if not (writer and _writes_json):
+        return lambda fields: log.info(event, **fields)
+
+    def write(fields: dict[str, Any]) -> None:
+        fields["event"] = event
+        writer.write(_as_json(None, "info", _add_common_fields(None, "info", fields)))
+
+    return write
 
 
 def describe_bug(error: BaseException) -> dict[str, Any]:

@@ -115,7 +115,8 @@ class Lease:
 
     def release(self) -> None:
         self.kept = 0
-        self.settle(0)
+        if self.reserved or self._spare:
+            self.settle(0)
 
     def _set_spare(self, size: int) -> None:
         self.budget.spare -= size - self._spare

@@ -18,7 +18,7 @@ _HALF = 32
 
 def is_offered(name: str, function: Function | None, *filters: tuple[str, ...] | None) -> bool:
     """Whether the function passes each of these `only` lists."""
-    return all(only is None or _passes(name, function, only) for only in filters)
+    return filters.count(None) == len(filters) or all(only is None or _passes(name, function, only) for only in filters)
 
 
 def _passes(name: str, function: Function | None, only: tuple[str, ...]) -> bool:
@@ -39,8 +39,7 @@ class Answers:
 
     def is_declined(self, position: int) -> bool:
         """A no is about the model's call, and holds whatever has become of its function since."""
-        declined = self._envelope.declined
-        return bool(declined) and any(each.startswith(self._first_halves[position]) for each in declined)
+        return any(each.startswith(self._first_halves[position]) for each in self._envelope.declined)
 
     def missing_approval(self, position: int, prepared: Prepared) -> str | None:
         """The digest that a person still has to approve."""

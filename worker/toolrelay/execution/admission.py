@@ -72,8 +72,9 @@ def _admit(call: Call, position: int, envelope: Envelope, answers: Answers, cata
         else:
             function = _active_function(name, entry, catalog, envelope)
             state = prepared = _prepare(call, function, envelope, secrets)
-        approved_by = answers.approver_of(position, prepared)
-        if digest := answers.missing_approval(position, prepared):
+        if envelope.approver:
+            approved_by = answers.approver_of(position, prepared)
+        if function.spec.approval and (digest := answers.missing_approval(position, prepared)):
             # A client shows the user the call inside a `call_tool`, unless it is told that this is the catalog's own.
             own = name if name == CALL_TOOL else None
             state = CallFailed(Outcome.APPROVAL_REQUIRED, _NEEDS_APPROVAL, approval=digest, function=own)
@@ -82,8 +83,9 @@ def _admit(call: Call, position: int, envelope: Envelope, answers: Answers, cata
     except Exception as bug:
         state = report_bug(bug)
     send_state = SendState(envelope.owns_delivery, in_doubt=envelope.redelivered)
-    job = Job(call, position, envelope, send_state, DECLINED if answers.is_declined(position) else state, function)
-    job.approved_by = approved_by
+    if envelope.declined and answers.is_declined(position):
+        state = DECLINED
+    job = Job(call, position, envelope, send_state, state, function, approved_by=approved_by)
     if function and function.spec.audit:
         redactor = prepared.redactor if prepared else context_redactor(secrets, envelope.context)
         job.audit = AuditedArguments(function, prepared.arguments if prepared else call.arguments, redactor)

@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from toolrelay.core import exactjson
@@ -45,8 +44,7 @@ class Claims:
     def __contains__(self, job: Job) -> bool:
         return job in self._unfinished
 
-    @contextmanager
-    def covering(self, turn: list[Job]) -> Iterator[None]:
+    def cover(self, turn: list[Job]) -> None:
         for job in turn:
             if isinstance(job.state, Prepared) and job.envelope.message_id and not job.may_run_again:
                 key = job.key(job.state)
@@ -55,11 +53,10 @@ class Claims:
                     claim, _credentials_digest(job, job.state, salt=key), time.monotonic(), not job.envelope.redelivered
                 )
                 self._note_if_unstarted(job)
-        try:
-            yield
-        finally:
-            for job in turn:
-                self._unfinished.pop(job, None)
+
+    def uncover(self, turn: list[Job]) -> None:
+        for job in turn:
+            self._unfinished.pop(job, None)
 
     def note_unstarted(self) -> None:
         """Frees for their redelivery the writes that this worker has lost, and will now never start."""

@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
 
 from toolrelay.backends.base import Backend, Invocation
 from toolrelay.catalog.catalog import CatalogFolder
@@ -31,7 +30,6 @@ from toolrelay.telemetry.call_spans import CallSpans
 from toolrelay.telemetry.hooks import Hooks
 
 _NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED, Outcome.CANCELLED)
-_NO_LEDGER = nullcontext()
 _TIMED_OUT = CallFailed(Outcome.TIMEOUT, "The call did not finish in time.")
 
 
@@ -78,12 +76,15 @@ class Executor:
             starter = TurnStarter(self.scheduling, jobs, self.settings.timeout)
             envelope.on_cancel = starter.cancel
             try:
-                with self._claims.covering(jobs) if self._claims else _NO_LEDGER:
-                    await starter.start_first([job for job in jobs if self._is_sendable(job)])
-                    # While it waited, its function may have been switched off, or its key replaced.
-                    if catalog is self.catalog.current and secrets is self.secrets.current:
-                        return [await self._run(jobs[0])] if len(jobs) == 1 else await self._run_in_order(jobs, starter)
+                if self._claims:
+                    self._claims.cover(jobs)
+                await starter.start_first(filter(self._is_sendable, jobs))
+                # While it waited, its function may have been switched off, or its key replaced.
+                if catalog is self.catalog.current and secrets is self.secrets.current:
+                    return [await self._run(jobs[0])] if len(jobs) == 1 else await self._run_in_order(jobs, starter)
             finally:
+                if self._claims:
+                    self._claims.uncover(jobs)
                 envelope.on_cancel = None
                 starter.release()
 
@@ -128,7 +129,9 @@ class Executor:
         self.hooks.call_started(job)
         job.task = asyncio.current_task()
         try:
-            result = await self._settle(job)
+            # The ledger comes before a refusal to start, since it may know that the call has run already.
+            claims = self._claims
+            result = await (self._send_once(job, claims) if claims and job in claims else self._send(job))
         except asyncio.CancelledError:
             result = job.cancelled_result()
             if not job.absorb_cancellation():
@@ -141,11 +144,7 @@ class Executor:
             if job.permit:
                 job.permit.release()
         self.hooks.call_finished(job, result, time.monotonic() - started)
-        return self._unless_ignored(job, result)
-
-    def _settle(self, job: Job) -> Awaitable[CallResult]:
-        """The ledger comes before a refusal to start, since it may know that the call has run already."""
-        return self._send_once(job, self._claims) if self._claims and job in self._claims else self._send(job)
+        return result if result.outcome in _NEVER_IGNORED else self._unless_ignored(job, result)
 
     async def _send_once(self, job: Job, claims: Claims) -> CallResult:
         try:
@@ -182,8 +181,6 @@ class Executor:
         return result
 
     def _unless_ignored(self, job: Job, result: CallResult) -> CallResult:
-        if result.outcome in _NEVER_IGNORED:
-            return result
         spec = job.function and job.function.spec
         on_error = spec.on_error if spec and spec.on_error is not OnError.DEFAULT else self.settings.on_error
         if on_error is not OnError.IGNORE:

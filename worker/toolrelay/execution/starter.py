@@ -1,12 +1,13 @@
 """Takes the calls of one turn through the scheduler."""
 
 import asyncio
+from collections.abc import Iterable
 
 from toolrelay.core.outcomes import CANCELLED, CallFailed
 from toolrelay.execution.jobs import Job
 from toolrelay.execution.scheduling.limits import Route
 from toolrelay.execution.scheduling.permits import Permit, Scheduling
-from toolrelay.execution.scheduling.shares import Shares, Slot
+from toolrelay.execution.scheduling.shares import ShareKeys, Shares, Slot
 from toolrelay.functions.preparation import Prepared
 
 
@@ -19,7 +20,7 @@ class TurnStarter:
         self._scheduling, self._jobs, self._default_timeout = scheduling, jobs, default_timeout
         self._slot: Slot | None = None
 
-    async def start_first(self, sendable: list[Job]) -> None:
+    async def start_first(self, sendable: Iterable[Job]) -> None:
         """Starts the first of these calls that is not refused. Raises `Park`."""
         for job in sendable:
             if waiting := self._try_start(job, self._scheduling.turns):
@@ -66,8 +67,7 @@ class TurnStarter:
 
     async def _wait(self, job: Job, permit: Permit, shares: Shares | None) -> None:
         is_first = shares is self._scheduling.turns
-        whole_turn = self._jobs if is_first else ()
-        later = frozenset([_route(each).share_keys for each in whole_turn if isinstance(each.state, Prepared)])
+        later = self._share_keys() if is_first else frozenset()
         job.task = asyncio.current_task()
         try:
             job.send_state.require_delivery()
@@ -81,6 +81,9 @@ class TurnStarter:
             job.refusal = CANCELLED
         finally:
             job.task = None
+
+    def _share_keys(self) -> frozenset[ShareKeys]:
+        return frozenset(_route(job).share_keys for job in self._jobs if isinstance(job.state, Prepared))
 
     def _is_mixed_and_crowded(self) -> bool:
         turns, jobs = self._scheduling.turns, self._jobs

@@ -31,7 +31,7 @@ def decode(response: Response) -> str | Media:
     mime_type, charset = _content_type(response.headers.get("Content-Type", ""))
     # Most bodies: no file, no byte order mark and no declaration starts so.
     if body[:1] in (b"{", b"[") and (not charset or _is_web_charset(charset)):
-        text = to_unicode(body, charset or "utf-8")
+        text = body.decode(errors="replace") if charset in (None, "", "utf-8") else to_unicode(body, charset)
     elif media_type := _media_type(body):
         return Media(media_type, body)
     else:

@@ -20,6 +20,7 @@ class CallLog(CallHook):
     def __init__(self, level: LogLevel) -> None:
         self._worker_level = LogLevel.DEBUG if level is LogLevel.DEFAULT else level
         self._log = logs.logger()
+        self._log_finished = logs.frequent("call.finished")
         self._is_heard = logs.is_heard()
 
     def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
@@ -38,7 +39,7 @@ class CallLog(CallHook):
         fields["queued_ms"] = _milliseconds(max(0, time.monotonic() - seconds - envelope.received_at))
         fields["duration_ms"] = _milliseconds(seconds)
         fields["upstream_ms"] = _milliseconds(send_state.upstream_seconds)
-        self._log.info("call.finished", **fields)
+        self._log_finished(fields)
 
     def detailed_logger(self, running: RunningCall) -> FilteringBoundLogger | None:
         """For the back end's own lines, if this call is logged at `Detailed`."""

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
-from yarl import URL
-
 from toolrelay.backends.http import rules
 from toolrelay.backends.http.auth.flow import AuthFlow
 from toolrelay.backends.http.auth.hmac import REQUEST_PLACEHOLDERS

@@ -55,8 +55,7 @@ class HttpTransport:
             connection.close()
             connection = await pool.connect(route, [], _NO_TIMEOUT)
         try:
-            if protocol._parser is None or protocol._skip_payload or request.method == "HEAD":
-                _new_parser(protocol, has_body=request.method != "HEAD")
+            _prepare_parser(protocol, request.method)
             if not self._unsent:
                 route.loop.call_soon(self._flush)
             self._unsent.append((protocol, self._serialise(route, request), send_state))
@@ -105,10 +104,12 @@ class HttpTransport:
                     protocol.set_exception(error)
 
 
-def _new_parser(protocol: ResponseHandler, *, has_body: bool) -> None:
-    """A connection keeps its parser from one response to the next, except that it has to be told of a HEAD."""
+def _prepare_parser(protocol: ResponseHandler, method: str) -> None:
+    """A connection keeps its parser, except around a response with no body, whose headers may still announce one."""
+    if method != "HEAD" and protocol._payload and protocol._payload.total_bytes:
+        return
     protocol.set_response_params(
-        skip_payload=not has_body,
+        skip_payload=method == "HEAD",
         read_until_eof=True,
         auto_decompress=False,
         read_bufsize=READ_SIZE,

@@ -105,7 +105,9 @@ class Scheduler:
     def submit(self, ticket: Ticket, now: float) -> bool:
         """False, with the ticket's `refusal` set, if its turn cannot come before its deadline."""
         lane = self._lanes.get(ticket.lane) or _Lane()
-        ahead = bisect.bisect(lane.tickets, ticket.since, key=_BY_AGE)
+        ahead = len(lane.tickets)
+        if ahead and ticket.since < lane.tickets[-1].since:
+            ahead = bisect.bisect(lane.tickets, ticket.since, key=_BY_AGE)
         position = ahead + self.parked_ahead(ticket)
         for gate in ticket.gates():
             if (earliest := gate.earliest(now, position)) > max(ticket.deadline, now):
@@ -121,7 +123,8 @@ class Scheduler:
 
     def remove(self, ticket: Ticket) -> None:
         tickets = self._lanes[ticket.lane].tickets
-        del tickets[tickets.index(ticket, bisect.bisect_left(tickets, ticket.since, key=_BY_AGE))]
+        start = 0 if tickets[0] is ticket else bisect.bisect_left(tickets, ticket.since, key=_BY_AGE)
+        del tickets[tickets.index(ticket, start)]
         self.waiting -= 1
         if not tickets:
             del self._lanes[ticket.lane]
@@ -204,11 +207,10 @@ class Scheduler:
     def _settle_first(self, lane: _Lane, now: float, settled: list[Ticket]) -> bool:
         ticket = lane.tickets[0]
         gates = ticket.gates()
-        closed = [gate for gate in gates if gate.opens_at(now) > now]
-        lane.blocker = max(closed, key=lambda gate: gate.opens_at(now), default=None)
+        lane.blocker = _last_to_open(gates, now) if gates else None
         if now >= ticket.deadline:
             self.refuse(ticket, now)
-        elif not closed and self.try_start(ticket, gates, now):
+        elif not lane.blocker and self.try_start(ticket, gates, now):
             self._last_served.update(dict.fromkeys(ticket.keys, next(self._clock)))
             self.remove(ticket)
         else:
@@ -231,3 +233,9 @@ class Scheduler:
         shares = ticket.shares if self._is_short_of_slots else None
         by_key = ((shares.usage(key) if shares else 0, self._last_served.get(key, 0)) for key in ticket.keys)
         return *itertools.chain.from_iterable(by_key), ticket.is_parkable, ticket.since
+
+
+def _last_to_open(gates: Sequence[Gate], now: float) -> Gate | None:
+    """None if all are open."""
+    last = max(gates, key=lambda gate: gate.opens_at(now))
+    return last if last.opens_at(now) > now else None

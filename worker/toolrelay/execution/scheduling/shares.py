@@ -7,6 +7,7 @@ ShareKeys = tuple[Hashable, Hashable, Hashable]
 """Who uses a slot: its tenant (else user), its API and its function. No key may stand for two of these."""
 
 _SHARED_RESERVE = 3
+_UNUSED = (0, 0, 0)
 
 
 @dataclass(slots=True)
@@ -41,7 +42,7 @@ class Shares:
         """`later` are the other calls of a turn, which is as heavy as the busiest of them."""
         reserve = None
         if self.running >= self.capacity:
-            if (reserve := self._find_reserve(keys, *later)) is None:
+            if (reserve := self._find_reserve(keys, later)) is None:
                 return None
             self._reserve_used[reserve] += 1
         self.running += 1
@@ -61,14 +62,19 @@ class Shares:
             self._count(keys)
             slot.keys = keys
 
-    def _find_reserve(self, *calls: ShareKeys) -> int | None:
+    def _find_reserve(self, keys: ShareKeys, later: Collection[ShareKeys]) -> int | None:
         if self.running >= self._max_running:
             return None
         sizes, used = self._reserve_sizes, self._reserve_used
-        usages = [max(map(self.usage, keys)) for keys in zip(*calls, strict=True)]
+        usages = list(map(self._usage.get, keys, _UNUSED))
+        for other in later:
+            usages = list(map(max, usages, map(self._usage.get, other, _UNUSED)))
         if used[_SHARED_RESERVE] < sizes[_SHARED_RESERVE] and min(usages) < sizes[_SHARED_RESERVE]:
             return _SHARED_RESERVE
-        return next((part for part, usage in enumerate(usages) if not usage and used[part] < sizes[part]), None)
+        for part, usage in enumerate(usages):
+            if not usage and used[part] < sizes[part]:
+                return part
+        return None
 
     def _count(self, keys: ShareKeys) -> None:
         usage = self._usage

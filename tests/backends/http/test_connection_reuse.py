@@ -38,7 +38,12 @@ async def server():
 async def test_any_response_can_follow_any_other_on_one_connection(server, in_process):
     url, connections = server
     methods, _, results = zip(*RESPONSES.values(), strict=True)
-    relay = await in_process(*[function(f"f{n}", f"{url}/{n}", method=method) for n, method in enumerate(methods)])
+    relay = await in_process(
+        *[
+            function(f"f{n}", f"{url}/{n}", method=method, response={"maxBytes": 10**6})
+            for n, method in enumerate(methods)
+        ]
+    )
     for number in itertools.chain(*itertools.product(range(len(RESPONSES)), repeat=2)):
         assert (await relay.call(f"f{number}")).json == results[number]
     assert len(connections) == 1

@@ -180,6 +180,14 @@ class OfACircuit(Event):
     cooldown_s: float | None = None
 
 
+class ResultNotKept(Event):
+    """A result that the store did not take."""
+
+    event: Literal["result.not_kept"]
+    function: str
+    cause: str
+
+
 class Bug(Event):
     """An unexpected exception, in toolrelay or in a library."""
 
@@ -193,5 +201,5 @@ class Bug(Event):
 Line = (
     (CallFinished | HttpRequest | HttpResponse)
     | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive | FunctionKept | SecretEmpty)
-    | (Unreachable | OfAQueue | OfAControlMessage | OfADeadMessage | OfACircuit | LogDropped | Bug)
+    | (Unreachable | OfAQueue | OfAControlMessage | OfADeadMessage | OfACircuit | ResultNotKept | LogDropped | Bug)
 )

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from structlog.typing import FilteringBoundLogger
 
-from toolrelay.core.outcomes import CallFailed, CallResult
+from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.core.settings import Settings
 from toolrelay.functions.preparation import Prepared
@@ -62,6 +62,10 @@ class Backend(ABC):
         The promise rests on two duties. Call `send_state.before_first_byte()` right before anything can take effect,
         with no `await` in between. Set `send_state.in_doubt` when it then cannot be known whether it did.
         """
+
+    async def resume(self, invocation: Invocation, state: Any) -> CallResult:
+        """Follows a call for which `send` raised `Resumable` with this state. It never makes that call again."""
+        raise CallFailed(Outcome.INVALID_ARGUMENTS, "The function has changed, so that call can no longer be followed.")
 
     async def close(self) -> None:  # noqa: B027 (most back ends hold nothing)
         """Runs once no call is under way."""

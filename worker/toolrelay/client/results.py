@@ -40,6 +40,14 @@ class Result:
         """The digest that lets this very call run, once a person has approved it."""
         return (self.error or {}).get("approval")
 
+    @property
+    def result_id(self) -> str | None:
+        """The id of a result that was kept, or is pending, for `read_result` and for `file` parameters."""
+        content = self.error or exactjson.value_or_text(self.content)
+        # An API's own JSON may have such a key too.
+        is_ours = isinstance(content, dict) and (not self.ok or "totalBytes" in content or "contentType" in content)
+        return content.get("resultId") if is_ours else None
+
     def json(self) -> Any:
         """The content's value, with each fraction a `Decimal`. Raises `ValueError` if it is no JSON."""
         return exactjson.loads(self.content)

@@ -15,6 +15,7 @@ _MAX_LEVELS = 4
 """Each level goes over its text again."""
 
 _split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -43,6 +44,12 @@ class LazyJson:
         if self._data[0] != ord("["):
             return []
         return exactjson.loads_start(bytes(self._data[: size or _MIN_BYTES]))[:-1]  # type: ignore[no-any-return]
+
+    def list_as_text(self) -> tuple[bytes, int] | None:
+        """Of a list, its JSON without spaces and its length. None for anything else."""
+        if self._data[0] != ord("["):
+            return None
+        return msgspec.json.format(self._data, indent=-1), len(_split_list(self._data))
 
     def __len__(self) -> int:
         return len(self._data)

@@ -1,6 +1,7 @@
 """JMESPath over JSON whose numbers are exact."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -64,15 +65,15 @@ class _LazyInterpreter(TreeInterpreter):
     """An interpreter that follows keys and leading indexes into a `LazyJson`, and parses only what it finds there."""
 
     def visit(self, node: Any, value: Any) -> Any:
-        return parsed(self._follow(node, value)) if isinstance(value, LazyJson) else _INTERPRETER.visit(node, value)
+        return parsed(self.follow(node, value)) if isinstance(value, LazyJson) else _INTERPRETER.visit(node, value)
 
-    def _follow(self, node: Any, value: Any) -> Any:
+    def follow(self, node: Any, value: Any) -> Any:
         kind = node["type"]
         if not isinstance(value, LazyJson):
             return _INTERPRETER.visit(node, value)
         if kind in _SEQUENCE_NODES:
             for child in node["children"]:
-                value = self._follow(child, value)
+                value = self.follow(child, value)
             return value
         if kind == "field":
             return _INTERPRETER.visit(node, value.value if value.members is None else value.members)
@@ -106,6 +107,17 @@ def search(query: str, value: Any, scope: Scope | None = None) -> Any:
         raise ValueError(f"{error.function_name}() takes {' or '.join(error.expected_types)}") from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
         raise ValueError("it compares or combines values that do not go together") from None
+
+
+def large_list(query: str, value: Any) -> tuple[bytes, int] | None:
+    """The JSON and the length of a large list that a query of keys alone picks. None where it has to be parsed."""
+    node = _parse(query)
+    if any(each["type"] not in ("field", "subexpression", "current") for each in _walk(node)):
+        return None
+    with suppress(ValueError):
+        if isinstance(found := _LAZY_INTERPRETER.follow(node, value), LazyJson):
+            return found.list_as_text()
+    return None
 
 
 def source_list(query: str, value: Any, scope: Scope | None = None) -> tuple[list[Any], bool] | None:

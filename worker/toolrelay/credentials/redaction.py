@@ -115,9 +115,10 @@ def redact_spans(text: str, spans: list[tuple[int, int]]) -> str:
 
 def unescape_alphanumerics(text: str) -> str:
     """Undoes the escapes of letters and digits, which no usual encoder writes and the patterns leave out."""
-    if "&#" in text:
+    # Searching for one character is many times faster than for two.
+    if "#" in text and "&#" in text:
         text = _LETTER_REFERENCE.sub(lambda found: chr(int(found[1], 16) if found[1] else int(found[2])), text)
-    if "%" not in text and "\\u00" not in text:
+    if "%" not in text and ("\\" not in text or "\\u00" not in text):
         return text
     return _ESCAPED_LETTER.sub(lambda escape: chr(int(escape[1], 16)), text)
 

@@ -14,16 +14,18 @@ from toolrelay.core.response_budget import Lease, ResponseBudget
 from toolrelay.core.send_state import DELIVERY_LOST
 from toolrelay.core.settings import OnError, Settings
 from toolrelay.credentials.secrets import SecretStore
-from toolrelay.execution import access
+from toolrelay.execution import access, keeper
 from toolrelay.execution.admission import admit, report_bug
 from toolrelay.execution.builtins.base import BuiltinBackend, BuiltinTarget
 from toolrelay.execution.claims import Claims
 from toolrelay.execution.jobs import REDELIVERED, Job, mark_later_changes
+from toolrelay.execution.kept import KeptResults
 from toolrelay.execution.scheduling.permits import Scheduling
 from toolrelay.execution.starter import TurnStarter
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.target import Target
+from toolrelay.stores.store import Store
 from toolrelay.telemetry import tracing
 from toolrelay.telemetry.call_log import CallLog
 from toolrelay.telemetry.call_spans import CallSpans
@@ -44,6 +46,7 @@ class Executor:
         backends: Mapping[type[Target], Backend],
         scheduling: Scheduling,
         claims: Claims | None,
+        store: Store | None,
     ) -> None:
         self.settings = settings
         self.catalog = catalog
@@ -52,6 +55,7 @@ class Executor:
         self.cancellations = Cancellations()
         self._backends = {**backends, BuiltinTarget: BuiltinBackend(self)}
         self._claims = claims
+        self.kept = KeptResults(store, lambda name: catalog.current.active.get(name))
         self._log = CallLog(settings.log_level)
         self.hooks = Hooks([self._log, CallSpans()] if tracing.is_on() else [self._log])
         self.calls_in_flight = 0
@@ -62,6 +66,9 @@ class Executor:
         secrets = self.secrets.current.values
         active = self.catalog.current.active.items()
         return [each for name, each in active if access.is_offered(name, each, *filters) and not each.unset(secrets)]
+
+    def backend_of(self, function: Function) -> Backend:
+        return self._backends[type(function.target)]
 
     def admit(self, calls: list[Call], envelope: Envelope) -> list[Job]:
         return admit(calls, envelope, self.catalog.current, self.secrets.current)
@@ -164,7 +171,11 @@ class Executor:
             key = job.key(prepared) if function.target.is_keyed else None
             log = self._log.detailed_logger(job)
             invocation = Invocation(prepared, job.send_state, permit, key, job.envelope.traceparent, log)
-            result = await self._backends[type(function.target)].send(invocation)
+            backend = self._backends[type(function.target)]
+            if function.uses_kept_results:
+                result = await keeper.send(backend, invocation, job.envelope, self.kept)
+            else:
+                result = await backend.send(invocation)
         except CallFailed as failure:
             permit.call_ended(failure)
             return job.failed_result(failure)

@@ -37,7 +37,7 @@ class TurnStarter:
     def count_for(self, job: Job) -> None:
         """The turn's slot now counts towards this call's API and function."""
         if self._slot and isinstance(job.state, Prepared):
-            self._scheduling.turns.move(self._slot, _route(job).share_keys)
+            self._scheduling.turns.move(self._slot, route_of(job).share_keys)
             self._scheduling.room.wake()
 
     def cancel(self) -> None:
@@ -54,7 +54,7 @@ class TurnStarter:
 
     def _try_start(self, job: Job, shares: Shares | None) -> Permit | None:
         """Gives the job its `permit` or its `refusal`, or else returns the permit that has to wait."""
-        route, envelope = _route(job), job.envelope
+        route, envelope = route_of(job), job.envelope
         permit = Permit(self._scheduling, route, envelope, job.send_state)
         if envelope.is_cancelled:
             job.refusal = CANCELLED
@@ -83,14 +83,14 @@ class TurnStarter:
             job.task = None
 
     def _share_keys(self) -> frozenset[ShareKeys]:
-        return frozenset(_route(job).share_keys for job in self._jobs if isinstance(job.state, Prepared))
+        return frozenset(route_of(job).share_keys for job in self._jobs if isinstance(job.state, Prepared))
 
     def _is_mixed_and_crowded(self) -> bool:
         turns, jobs = self._scheduling.turns, self._jobs
         return turns.running >= turns.capacity and any(job.function is not jobs[0].function for job in jobs)
 
 
-def _route(job: Job) -> Route:
+def route_of(job: Job) -> Route:
     assert isinstance(job.state, Prepared)
     function, redactor = job.state.function, job.state.redactor
     destination = function.target.destination(job.state.request)

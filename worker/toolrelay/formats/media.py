@@ -4,7 +4,7 @@ import base64
 from typing import Any
 
 from toolrelay.core.outcomes import Media
-from toolrelay.results.decoding import describe
+from toolrelay.results.files import describe
 
 PDF = "application/pdf"
 

@@ -82,7 +82,16 @@ class Function(Tool, Generic[TargetT]):
 
     @property
     def needs_store(self) -> bool:
-        return self.target.needs_store
+        return self.target.needs_store or self.spec.response.keep
+
+    @cached_property
+    def file_parameters(self) -> frozenset[str]:
+        return frozenset(each.name for each in self.spec.parameters if each.file)
+
+    @cached_property
+    def uses_kept_results(self) -> bool:
+        """Its calls may take a file by its id, or give a `resultId`."""
+        return bool(self.spec.response.keep or self.file_parameters or self.target.may_stay_pending)
 
     @cached_property
     def secret_names(self) -> dict[str, Template]:

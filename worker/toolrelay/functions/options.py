@@ -42,11 +42,13 @@ class ResponseOptions(SpecModel):
     """JMESPath that picks the result from the body."""
     max_bytes: Annotated[int, Field(ge=64, le=8 * 2**20)] = DEFAULT_MAX_BYTES
     """A larger result is cut to this size, as valid JSON."""
+    keep: bool = False
+    """Keeps a cut result, and any file, in the store for an hour: for `read_result`, and for `file` parameters."""
 
     @cached_property
     def options(self) -> ResultOptions:
         format = self.format.value if self.format else None
-        return ResultOptions(self.doubt_when, self.error_when, self.select, self.max_bytes, format)
+        return ResultOptions(self.doubt_when, self.error_when, self.select, self.max_bytes, format, self.keep)
 
 
 class Quota(CaseInsensitiveEnum):

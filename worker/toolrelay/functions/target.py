@@ -1,5 +1,6 @@
 """The part of a function that belongs to its back end: where a call goes, and how it is put into a request."""
 
+import base64
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
@@ -45,6 +46,8 @@ class Target(Generic[SpecT, RequestT]):
     is_keyed = False
     """The receiver drops a second request with the same key."""
     needs_store = False
+    may_stay_pending = False
+    """Its back end may raise `Resumable`."""
     unmet: tuple[str, ...] = ()
     """What this worker lacks to run it, such as an extra, each as "cause. Fix." The function is then inactive."""
 
@@ -94,6 +97,10 @@ class Target(Generic[SpecT, RequestT]):
     def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> RequestT:
         """Notes in `errors` each value that does not fit, and gives `redactor` any credential that it derives."""
         return values  # type: ignore[return-value]
+
+    def file_value(self, data: bytes) -> Any:
+        """The value that `render` takes for a `file` parameter with these bytes."""
+        return base64.b64encode(data).decode()
 
     def destination(self, request: RequestT) -> Hashable:
         """What fails or slows down as one, such as a host."""

@@ -9,7 +9,6 @@ import filetype  # type: ignore[import-untyped]
 from filetype.types import archive, image  # type: ignore[import-untyped]
 from w3lib.encoding import html_to_unicode, resolve_encoding, to_unicode
 
-from toolrelay.core import exactjson
 from toolrelay.core.outcomes import Media
 from toolrelay.results.response import Response, header_text
 
@@ -58,10 +57,6 @@ def mime_type_of(response: Response) -> str:
 def is_readable(file: Media) -> bool:
     """Whether models take such a file."""
     return file.mime_type in _MEDIA_TYPES
-
-
-def describe(file: Media) -> str:
-    return exactjson.text({"contentType": file.mime_type, "bytes": len(file.data), "note": "This is no text."})
 
 
 def _is_garbled(head: str, mime_type: str) -> bool:

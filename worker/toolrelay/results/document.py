@@ -31,12 +31,10 @@ class UnusableBody(Exception):
 class Document:
     """A body's text, which is parsed when a query or the result first needs its value."""
 
-    __slots__ = ("_is_lazy", "_options", "_redactor", "_response", "_value", "format", "text")
+    __slots__ = ("_options", "_redactor", "_response", "_value", "format", "text")
 
-    def __init__(
-        self, response: Response, text: str, options: ResultOptions, redactor: CallRedactor, *, is_lazy: bool = True
-    ) -> None:
-        self._response, self._options, self._redactor, self._is_lazy = response, options, redactor, is_lazy
+    def __init__(self, response: Response, text: str, options: ResultOptions, redactor: CallRedactor) -> None:
+        self._response, self._options, self._redactor = response, options, redactor
         self._value: Any = _UNREAD
         self.text = text
         self.format = options.format or named_format(response)
@@ -67,6 +65,14 @@ class Document:
             return self.text
         return value if self.format == "html" else exactjson.text(value)
 
+    def parse_whole(self) -> Any:
+        """The value with no part left as text. Raises `UnusableBody`."""
+        try:
+            self._value = lazy_json.parsed(self.value)
+        except ValueError:
+            raise UnusableBody("its response is not JSON") from None
+        return self._value
+
     def search(self, key: str, query: str) -> Any:
         """Raises `UnusableBody`."""
         value = self.value if self._options.arguments is None or queries.reads_value(query) else {}
@@ -84,7 +90,7 @@ class Document:
             self.format = "json"
             return {}
         if self.format == "json":
-            return self._parse_json()
+            return lazy_json.loads(text.encode())
         # Many servers label their JSON as something else.
         if (
             not self._options.format
@@ -92,15 +98,11 @@ class Document:
             and (self.format != "csv" or _STARTS_AS_JSON.match(text))
         ):
             with suppress(ValueError):
-                value, self.format = self._parse_json(), "json"
+                value, self.format = lazy_json.loads(text.encode()), "json"
                 return value
         if self.format == "html":  # Its layout may change the spaces within a credential.
             text = self._redactor.redact(text)
         return PARSERS[self.format](text)
-
-    def _parse_json(self) -> Any:
-        data = self.text.encode()
-        return lazy_json.loads(data) if self._is_lazy else exactjson.loads(data, from_an_api=True)
 
 
 def named_format(response: Response) -> str:

@@ -21,12 +21,14 @@ from functools import cache
 from typing import Any, TypeVar
 
 from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.results import bounds
 from toolrelay.results.response import Response
 
 T = TypeVar("T")
 
 _LANES = {2**19: 1, 2**22: 2, math.inf: 1}
 """The helpers for bodies up to each size. Parsing takes up to twenty times a body's size, so they are few."""
+_QUERY_HELPERS = 2
 _IDLE_SECONDS = 600
 _BROKEN = (OSError, EOFError, pickle.UnpicklingError)
 _NICENESS = 5
@@ -51,6 +53,19 @@ async def run_in_helper(step: Callable[..., T], response: Response, *arguments: 
     return value  # type: ignore[no-any-return]
 
 
+async def run_bounded(step: Callable[..., T], response: Response, *arguments: Any) -> T:
+    """As `run_in_helper`, for a step that runs a model's query. Such steps wait in a lane of their own."""
+    helpers, request = _helpers(os.getpid()), (_within_bounds, step, response, *arguments)
+    try:
+        value, failure = await asyncio.get_running_loop().run_in_executor(helpers.query_lane, helpers.query, request)
+    except _BROKEN:
+        message = "'select' takes too much time or memory. Write a simpler query."
+        raise CallFailed(Outcome.INVALID_ARGUMENTS, message) from None
+    if failure:
+        raise failure
+    return value  # type: ignore[no-any-return]
+
+
 def serve() -> None:
     """The helper's side: steps and their arguments from standard input, their values or failures to standard output."""
     if sys.platform != "win32":
@@ -68,6 +83,11 @@ def _answer(step: Callable[..., T], *arguments: Any) -> tuple[T | None, CallFail
         return step(*arguments), None
     except CallFailed as failure:
         return None, failure
+
+
+def _within_bounds(step: Callable[..., T], response: Response, *arguments: Any) -> T:
+    with bounds.bounded(len(response.body)):
+        return step(response, *arguments)
 
 
 class _Helper:
@@ -90,6 +110,12 @@ class _Helper:
             self.stop()
             raise
 
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def kill(self) -> None:
+        self._process.kill()
+
     def stop(self) -> None:
         with suppress(OSError), self._process:
             self._process.kill()
@@ -100,15 +126,36 @@ class _Helpers:
 
     def __init__(self) -> None:
         self.lanes = {size: ThreadPoolExecutor(count, "toolrelay-results") for size, count in _LANES.items()}
+        self.query_lane = ThreadPoolExecutor(_QUERY_HELPERS, "toolrelay-queries")
         self._idle: dict[_Helper, threading.Timer] = {}
 
     def ask(self, request: tuple[Any, ...]) -> Any:
         # An idle one may have been killed. Steps are pure, so a new one can start again.
-        with suppress(KeyError, *_BROKEN):
-            helper, timer = self._idle.popitem()
-            timer.cancel()
-            return self._ask(helper, request)
+        if helper := self._take_idle():
+            with suppress(*_BROKEN):
+                return self._ask(helper, request)
         return self._ask(_Helper(), request)
+
+    def query(self, request: tuple[Any, ...]) -> Any:
+        """Asks once, since the query itself may be what ends a helper."""
+        helper = self._take_idle() or _Helper()
+        watchdog = threading.Timer(bounds.MAX_WALL_SECONDS, helper.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            return self._ask(helper, request)
+        finally:
+            watchdog.cancel()
+
+    def _take_idle(self) -> _Helper | None:
+        with suppress(KeyError):
+            while True:
+                helper, timer = self._idle.popitem()
+                timer.cancel()
+                if helper.is_alive():
+                    return helper
+                helper.stop()
+        return None
 
     def stop_idle(self) -> None:
         for helper in list(self._idle):

@@ -16,6 +16,7 @@ class ResultOptions(NamedTuple):
     select: str | None = None
     max_bytes: int = DEFAULT_MAX_BYTES
     format: str | None = None
+    keep: bool = False
     arguments: dict[str, Any] | None = None
     """The call's values for `arg()`. None if no query of the function uses `arg()` or `header()`."""
 

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
-from itertools import count
+from contextlib import suppress
+from itertools import chain, count, islice, repeat
 from typing import Any
 
 from toolrelay.core import exactjson
@@ -43,20 +44,28 @@ def parse_csv(text: str) -> list[dict[str, str | None]]:
     if stated := _SEPARATOR_LINE.match(text):
         text = text[stated.end() :]
     separator = stated[1] if stated else max(_SEPARATORS, key=lambda each: len(next(_rows(text[:8192], each), ())))
-    header, *rows = list(_rows(text, separator)) or [[]]
-    keys = _column_names(header, max(map(len, rows), default=0))
-    width = len(header)
+    rows = _rows(text, separator)
+    header = next(rows, [])
+    names = _column_names(header)
+    keys, width = list(islice(names, len(header))), len(header)
     # Every row repeats the keys.
-    if len(rows) * (sum(map(len, keys[:width])) + 8 * width) > min(_MAX_CSV_GROWTH * len(text), _MAX_CSV_AS_JSON):
+    size = max(text.count("\n"), text.count("\r")) * (sum(map(len, keys)) + len('"":null,') * width)
+    if size > min(_MAX_CSV_GROWTH * len(text), _MAX_CSV_AS_JSON):
         raise ValueError("it would be too large as JSON")
-    return [dict(zip(keys, row if len(row) >= width else row + [None] * (width - len(row)))) for row in rows]  # noqa: B905
+
+    def ragged(row: list[Any]) -> list[Any]:
+        keys.extend(islice(names, max(len(row) - len(keys), 0)))
+        return row + [None] * (width - len(row))
+
+    return [dict(zip(keys, row if len(row) == width else ragged(row))) for row in rows]  # noqa: B905 (it is slower)
 
 
 def parse_ndjson(text: str) -> list[Any]:
-    try:
-        return [exactjson.loads(line, from_an_api=True) for line in text.encode().splitlines() if line.strip()]
-    except ValueError:
-        raise ValueError("a line is no JSON") from None
+    lines = list(filter(bytes.strip, text.encode().splitlines()))
+    with suppress(ValueError):
+        if len(values := exactjson.loads(b"[%b]" % b",\n".join(lines), from_an_api=True)) == len(lines):
+            return list(values)
+    raise ValueError("a line is no JSON")
 
 
 def parse_sse(text: str) -> list[dict[str, Any]]:
@@ -94,13 +103,13 @@ def _rows(text: str, separator: str) -> Iterator[list[Any]]:
     return filter(None, csv.reader(io.StringIO(text, newline=""), delimiter=separator))
 
 
-def _column_names(header: list[str], width: int) -> list[str]:
-    """A column with no name, or with that of an earlier one, is named after its place."""
+def _column_names(header: list[str]) -> Iterator[str]:
+    """Without end. A column with no name, or with that of an earlier one, is named after its place."""
     stated = [name.strip() for name in header]
-    taken, names = set(stated), dict[str, None]()
-    for place, name in enumerate(stated + [""] * (width - len(header)), 1):
-        if not name or name in names:
+    taken, used = set(stated), {""}
+    for place, name in enumerate(chain(stated, repeat("")), 1):
+        if name in used:
             name = next(each for number in count(place) if (each := f"{name or 'column'}_{number}") not in taken)
             taken.add(name)
-        names[name] = None
-    return list(names)
+        used.add(name)
+        yield name

@@ -12,7 +12,7 @@ from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.core.text import shorten
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.redaction import REDACTED
-from toolrelay.results import decoding, selection
+from toolrelay.results import decoding, files, keeping, selection
 from toolrelay.results.document import Document, UnusableBody
 from toolrelay.results.options import PageQueries, ResultOptions
 from toolrelay.results.parsers import LIST_FORMATS
@@ -38,7 +38,7 @@ def result(response: Response, options: ResultOptions, redactor: CallRedactor) -
         if not (content and isinstance(content, str)):
             return _result_of_no_text(response, content, options, redactor)
         if options.select or options.format or options.error_when or options.doubt_when:
-            content = _selected(Document(response, content, options, redactor), options)
+            return _document_result(Document(response, content, options, redactor), response, options, redactor)
     except (ReportedError, UnusableBody) as error:
         raise _failure(error, response, options, redactor) from None
     return _text_result(response, content, options, redactor)
@@ -56,7 +56,7 @@ def http_error(response: Response, options: ResultOptions, redactor: CallRedacto
 def page(response: Response, options: ResultOptions, redactor: CallRedactor, paging: PageQueries) -> Page:
     """The first two steps, for one page. It is not redacted: its cursor has to go back as it came."""
     try:
-        document = Document(response, decoding.decode_text(response), options, redactor, is_lazy=False)
+        document = Document(response, decoding.decode_text(response), options, redactor)
         return selection.select_page(document, options, paging)
     except (ReportedError, UnusableBody) as error:
         raise _failure(error, response, options, redactor) from None
@@ -77,26 +77,39 @@ def preview(response: Response, redactor: CallRedactor) -> str:
     """The start of a body as redacted text, for a log. It takes little time, however large the body."""
     content = decoding.decode(Response(response.status, response.headers, response.body[:_PREVIEW_BYTES]))
     if isinstance(content, Media):
-        return redactor.redact(decoding.describe(Media(content.mime_type, response.body)))
+        return redactor.redact(files.describe(Media(content.mime_type, response.body)))
     text = redactor.redact(content)
     # The end of a part may hold half a credential, which nothing finds.
     return text if len(response.body) <= _PREVIEW_BYTES else text[:-_PREVIEW_MARGIN]
 
 
-def _selected(document: Document, options: ResultOptions) -> str:
-    return selection.select(document, options) or (document.converted if options.format else document.text)
+def _document_result(
+    document: Document, response: Response, options: ResultOptions, redactor: CallRedactor
+) -> CallResult:
+    if (selected := selection.select(document, options)) or not options.format:
+        return _text_result(response, selected or document.text, options, redactor)
+    return _text_result(response, document.converted, options, redactor, document.value)
 
 
-def _text_result(response: Response, text: str, options: ResultOptions, redactor: CallRedactor) -> CallResult:
-    text = redactor.redact(text)
+def _text_result(
+    response: Response, plain: str, options: ResultOptions, redactor: CallRedactor, value: Any = None
+) -> CallResult:
+    """`value` is that of the text, where it is known."""
+    text = redactor.redact(plain)
     if options.select and text.lstrip("-") == REDACTED:  # A number alone, and the result has to be JSON.
         text = "null"
     if response.status == _ACCEPTED and (location := _location(response, redactor)):
         body = exactjson.value_or_text(text, from_an_api=True)
         text = redactor.redact(exactjson.text({"status": _ACCEPTED, "location": location, "body": body}))
-    cut = fit(text, options.max_bytes, _TIMED_OUT if type(response) is UnfinishedStream else None)
+    marks = _TIMED_OUT if type(response) is UnfinishedStream else None
+    if (cut := fit(text, options.max_bytes, marks, value if text is plain else None)) is text:
+        return CallResult(Outcome.OK, text)
     # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
-    return CallResult(Outcome.OK, text if cut is text else redactor.redact(cut))
+    cut = redactor.redact(cut)
+    if not options.keep:
+        return CallResult(Outcome.OK, cut)
+    mime_type = "" if options.select or options.format else decoding.mime_type_of(response)
+    return keeping.keepable_text(text, cut, mime_type, options.max_bytes, marks, redactor)
 
 
 def _result_of_no_text(
@@ -105,18 +118,24 @@ def _result_of_no_text(
     """Of an empty body or a file. Only queries that use `header()` or `arg()` run, as on an empty object."""
     document = Document(response, "", options, redactor)
     if not content and options.format in LIST_FORMATS and response.status == _OK:
-        return _text_result(response, _selected(document, options), options, redactor)
+        return _document_result(document, response, options, redactor)
     if options.arguments is not None:
         scoped = {key: None for key in _QUERY_KEYS if not queries.scope_calls(getattr(options, key) or "@")}
         if selected := selection.select(document, options._replace(**scoped)):  # type: ignore[arg-type]
             return _text_result(response, selected, options, redactor)
     if isinstance(content, str):
         return _empty_result(response, redactor)
-    if decoding.is_readable(content):
-        return _file_result(content, redactor)
-    if options.select or options.format:
+    is_readable = decoding.is_readable(content)
+    if not is_readable and (options.select or options.format):
         raise UnusableBody(f"its response is not {(options.format or 'json').upper()}")
-    return _text_result(response, decoding.describe(content), options, redactor)
+    # Redacting would break a file, so one that holds a credential is only described.
+    if (is_readable or options.keep) and not _holds_a_credential(content, redactor):
+        if options.keep:
+            return keeping.keepable_file(content, is_shown=is_readable)
+        return CallResult(Outcome.OK, files.describe(content), media=content)
+    if is_readable:
+        return CallResult(Outcome.OK, files.describe(content))
+    return _text_result(response, files.describe(content), options._replace(keep=False), redactor)
 
 
 def _empty_result(response: Response, redactor: CallRedactor) -> CallResult:
@@ -126,16 +145,15 @@ def _empty_result(response: Response, redactor: CallRedactor) -> CallResult:
     return CallResult(Outcome.OK, exactjson.text(summary))
 
 
-def _file_result(file: Media, redactor: CallRedactor) -> CallResult:
-    """Redacting would break a file, so one that holds a credential is only described."""
-    text = file.data.decode("latin-1")
-    return CallResult(Outcome.OK, decoding.describe(file), media=file if redactor.redact(text) == text else None)
+def _holds_a_credential(file: Media, redactor: CallRedactor) -> bool:
+    text = file.mime_type + file.data.decode("latin-1")
+    return redactor.redact(text) != text
 
 
 def _error_text(response: Response, options: ResultOptions, redactor: CallRedactor) -> str:
     """An error often has another format than a success, and so is only converted as what it says that it is."""
     if not isinstance(content := decoding.decode(response), str):
-        return decoding.describe(content)
+        return files.describe(content)
     if options.format:
         document = Document(response, content, options._replace(format=None), redactor)
         if document.format in ("json", "text") and options.format == "xml":  # No other text is XML by chance.

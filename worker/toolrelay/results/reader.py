@@ -1,6 +1,6 @@
 """The pipeline as the event loop calls it: a small body is read on the spot, and a large one in a helper process.
 
-Each function but `read_answers` uses the response's body up.
+A result, an error or a page uses the response's body up.
 """
 
 import asyncio
@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.credentials.call_redactor import CallRedactor
-from toolrelay.results import pipeline
+from toolrelay.results import pipeline, rereading
 from toolrelay.results.document import named_format
-from toolrelay.results.helper import run_in_helper
+from toolrelay.results.helper import run_bounded, run_in_helper
 from toolrelay.results.options import PageQueries, ResultOptions
 from toolrelay.results.response import Response
 from toolrelay.results.selection import Page
@@ -56,6 +56,11 @@ async def read_answers(
 ) -> dict[str, Any]:
     """What each query finds, under its key and not redacted. It leaves the body. Raises `CallFailed`."""
     return await _run(pipeline.answers, replace(response, send_state=None), options, redactor, queries)
+
+
+async def read_part(kept: Response, options: ResultOptions, redactor: CallRedactor, id: str, offset: int) -> str:
+    """Of a kept result. `options.select` is a model's. Raises `CallFailed`."""
+    return await (run_bounded if options.select else _run)(rereading.part, kept, options, redactor, id, offset)
 
 
 async def _run(step: Callable[..., T], response: Response, options: ResultOptions, *arguments: Any) -> T:

@@ -35,7 +35,11 @@ def select(document: Document, options: ResultOptions) -> str | None:
 
 def select_page(document: Document, options: ResultOptions, paging: PageQueries) -> Page:
     _check(document, options)
-    items, body = document.search("items", paging.items), document.value
+    if large := queries.large_list(paging.items, document.value):
+        text, length = large
+        return Page(text[1:-1], length, _following(document, paging, length), length)
+    body = document.parse_whole()
+    items = document.search("items", paging.items)
     if document.format == "xml" and isinstance(items, dict | str):  # A list of one.
         items = [items]
     # Many APIs leave an empty list out. But where another list has entries, the query has more likely missed.
@@ -47,9 +51,12 @@ def select_page(document: Document, options: ResultOptions, paging: PageQueries)
     entries, is_filtered = queries.source_list(paging.items, body, document.scope) or (items, False)
     if entries and not (items or is_filtered):
         raise UnusableBody("'items' finds nothing in any entry of its response's list")
-    following = document.search("next", paging.next) if paging.next else bool(entries)
-    following = bool(following) if paging.next_is_flag else following
-    return Page(exactjson.dumps(items)[1:-1], len(items), following, len(entries))
+    return Page(exactjson.dumps(items)[1:-1], len(items), _following(document, paging, len(entries)), len(entries))
+
+
+def _following(document: Document, paging: PageQueries, entries: int) -> Any:
+    found = document.search("next", paging.next) if paging.next else bool(entries)
+    return bool(found) if paging.next_is_flag else found
 
 
 def _check(document: Document, options: ResultOptions) -> None:

@@ -12,7 +12,9 @@ from toolrelay.results.options import DEFAULT_MAX_BYTES
 # Room for the least that a cut value can be: [], {}, "…" or null.
 _MIN_VALUE_BYTES = 5
 _WRAPPER_KEYS = {"truncated", "totalBytes", "data"}
-_MARKS = {"stoppedBy"}
+_MARKS = {"stoppedBy", "resultId", "nextOffset", "note"}
+_MAX_BATCH = 32
+_LARGE_OBJECT = 2**18
 _LARGE_ERROR = 2**18
 _ERROR_OVERHEAD = 2**14
 """Of an error object, beside its body."""
@@ -24,31 +26,32 @@ class _PreparedBody(str):
     was_cut = False
 
 
-def fit(text: str, max_bytes: int, marks: dict[str, str] | None = None) -> str:
+def fit(text: str, max_bytes: int, marks: dict[str, str] | None = None, value: Any = None) -> str:
     """The text itself if it fits, else `{"truncated", "totalBytes", "data"}` with as much of it as does.
 
-    With `marks`, it is always that object, and has those keys too.
+    With `marks`, it is always that object, and has those keys too. The text's `value`, if known, saves parsing it.
     """
     if not marks and len(text) * 4 <= max_bytes:
         return text
     if len(encoded := text.encode()) <= max_bytes and not marks:
         return text
     wrapper = {"truncated": True, "totalBytes": len(encoded), **(marks or {}), "data": 0}
-    data = _parse_enough(text, encoded, max_bytes)
+    data = parse_enough(text, encoded, max_bytes, value)
     if _was_cut(data):
         wrapper, data = data | {"data": 0}, data["data"]
-    return exactjson.text(wrapper | {"data": _shrink(data, max_bytes - _size(wrapper) + 1)})
+        wrapper.pop("nextOffset", None)  # It would skip what is cut now.
+    return exactjson.text(wrapper | {"data": shrink(data, max_bytes - size_of(wrapper) + 1)})
 
 
 def cut_error_body(text: str, max_bytes: int) -> str:
     """Does the slow part of `error_result` ahead, where the pipeline runs. A short body needs none of it."""
     if len(text) < _LARGE_ERROR:
         return text
-    value = _parse_enough(text, text.encode(), max_bytes)
+    value = parse_enough(text, text.encode(), max_bytes)
     # Under a small limit it is quick to cut again, to the byte, once the rest of the error is known.
     room = max_bytes if max_bytes < _LARGE_ERROR else max_bytes - _ERROR_OVERHEAD
-    was_cut = _size(value) > room
-    body = _PreparedBody(exactjson.text(_shrink(value, room) if was_cut else value))
+    was_cut = size_of(value) > room
+    body = _PreparedBody(exactjson.text(shrink(value, room) if was_cut else value))
     body.was_cut = was_cut
     return body
 
@@ -64,7 +67,7 @@ def error_result(failure: CallFailed, max_bytes: int = DEFAULT_MAX_BYTES) -> Cal
         error["truncated"] = True
     if len(body.encode()) > _room_for_body(error, max_bytes):
         error["truncated"] = True
-        body = exactjson.text(_shrink(exactjson.loads(body), _room_for_body(error, max_bytes)))
+        body = exactjson.text(shrink(exactjson.loads(body), _room_for_body(error, max_bytes)))
     start = exactjson.text({"error": error}).removesuffix("}}")
     return CallResult(failure.outcome, f'{start},"body":{body}}}}}', is_error=True)
 
@@ -73,73 +76,85 @@ def _was_cut(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() - _MARKS == _WRAPPER_KEYS and type(value["totalBytes"]) is int
 
 
-def _parse_enough(text: str, encoded: bytes, room: int) -> Any:
+def parse_enough(text: str, encoded: bytes, room: int, value: Any = None) -> Any:
+    # Measuring a large object's members takes longer than splitting its text.
+    is_usable = value is not None and not (isinstance(value, dict) and len(encoded) > _LARGE_OBJECT)
     try:
-        return _head(lazy_json.loads(encoded), room)
+        return _head(value if is_usable else lazy_json.loads(encoded), room)
     except ValueError:
         return text
 
 
 def _head(value: Any, room: int) -> Any:
-    """The value, or a start of it that is still larger than `room`. `_shrink` makes the same of both."""
+    """The value, or a start of it that is still larger than `room`. `shrink` makes the same of both."""
     if not isinstance(value, LazyJson):
         return value
     if not value.members:
         # Indentation and escapes make the text longer than what is written of it.
         items = value.leading_items(4 * room) if 8 * room < len(value) else []
-        return items if _size(items) > room else value.value
+        return items if size_of(items) > room else value.value
     unparsed = {key: len(member) for key, member in value.members.items() if isinstance(member, LazyJson)}
     if not unparsed:
         return value.members
     largest = max(unparsed, key=unparsed.__getitem__)
     others = {key: lazy_json.parsed(member) for key, member in value.members.items() if key != largest}
     # Members are cut in the order of their sizes, so it has to stay the largest.
-    return value.members | others | {largest: _head(value.members[largest], max([room, *map(_size, others.values())]))}
+    return (
+        value.members | others | {largest: _head(value.members[largest], max([room, *map(size_of, others.values())]))}
+    )
 
 
 def _room_for_body(error: dict[str, Any], max_bytes: int) -> int:
-    return max_bytes - _size({"error": error | {"body": 0}})
+    return max_bytes - size_of({"error": error | {"body": 0}})
 
 
-def _size(value: Any) -> int:
+def size_of(value: Any) -> int:
     return len(exactjson.dumps(value))
 
 
-def _shrink(value: Any, room: int) -> Any:
+def shrink(value: Any, room: int) -> Any:
     if isinstance(value, list):
-        return value[: _count_fitting((_size(item) + 1 for item in value), room - 1)]
+        return _shrink_list(value, room)
     if isinstance(value, dict):
         return _shrink_object(value, room)
-    if _size(value) <= room:
-        return value
-    return _shrink_text(value, room) if isinstance(value, str) else None
+    if isinstance(value, str):
+        return value if len(value) <= room and size_of(value) <= room else _shrink_text(value, room)
+    return value if size_of(value) <= room else None
+
+
+def _shrink_list(items: list[Any], room: int) -> list[Any]:
+    """Small items are measured in batches, which takes a fraction of the time."""
+    count, batch, room = 0, 1, room - len("[")
+    while count < len(items) and (size := size_of(items[count : count + batch]) - len("[")) <= room:
+        count, batch, room = count + batch, min(2 * batch, _MAX_BATCH), room - size
+    return items[: count + count_fitting((size_of(item) + 1 for item in items[count : count + batch]), room)]
 
 
 def _shrink_object(members: dict[str, Any], room: int) -> dict[str, Any]:
-    sizes = {key: _size(member) for key, member in members.items()}
-    room_for_values = room - _size(list(members)) - len(members)
+    sizes = {key: size_of(member) for key, member in members.items()}
+    room_for_values = room - size_of(list(members)) - len(members)
     if sum(sizes.values()) <= room_for_values:
         return members
     if room_for_values < _MIN_VALUE_BYTES * len(members):
         # So many keys make it a list in all but name.
-        count = _count_fitting((_size(member) - 1 for member in members.items()), room - 1)
+        count = count_fitting((size_of(member) - 1 for member in members.items()), room - 1)
         return dict(islice(members.items(), count))
     # Smallest first, so that ids and cursors stay whole and the large members share what is left.
     kept = dict(members)
     for done, key in enumerate(sorted(members, key=sizes.__getitem__)):
-        kept[key] = _shrink(members[key], room_for_values // (len(members) - done))
-        room_for_values -= _size(kept[key])
+        kept[key] = shrink(members[key], room_for_values // (len(members) - done))
+        room_for_values -= size_of(kept[key])
     return kept
 
 
 def _shrink_text(text: str, room: int) -> str:
     text = text[: max(room, 0)]
-    while text and (size := _size(text + "…")) > room:
+    while text and (size := size_of(text + "…")) > room:
         text = text[: len(text) * room // size]
     return text + "…"
 
 
-def _count_fitting(sizes: Iterable[int], room: int) -> int:
+def count_fitting(sizes: Iterable[int], room: int) -> int:
     count = 0
     for size in sizes:
         room -= size

@@ -123,6 +123,9 @@ class HttpTarget(Target[HttpSpec, Request]):
             request.credentials = self.auth.render(values, errors, redactor)
         return request
 
+    def file_value(self, data: bytes) -> bytes:
+        return data
+
     def destination(self, request: Request) -> str:
         return request.origin.raw_authority  # A URL is slow to hash.
 

@@ -9,6 +9,7 @@ from typing import Any
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.templates import Template
 from toolrelay.functions.values import RenderErrors, Values, add_errors, compile_text, quoted_text
+from toolrelay.results.keeping import REFERENCE
 
 TreeRenderer = Callable[[Values, RenderErrors], Any]
 
@@ -64,7 +65,11 @@ def _compile_object(node: dict[Template, Any], parameters: dict[str, Parameter])
 def _file(name: str, value: Any, errors: RenderErrors) -> Any:
     if type(value) is list:
         return [_file(name, item, errors) for item in value]
+    if type(value) is bytes:
+        return value
     if isinstance(value, str):
+        if value.startswith(REFERENCE):  # It stands for the file, in an approval too, until the call is sent.
+            return value.encode()
         encoded = value.partition(",")[2] if _DATA_URL.match(value) else value
         data = b"".join(encoded.encode().split())
         with suppress(ValueError):

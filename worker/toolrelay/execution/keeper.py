@@ -1,0 +1,73 @@
+"""Stands round a back end for the functions that use kept results: files go in by id, and results come out with one."""
+
+import asyncio
+import time
+from dataclasses import replace
+from typing import Any
+
+from toolrelay.backends.base import Backend, Invocation
+from toolrelay.core.calls import Envelope
+from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
+from toolrelay.execution.kept import Kept, KeptResults
+from toolrelay.functions.values import RenderErrors
+from toolrelay.results.keeping import MAX_KEPT_BYTES, REFERENCE, Keepable, Resumable, new_id
+
+
+async def send(backend: Backend, invocation: Invocation, envelope: Envelope, results: KeptResults) -> CallResult:
+    """As `Backend.send`."""
+    prepared = invocation.prepared
+    name = prepared.function.name
+    try:
+        result = await backend.send(await _with_files(invocation, envelope, results))
+    except Resumable as failure:
+        if await results.put(id := new_id(), Kept(name, arguments=prepared.arguments, resume=failure.resume), envelope):
+            failure.details["resultId"] = id
+        raise
+    if not isinstance(result, Keepable):
+        return result
+    is_kept = await results.put(result.id, Kept(name, result.whole, result.mime_type, result.is_file), envelope)
+    return CallResult(result.outcome, result.content_with_id if is_kept else result.content, media=result.media)
+
+
+async def _with_files(invocation: Invocation, envelope: Envelope, results: KeptResults) -> Invocation:
+    """The request was rendered with each reference in its file's place, and is now rendered again."""
+    prepared, send_state = invocation.prepared, invocation.send_state
+    target, total = prepared.function.target, 0
+
+    async def resolve(name: str, value: Any) -> Any:
+        nonlocal total
+        if isinstance(value, list):
+            return [await resolve(name, item) for item in value]
+        if not _is_reference(value):
+            return value
+        kept, _ = await results.get(value.removeprefix(REFERENCE).strip(), envelope, send_state.lease, name)
+        if kept.arguments is not None:
+            raise CallFailed(Outcome.INVALID_ARGUMENTS, f"'{name}' names a pending result. Use read_result first.")
+        if (total := total + len(kept.data)) > MAX_KEPT_BYTES:
+            message = f"The kept files of one call may have {MAX_KEPT_BYTES >> 20} MiB in all. Send fewer."
+            raise CallFailed(Outcome.INVALID_ARGUMENTS, message)
+        return target.file_value(kept.data)
+
+    given = {name: value for name, value in prepared.values.items() if name in prepared.function.file_parameters}
+    if not any(map(_has_reference, given.values())):
+        return invocation
+    started = time.monotonic()
+    try:
+        async with asyncio.timeout(send_state.deadline - started):
+            values = prepared.values | {name: await resolve(name, value) for name, value in given.items()}
+    except TimeoutError:
+        raise CallFailed(Outcome.UNREACHABLE, "The kept file could not be read in time, so nothing was sent.") from None
+    send_state.postpone(time.monotonic() - started)
+    errors: RenderErrors = {}
+    request = target.render(values, errors, prepared.redactor)
+    for name, why in errors.items():
+        raise CallFailed(Outcome.INVALID_ARGUMENTS, f"'{name}' {why}.")
+    return replace(invocation, prepared=replace(prepared, values=values, request=request))
+
+
+def _is_reference(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(REFERENCE)
+
+
+def _has_reference(value: Any) -> bool:
+    return any(map(_is_reference, value)) if isinstance(value, list) else _is_reference(value)

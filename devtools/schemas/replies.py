@@ -28,7 +28,7 @@ class Error(ClosedModel):
     truncated: bool | None = None
     """`body` was cut to fit."""
     location: str | None = None
-    """Where a redirect that was not followed led."""
+    """Where a redirect that was not followed led, or where the status of a pending call is."""
     retryAfter: int | None = None
     """Seconds to wait before calling again."""
     function: str | None = None

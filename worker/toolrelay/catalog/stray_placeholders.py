@@ -14,6 +14,7 @@ _PROSE_AND_VALUES = {"description", "default", "enum", "schema"}
 _QUERIES = {
     *("response.select", "response.errorWhen", "response.doubtWhen"),
     *("approval.when", "pagination.items", "pagination.next"),
+    *("poll.url", "poll.until", "poll.failWhen"),
 }
 
 

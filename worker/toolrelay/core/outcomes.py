@@ -15,6 +15,8 @@ class Outcome(StrEnum):
     HTTP_ERROR = "http_error"
     API_ERROR = "api_error"
     BAD_RESPONSE = "bad_response"
+    # It did, and is still at work.
+    PENDING = "pending"
     # It did not.
     INVALID_MESSAGE = "invalid_message"
     UNKNOWN_FUNCTION = "unknown_function"

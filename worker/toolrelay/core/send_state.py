@@ -4,11 +4,21 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from toolrelay.core.outcomes import CANCELLED, CallFailed, Outcome
 from toolrelay.core.response_budget import Lease
 
 DELIVERY_LOST = "The worker lost the broker, so another worker answers this call."
+
+
+class Watcher(Protocol):
+    """What follows a call that its API accepts first and finishes later."""
+
+    accepted_at: float | None
+
+    def stop(self) -> bool:
+        """Asks it not to wait for the end. True if the API has accepted the call, which then ends by itself."""
 
 
 @dataclass(slots=True)
@@ -33,6 +43,7 @@ class SendState:
     """Its room for responses. A request for a token belongs to no call, and has none."""
     is_cancelled: bool = False
     on_first_byte: Callable[[], None] | None = None
+    watcher: Watcher | None = None
 
     def postpone(self, seconds: float) -> None:
         """Gives back time that the worker, not the API, made the call wait."""

@@ -31,7 +31,14 @@ from toolrelay.telemetry.call_log import CallLog
 from toolrelay.telemetry.call_spans import CallSpans
 from toolrelay.telemetry.hooks import Hooks
 
-_NEVER_IGNORED = (Outcome.OK, Outcome.OUTCOME_UNKNOWN, Outcome.APPROVAL_REQUIRED, Outcome.DECLINED, Outcome.CANCELLED)
+_NEVER_IGNORED = (
+    Outcome.OK,
+    Outcome.OUTCOME_UNKNOWN,
+    Outcome.APPROVAL_REQUIRED,
+    Outcome.DECLINED,
+    Outcome.CANCELLED,
+    Outcome.PENDING,
+)
 _TIMED_OUT = CallFailed(Outcome.TIMEOUT, "The call did not finish in time.")
 
 
@@ -188,7 +195,10 @@ class Executor:
             return job.failed_result(report_bug(bug))
         permit.call_ended(None)
         if function.changes_something:
-            self.scheduling.durations.record(function.name, started, time.monotonic())
+            watcher = job.send_state.watcher  # Once a change is accepted, a deadline leaves no doubt about it.
+            self.scheduling.durations.record(
+                function.name, started, (watcher and watcher.accepted_at) or time.monotonic()
+            )
         return result
 
     def _unless_ignored(self, job: Job, result: CallResult) -> CallResult:

@@ -88,6 +88,8 @@ class Job:
     def cancel(self) -> None:
         """Stops it if it waits or runs, unless it is a change that has left."""
         send_state = self.send_state
+        if send_state.watcher and send_state.watcher.stop():
+            return
         if self.task and not send_state.is_cancelled and not (self.may_change_something and send_state.requests_sent):
             send_state.is_cancelled = True  # Its request may be about to be written, before the task wakes.
             self.task.cancel()

@@ -24,7 +24,7 @@ _OK, _ACCEPTED = 200, 202
 _QUERY_KEYS = "doubt_when", "error_when", "select"
 _TIMED_OUT = {"stoppedBy": Outcome.TIMEOUT.value}
 _STATUS_HEADERS = "Operation-Location", "Azure-AsyncOperation", "Location"
-_MAX_LOCATION = 8192
+MAX_LOCATION = 8192
 """Servers take no longer URL. Azure signs its status URLs, which makes them about 3,000 characters long."""
 _MAX_CAUSE = 300
 _PREVIEW_BYTES = 2**18
@@ -186,4 +186,4 @@ def _location(response: Response, redactor: CallRedactor) -> str | None:
     """After a 202, where the work can be watched."""
     names = _STATUS_HEADERS if response.status == _ACCEPTED else ("Location",)
     location = next(filter(None, map(response.headers.get, names)), None)
-    return location and shorten(redactor.redact(header_text(location)), _MAX_LOCATION)
+    return location and shorten(redactor.redact(header_text(location)), MAX_LOCATION)

@@ -1,10 +1,14 @@
 """The HTTP back end: from a prepared call to its result."""
 
+from functools import partial
+from typing import Any
+
 from toolrelay.backends.base import Backend, Invocation
 from toolrelay.backends.http.auth.tokens import Tokens
 from toolrelay.backends.http.certificates import Certificates
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.pages import Pages
+from toolrelay.backends.http.polling.poller import Poller
 from toolrelay.backends.http.sender import Sender
 from toolrelay.backends.http.target import HttpTarget
 from toolrelay.core.outcomes import CallResult
@@ -14,7 +18,7 @@ from toolrelay.stores.store import Store
 
 
 class HttpBackend(Backend):
-    """Sends a function's request, page by page if it has pages, and reads the response."""
+    """Sends a function's request, follows its pages or polls it, and reads the response."""
 
     target_type = HttpTarget
 
@@ -31,7 +35,7 @@ class HttpBackend(Backend):
         self.tokens.close()
         await self.exchanges.close()
 
-    async def send(self, invocation: Invocation) -> CallResult:
+    async def send(self, invocation: Invocation, resumed: Any = None) -> CallResult:
         prepared = invocation.prepared
         function, request, redactor = prepared.function, prepared.request, prepared.redactor
         target: HttpTarget = function.target
@@ -50,10 +54,24 @@ class HttpBackend(Backend):
             request.credentials,
             invocation.log,
         )
-        if spec.tls:
-            context.tls = await self.certificates.context_for(spec.tls, function.parameters, prepared.values)
-        if spec.pagination:
-            pages = Pages(prepared, spec.pagination, lambda page: self._sender.send(page, context, invocation.pacer))
-            return await pages.collect()
+        if not target.is_plain:
+            return await self._send_in_steps(invocation, context, resumed)
         response = await self._sender.send(request, context, invocation.pacer)
         return await read_result(response, prepared.options, redactor)
+
+    async def resume(self, invocation: Invocation, state: Any) -> CallResult:
+        if not invocation.prepared.function.target.may_stay_pending:
+            return await super().resume(invocation, state)
+        return await self.send(invocation, state)
+
+    async def _send_in_steps(self, invocation: Invocation, context: RequestContext, resumed: Any) -> CallResult:
+        prepared, spec = invocation.prepared, context.function.target.spec
+        if spec.tls:
+            context.tls = await self.certificates.context_for(spec.tls, prepared.function.parameters, prepared.values)
+        send = partial(self._sender.send, context=context, pacer=invocation.pacer)
+        if spec.pagination:
+            return await Pages(prepared, spec.pagination, send).collect()
+        if spec.poll:
+            poller = Poller(spec.poll, self._sender, invocation, context)
+            return await (poller.start() if resumed is None else poller.resume(resumed))
+        return await read_result(await send(prepared.request), prepared.options, prepared.redactor)

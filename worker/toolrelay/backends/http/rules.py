@@ -112,6 +112,8 @@ def _pagination(function: HttpFunction) -> Iterator[str]:
         return
     if function.is_write:
         yield "'pagination' repeats the request, which is not safe for a write. Set 'readOnly' if it changes nothing."
+    if function.target.spec.poll and not (function.api and function.api.defaults.get("poll")):
+        yield "'poll' and 'pagination' do not go together. Remove one."
     if name := paging.parameter:
         known = function.schema["properties"]
         if name not in known:

@@ -7,10 +7,12 @@ from pydantic import BeforeValidator, Field, model_validator
 from toolrelay.backends.http.auth.flow import AuthSpec, HeaderName, Status
 from toolrelay.backends.http.auth.schemes import SCHEMES
 from toolrelay.backends.http.certificates import Tls
+from toolrelay.backends.http.polling.spec import Poll
 from toolrelay.backends.http.render.hosts import HostPattern
 from toolrelay.backends.http.render.request import Method
 from toolrelay.core.settings import CaseInsensitiveEnum
 from toolrelay.functions.fields import CommaSeparated, Count, JsonText, Query, SpecModel, WholeNumber
+from toolrelay.functions.options import OrBoolean
 from toolrelay.functions.spec import FunctionSpec
 
 
@@ -83,9 +85,11 @@ class HttpSpec(RequestSpec):
     """The header on which the API deduplicates, such as Idempotency-Key. The worker fills it."""
     pagination: Annotated[Pagination | None, JsonText] = None
     """Fetches several pages in one call."""
+    poll: Annotated[Poll | None, OrBoolean] = None
+    """Follows work that the API accepts to its end. With true, as Azure's conventions say."""
 
     def response_queries(self) -> dict[str, str | None]:
         found = super().response_queries()
         if self.pagination:
             found |= {"pagination.items": self.pagination.items, "pagination.next": self.pagination.next}
-        return found
+        return found | self.poll.queries() if self.poll else found

@@ -41,6 +41,9 @@ class HttpTarget(Target[HttpSpec, Request]):
         self.is_read_only = spec.method in (Method.GET, Method.HEAD)
         self.is_idempotent = spec.method in (Method.PUT, Method.DELETE)
         self.is_keyed = spec.idempotency_header is not None
+        self.may_stay_pending = spec.poll is not None and spec.pagination is None
+        self.is_plain = not (spec.tls or spec.pagination or spec.poll)
+        """A call is one request, on a shared connection."""
         self.endpoint = endpoint
         self.headers = headers
         self.body = None if self.is_read_only else body

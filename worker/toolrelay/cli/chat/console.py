@@ -108,7 +108,7 @@ class ChatConsole:
             call = shorten(visible(f"{result.name} {' '.join(result.arguments.split())}"), 160)
             cause = f": {shorten(visible(str(result.error.get('message'))), 200)}" if result.error else ""
             self._note(f"  {call} → {result.outcome}{cause}", "green" if result.ok else "yellow")
-        elif result.outcome in (Outcome.APPROVAL_REQUIRED, Outcome.OUTCOME_UNKNOWN):
+        elif result.outcome in (Outcome.APPROVAL_REQUIRED, Outcome.OUTCOME_UNKNOWN, Outcome.PENDING):
             self._note(f"{visible(result.name)}: {result.outcome}: {(result.error or {}).get('message')}")
 
     async def _ask_for_approval(self, result: Result) -> bool:

@@ -20,7 +20,7 @@ from toolrelay.execution.scheduling.throttle import Throttle
 from toolrelay.execution.scheduling.waiting_room import WaitingRoom
 
 _NO_ANSWER = (Outcome.UNREACHABLE, Outcome.INTERRUPTED, Outcome.TIMEOUT)
-_ANSWERS = (Outcome.HTTP_ERROR, Outcome.API_ERROR, Outcome.BAD_RESPONSE)
+_ANSWERS = (Outcome.HTTP_ERROR, Outcome.API_ERROR, Outcome.BAD_RESPONSE, Outcome.PENDING)
 _TIMER_SLACK = 0.005
 
 

@@ -1,0 +1,1 @@
+"""Polling: following work that an API has accepted to its end."""

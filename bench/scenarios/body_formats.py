@@ -1,4 +1,7 @@
-"""Each `response.format` from bytes to a result, beside its library alone making JSON of the same bytes."""
+"""Each `response.format` from bytes to a result, beside its library alone making JSON of the same bytes.
+
+`text` has no library to stand beside.
+"""
 
 import csv
 import io
@@ -29,7 +32,6 @@ BODIES = {
     "ndjson": ("", f"{ROW}\n", ""),
     "sse": ("", f"event: row\ndata: {ROW}\n\n", ""),
     "html": ("<title>Shop</title>", '<div><h2>Product %(n)d</h2><p>Loose <a href="/%(n)d">tea</a></p></div>', ""),
-    "text": ("", "Product %(n)d is loose tea, from the hills.\n", ""),
 }
 """A body's start, each of its rows, and its end."""
 _loads = partial(jiter.from_json, float_mode="decimal")
@@ -42,7 +44,6 @@ LIBRARIES: dict[str, Callable[[bytes], object]] = {
         {"event": each.event, "data": _loads(each.data.encode())} for each in SSEClient([body]).events()
     ],
     "html": lambda body: turbohtml.parse(body.decode()).to_text(),
-    "text": bytes.decode,
 }
 
 

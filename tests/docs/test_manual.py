@@ -56,7 +56,7 @@ async def test_the_approval_example(api, tmp_path):
     assert [seen.json for seen in api.requests] == [{"order": "A7", "amount": 250}]
 
 
-@pytest.mark.parametrize("name", ["apis", "credentials", "waiting"])
+@pytest.mark.parametrize("name", ["apis", "credentials", "results", "waiting"])
 def test_every_function_on_a_page_is_valid(name):
     assert {tuple(checked(yaml_rs.loads(text)).errors) for text in blocks(f"docs/{name}.md", "yaml")} == {()}
 

@@ -221,7 +221,7 @@ async def test_one_worker_reads_what_another_kept(api, broker, queue, valkey, st
 async def test_the_manuals_example(api, tmp_path):
     api.on("/v1/orders.csv", respond(body=b"id,city\n" + b"1,Rome\n" * 5000 + b"2,Oslo\n"))
     (tmp_path / "functions").mkdir()
-    text = blocks("docs/results.md", "yaml")[-1].replace("https://api.store.example", api.url)
+    text = "---\n".join(blocks("docs/results.md", "yaml")[2:4]).replace("https://api.store.example", api.url)
     (tmp_path / "functions" / "store.yaml").write_text(text)
     assert await output_of(sys.executable, "-c", blocks("docs/results.md", "python")[0], cwd=tmp_path) == '["2"]\nok\n'
     assert len(api.requests[-1].json) == 5001

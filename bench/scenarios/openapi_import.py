@@ -41,7 +41,7 @@ def _import(document: Path, folder: Path) -> tuple[float, int]:
         command = [sys.executable, "-m", "toolrelay", "import", "openapi", str(document), "--out", out]
         started = time.perf_counter()
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-        seconds, written = time.perf_counter() - started, len(list(Path(out).iterdir()))
+        seconds, written = time.perf_counter() - started, len(list(Path(out).glob("*.json")))
     if done.returncode or f"Imported {written} of {written} " not in done.stdout:
         raise ToolrelayError(f"{document} was not imported in full:\n{done.stdout}{done.stderr}")
     return seconds, written

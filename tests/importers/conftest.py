@@ -16,6 +16,11 @@ from toolrelay.core import exactjson
 built_once = cache(get_command)
 
 
+def alone(function):
+    """Its keys, with those of its API among them."""
+    return {key: value for key, value in function.source.items() if key != "api"}
+
+
 @dataclass
 class Imported:
     code: int
@@ -41,8 +46,21 @@ class Imported:
     def written(self):
         return "".join(path.name + path.read_text() for path in self.out.iterdir())
 
+    @property
+    def api_file(self):
+        (only,) = self.out.glob("_*.yaml")
+        return only
+
+    def edit_api(self, old, new):
+        text = self.api_file.read_text()
+        assert old in text
+        self.api_file.write_text(text.replace(old, new, 1))
+
+    def override(self, overrides):
+        self.edit_api("# overrides:", f"overrides: {exactjson.text(overrides)}")
+
     def request(self, arguments=None, name=None):
-        return renderer((self.functions[name] if name else self.function).source)(arguments)
+        return renderer(alone(self.functions[name] if name else self.function))(arguments)
 
     def url(self, arguments=None, name=None):
         request = self.request(arguments, name)

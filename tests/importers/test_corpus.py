@@ -6,6 +6,7 @@ from random import Random
 import pytest
 from typer.testing import CliRunner
 
+from tests.importers.conftest import alone
 from tests.support.generating import Generator
 from toolrelay.catalog.catalog import load_catalog
 from toolrelay.cli import app
@@ -47,7 +48,7 @@ async def test_operations_become_tools_whose_requests_fit_the_document(
     for variable in re.findall(r"TOOLRELAY_SECRET_\w+", printed):
         monkeypatch.setenv(variable, SECRET)
     token_url = api.on("/token", {"access_token": SECRET, "token_type": "Bearer"})
-    relay = await in_process(*(_asking(token_url, function.source) for function in functions))
+    relay = await in_process(*(_asking(token_url, alone(function)) for function in functions))
     core = source.with_openapi_core(api.url) if name in OPENAPI_CORE_READS else lambda *_: None
     routes = {function_name(each["operationId"]): route for (_, route), (_, each) in source.operations.items()}
     errors = {}

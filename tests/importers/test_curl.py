@@ -237,12 +237,35 @@ def test_blanks_in_the_path_and_in_headers_are_not_sent_as_they_stand(curl, monk
     assert (request.target, request.headers) == ("/v1/things/a/b/BTC_USD", {"X-Account": "7"})
 
 
-@pytest.mark.parametrize("option", ["--aws-sigv4 aws:amz", "--digest", "--ntlm", "--negotiate", "--anyauth"])
+@pytest.mark.parametrize("option", ["--digest", "--ntlm", "--negotiate", "--anyauth"])
 @pytest.mark.parametrize("target", [f"-u me:{KEY} {URL}", URL.replace("//", f"//me:{KEY}@")])
 def test_another_way_to_sign_in_never_becomes_basic(option, target):
-    with pytest.raises(ToolrelayError, match=f"{option.split()[0]} signs in with") as error:
+    with pytest.raises(ToolrelayError, match=f"{option} signs in with") as error:
         convert_curl(f"curl {target} {option}")
     assert KEY not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("option", "host", "region", "service"),
+    [
+        ("aws:amz:eu-west-1:s3", "files.shop.example", "eu-west-1", "s3"),
+        ("aws:amz", "abc.execute-api.us-gov-east-1.amazonaws.com", "us-gov-east-1", "execute-api"),
+        ("aws", "search-x.eu-west-1.es.amazonaws.com", "eu-west-1", "es"),
+        ("aws:amz:$REGION", "files.shop.example", "{{region}}", "{{service}}"),
+    ],
+)
+def test_an_aws_signature_becomes_sigv4(curl, option, host, region, service):
+    headers = f"-H 'x-amz-security-token: {KEY}c' -H 'X-Amz-Date: 20270101T000000Z'"
+    imported = curl(f'curl https://{host}/a --aws-sigv4 "{option}" -u {KEY}a:{KEY}b {headers}')
+    keys = {key: f"{{{{{key}}}}}" for key in ("accessKey", "secretKey", "sessionToken")}
+    assert imported.function.source["auth"] == {"type": "sigv4", **keys, "region": region, "service": service}
+    assert all(imported.function.parameters[key].secret for key in keys)
+    assert KEY not in imported.written + imported.printed and "headers" not in imported.function.source
+
+
+def test_a_signature_for_another_provider_is_refused():
+    with pytest.raises(ToolrelayError, match="should start with aws:amz"):
+        convert_curl(f"curl {URL} -u me:{KEY} --aws-sigv4 goog:goog")
 
 
 def test_a_copied_signature_is_named(curl):

@@ -113,7 +113,7 @@ def test_a_subtype_does_not_inherit_the_choice(import_paths, order):
     paths = {path: item for name in order for path, item in post(ref(name), path=f"/{name}").items()}
     functions = import_paths(paths, components={"schemas": shapes()}).functions
     assert functions["post_crate"].schema["required"] == ["kind", "side", "slats"]
-    assert list(functions["post_shape"].parameters) == ["body"]
+    assert list(functions["post_shape"].schema["properties"]) == ["body"]
 
 
 def test_a_mapping_marks_the_branches_of_a_choice(import_paths):
@@ -182,12 +182,12 @@ def test_a_query_described_as_a_whole(import_paths, media_type, media, arguments
         (get(given("a", "matrix")), "the parameter 'a' is left out"),
         ({"/a": {"get": post(STRING)["/things"]["post"]}}, "the body cannot be sent with a GET"),
         (post(fields(a=STRING), MULTIPART, encoding={"a": {"headers": {"X": {}}}}), "headers of its field 'a'"),
-        (get(security=[{"aws": []}]), "its security scheme 'aws' is not supported"),
+        (get(security=[{"old": []}]), "its security scheme 'old' is not supported"),
     ],
 )
 def test_what_cannot_be_expressed_is_named(import_paths, paths, named):
-    aws = {"type": "apiKey", "in": "header", "name": "Authorization", "x-amazon-apigateway-authtype": "awsSigv4"}
-    assert named in import_paths(paths, components={"securitySchemes": {"aws": aws}}).printed
+    digest = {"type": "http", "scheme": "digest"}
+    assert named in import_paths(paths, components={"securitySchemes": {"old": digest}}).printed
 
 
 def with_example(schema, **keys):

@@ -39,7 +39,7 @@ def test_missing_long_repeated_and_odd_ids_give_names_that_no_order_changes(impo
     imported = import_paths(paths)
     short = {name for name in imported.functions if len(name) < 64}
     assert short == {"list_get_a", "List_get_b", "etc_e", "_2fa", "get_pets_by_pet_id", "get_g", "get_g_2"}
-    assert {path.name for path in imported.out.iterdir()} == {f"{name}.json" for name in imported.functions}
+    assert {path.name for path in imported.out.glob("*.json")} == {f"{name}.json" for name in imported.functions}
     assert "Imported 9 of 9" in import_paths(dict(reversed(paths.items()))).printed
 
 

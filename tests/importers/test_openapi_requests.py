@@ -160,6 +160,7 @@ def test_a_relative_server_in_a_file_needs_a_variable_or_a_base_url(import_paths
     assert "TOOLRELAY_VAR_SHOP_SERVER_URL (to be set)" in imported.printed
     monkeypatch.setenv("TOOLRELAY_VAR_SHOP_SERVER_URL", "https://a.example/")
     assert imported.url() == "https://a.example/v1/things"
+    (imported.out / "_shop.yaml").unlink()
     replaced = import_paths(get(servers=[{"url": "/v1"}]), "--base-url", "https://b.example/v2/", "--overwrite")
     assert replaced.url() == "https://b.example/v2/things"
 

@@ -81,7 +81,7 @@ def test_a_subtype_within_its_own_base_has_all_its_fields(import_paths):
         "Box": {"allOf": [ref("Item"), fields(size=INTEGER)]},
     }
     imported = import_paths(post(ref("Item")) | post(ref("Box"), path="/boxes"), components={"schemas": schemas})
-    assert list(imported.functions["post_boxes"].parameters) == ["name", "box", "near", "size"]
+    assert list(imported.functions["post_boxes"].schema["properties"]) == ["name", "box", "near", "size"]
     assert imported.request({"near": {"name": "a"}}, "post_boxes").body == b'{"near":{"name":"a"}}'
 
 

@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from tests.importers.conftest import alone
 from tests.support.documents import STRING, fields, get, given, post
 
 BEARER = {"type": "http", "scheme": "bearer"}
@@ -46,7 +47,7 @@ async def test_client_credentials_fetch_a_token(secured, api, in_process, flow):
     api.on("/token", {"access_token": "fresh-token"})
     options = ("--base-url", f"{api.url}/v1", "--activate")
     imported = secured(get(), *options, security=[{"main": ["read"]}], main={"type": "oauth2", **flow})
-    assert (await (await in_process(imported.function.source)).call("get_things")).outcome == "ok"
+    assert (await (await in_process(alone(imported.function))).call("get_things")).outcome == "ok"
     asking, call = api.requests
     assert asking.body == b"grant_type=client_credentials&scope=read"
     assert (call.path, call.headers["Authorization"]) == ("/v1/things", "Bearer fresh-token")

@@ -16,7 +16,7 @@ def refunds(**more):
 
 
 def edit(imported, change):
-    (file,) = imported.out.iterdir()
+    (file,) = imported.out.glob("*.json")
     keys = json.loads(file.read_text())
     change(keys, {each["name"]: each for each in keys["parameters"]})
     file.write_text(json.dumps(keys))
@@ -38,21 +38,20 @@ def test_the_switch_and_added_keys_stay(import_paths, is_active, options):
 
 def test_what_was_taken_from_the_model_is_not_given_back(import_paths):
     def narrow(keys, parameters):
-        keys["headers"]["X-Version"] = "2"
+        keys["headers"] = {"X-Version": "2", "Authorization": "Bearer {{mine}}"}
         keys["body"]["speed"] = "slow"
         keys["endpoint"] = keys["endpoint"].replace("{{notify}}", "no")
         keys["parameters"] = [each for each in keys["parameters"] if each["name"] not in ("speed", "notify")]
         parameters["amount"]["maximum"] = 50
         parameters["shop"]["context"] = "shop"
-        parameters["token"].update(name="mine", context=parameters["token"].pop("secret"))
-        keys["headers"]["Authorization"] = "Bearer {{mine}}"
+        keys["parameters"].append({"name": "mine", "type": "string", "context": "SHOP_TOKEN"})
 
     edit(import_paths(refunds(), **BEARER), narrow)
     again = import_paths(refunds(reason=STRING), "--overwrite", **BEARER)
     assert again.arguments == {"amount": INTEGER | {"maximum": 50}, "reason": STRING}
     source = again.function.source
     assert source["headers"] == {"Authorization": "Bearer {{mine}}", "X-Version": "2"}
-    assert (source["endpoint"], source["body"]["speed"]) == ("https://shop.example/things?notify=no", "slow")
+    assert (source["endpoint"], source["body"]["speed"]) == ("{{SHOP_URL}}/things?notify=no", "slow")
     assert again.function.parameters["mine"].context == "SHOP_TOKEN"
     assert "Secrets to set" not in again.printed
 
@@ -76,7 +75,7 @@ def test_a_segment_that_was_taken_from_the_model_is_not_given_back(import_paths,
 
     edit(import_paths(notes("/v1/users/{id}/notes")), narrow)
     again = import_paths(notes(path), "--overwrite")
-    assert (again.function.source["endpoint"], again.arguments) == (f"https://shop.example{expected}", {})
+    assert (again.function.source["endpoint"], again.arguments) == ("{{SHOP_URL}}" + expected, {})
 
 
 def test_context_stays_beside_the_models_values_and_so_do_narrower_choices(import_paths):
@@ -174,7 +173,7 @@ def test_a_deleted_field_stays_out_through_every_later_import(import_paths):
     for more in ({"reason": STRING}, {"note": STRING}):
         again = import_paths(refunds(**more), "--overwrite")
         assert list(again.arguments) == list(again.function.source["body"]) == ["amount", "shop", *more]
-        assert again.function.source["endpoint"] == "https://shop.example/things"
+        assert again.function.source["endpoint"] == "{{SHOP_URL}}/things"
         assert "parameter 'notify', parameter 'speed'" in again.printed.partition("Kept as in the file")[2]
 
 
@@ -186,14 +185,11 @@ def test_a_deleted_field_comes_back_once_the_source_requires_it(import_paths):
     assert "added parameter 'speed'" in again.printed
 
 
-def test_a_deleted_header_does_not_count_as_a_new_way_to_sign_in(import_paths):
-    def move(keys, parameters):
-        keys["headers"] = {"X-Key": "{{mine}}"}
-        parameters["token"]["name"] = "mine"
-
-    edit(import_paths(refunds(), **BEARER), move)
+def test_a_key_that_was_moved_to_another_header_stays_there(import_paths):
+    moved = {"X-Key": "{{SHOP_TOKEN}}", "Authorization": None}
+    edit(import_paths(refunds(), **BEARER), lambda keys, _: keys.update(headers=moved))
     again = import_paths(refunds(reason=STRING), "--overwrite", **BEARER)
-    assert again.function.source["headers"] == {"X-Key": "{{mine}}"}
+    assert again.request().headers == {"X-Key": "SHOP_TOKEN", "Content-Type": "application/json"}
 
 
 @pytest.mark.parametrize(
@@ -226,3 +222,19 @@ def test_a_file_with_no_baseline_gains_one(import_paths):
     edit(import_paths(refunds()), lambda keys, _: keys.pop("x-imported"))
     edit(import_paths(refunds(), "--overwrite"), delete("notify"))
     assert "notify" not in import_paths(refunds(reason=STRING), "--overwrite").arguments
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_polled"),
+    [
+        ({"x-ms-long-running-operation": True}, True),
+        ({"responses": {"202": {"headers": {"Operation-Location": {}}}}}, True),
+        ({"responses": {"202": {"headers": {"location": {}}}}, "x-ms-long-running-operation": False}, False),
+        ({"responses": {"202": {"$ref": "#/nowhere"}, "201": {"headers": {"Location": {}}}}}, False),
+    ],
+)
+def test_a_long_running_operation_is_polled_unless_the_file_says_otherwise(import_paths, keys, is_polled):
+    imported = import_paths(post(fields(a=STRING), **keys))
+    assert bool(imported.function.spec.poll) == is_polled
+    edit(imported, lambda own, _: own.update(poll=False))
+    assert not import_paths(post(fields(b=STRING), **keys), "--overwrite").function.spec.poll

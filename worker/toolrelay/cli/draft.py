@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolrelay.cli.chat import MaxTokens, ModelName, Temperature, Timeout, read_standard_input
+from toolrelay.cli.importers import show_sections
 from toolrelay.cli.options import with_settings
 from toolrelay.cli.terminal import plain, run_async
 from toolrelay.core.errors import ToolrelayError
@@ -39,7 +40,6 @@ def draft(
 ) -> None:
     """Have a model write a function from a description. It is saved inactive, with its credentials as secrets."""
     from toolrelay.agent.models import ModelSettings, find_model
-    from toolrelay.catalog import warnings
     from toolrelay.credentials.secrets import SecretStore
     from toolrelay.importers.builder import FunctionSkipped
     from toolrelay.importers.draft import draft_function
@@ -55,10 +55,9 @@ def draft(
     except FunctionSkipped as cause:
         raise ToolrelayError(f"{keys['name']} was not written: {cause} Or give it another --name.") from None
     print(plain(f"Wrote {folder.file_of(function.name)}"))
-    summary = ImportSummary([function], notes={note: [function.name] for note in warnings.warnings(function)})
-    summary.note_merge(function, folder)
-    for heading, lines in summary.sections(secrets):
-        typer.echo("\n  ".join([f"\n{typer.style(heading, bold=True)}", *map(plain, lines)]))
+    summary = ImportSummary()
+    summary.add(function, folder)
+    show_sections(summary, settings)
     enable = shlex.join(["toolrelay", "enable", function.name, str(out)])
     print(plain(f"\nA model wrote it, so it is off. Read it, then switch it on: {enable}"))
 

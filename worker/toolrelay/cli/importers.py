@@ -1,4 +1,4 @@
-"""The `import openapi` and `import curl` commands."""
+"""The `import openapi`, `import postman` and `import curl` commands."""
 
 import shlex
 import sys
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from toolrelay.importers.summary import ImportSummary
 
 app = typer.Typer(
-    help="Write function files from an API description or a curl command.", no_args_is_help=True, rich_markup_mode=None
+    help="Write function files from an API description, a Postman collection or a curl command.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to")]
@@ -59,14 +61,41 @@ def openapi(
         if not conversion.has_security_schemes:
             summary.notes["it has no security scheme. If the API wants a token, add --bearer."].append("The document")
         operations = filter_by_tags(conversion.operations, tag or [])
+        folder.use_api(conversion.source())
         progress.update(task, description="Importing")
         for operation in progress.track(operations, task_id=task):
             try:
                 summary.write(conversion.convert(operation), folder)
             except FunctionSkipped as cause:
                 summary.skipped[str(cause)].append(f"{operation.name} ({operation.label})")
-    print(plain(f"Imported {len(summary.functions)} of {counted(len(operations), 'operation')} into {out}"))
-    _show(summary, folder, settings)
+    show_import(summary, folder, settings, counted(len(operations), "operation"))
+
+
+@app.command()
+@with_settings("secrets_dir")
+def postman(
+    settings: "Settings",
+    source: Annotated[Path, typer.Argument(metavar="FILE", help="An exported collection, v2.0 or v2.1")],
+    out: Out,
+    prefix: Prefix = None,
+    activate: Activate = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a function for each request of a Postman collection. Its credentials are written to no file."""
+    from toolrelay.importers.builder import FunctionSkipped
+    from toolrelay.importers.output_folder import OutputFolder
+    from toolrelay.importers.postman.conversion import PostmanConverter
+    from toolrelay.importers.summary import ImportSummary
+
+    folder, summary = OutputFolder(out, activate=activate, overwrite=overwrite), ImportSummary()
+    conversion = PostmanConverter(source, prefix)
+    folder.use_api(conversion.source())
+    for name in conversion.items:
+        try:
+            summary.write(conversion.convert(name), folder)
+        except FunctionSkipped as cause:
+            summary.skipped[str(cause)].append(name)
+    show_import(summary, folder, settings, counted(len(conversion.items), "request"))
 
 
 @app.command()
@@ -102,14 +131,27 @@ def curl(
     _show(summary, folder, settings)
 
 
-def _show(summary: "ImportSummary", folder: "OutputFolder", settings: "Settings") -> None:
+def show_import(summary: "ImportSummary", folder: "OutputFolder", settings: "Settings", total: str) -> None:
+    """Ends the import of an API, and says what it did. `total` is such as "3 operations"."""
+    summary.finish(folder)
+    print(plain(f"Imported {len(summary.functions)} of {total} into {folder.path}"))
+    if folder.api and folder.api.path.exists():
+        print(plain(f"Their API is {folder.api.path}"))
+    _show(summary, folder, settings)
+
+
+def show_sections(summary: "ImportSummary", settings: "Settings") -> None:
     from toolrelay.credentials.secrets import SecretStore
 
     for heading, lines in summary.sections(SecretStore(settings.secrets_dir).current.values):
         typer.echo("\n  ".join([f"\n{typer.style(heading, bold=True)}", *map(plain, lines)]))
+
+
+def _show(summary: "ImportSummary", folder: "OutputFolder", settings: "Settings") -> None:
+    show_sections(summary, settings)
     if not summary.functions:
         raise typer.Exit(1)
-    if inactive := [each.name for each in summary.functions if not each.spec.is_active]:
+    if inactive := [each.name for each in summary.functions if not each.is_switched_on]:
         enable = shlex.join(["toolrelay", "enable", inactive[0], str(folder.path)])
         which = "Imported" if len(inactive) == len(summary.functions) else "Some"
         print(plain(f"\n{which} functions are off. Read one, then switch it on: {enable}"))

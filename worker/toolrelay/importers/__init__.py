@@ -1,1 +1,1 @@
-"""Makes function files from API descriptions and curl commands."""
+"""Makes function files from API descriptions, Postman collections and curl commands."""

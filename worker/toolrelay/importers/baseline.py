@@ -13,15 +13,18 @@ KEY = "x-imported"
 class Baseline(BaseModel):
     """The record of one import."""
 
+    api: str = ""
+    """For a function that could not join it, the API of its source."""
     fields: list[str] = []
     """Such as `query/page`, `headers/accept` and `body/owner/id`."""
     required: list[str] = []
     defaults: dict[str, Any] = {}
 
     @classmethod
-    def of(cls, keys: RawSpec) -> "Baseline":
+    def of(cls, keys: RawSpec, api: str = "") -> "Baseline":
         parameters = keys.get("parameters", ())
         return cls(
+            api=api,
             fields=list(dict.fromkeys(fields_of(keys))),
             required=[each["name"] for each in parameters if each.get("required")],
             defaults={each["name"]: each["default"] for each in parameters if "default" in each},
@@ -52,19 +55,21 @@ def fields_of(keys: RawSpec) -> Iterator[str]:
     yield from map(_query_field, filter(None, keys.get("endpoint", "").partition("?")[2].split("&")))
     yield from map(_header_field, keys.get("headers", ()))
     yield from _member_fields(keys.get("body"), "body")
+    if "api" in keys and "auth" in keys:
+        yield "auth"
 
 
 def without_fields(keys: RawSpec, is_unwanted: Callable[[str, Any], bool]) -> RawSpec:
     """`is_unwanted` takes a field and its value."""
-    address, _, query = keys["endpoint"].partition("?")
+    address, _, query = keys.get("endpoint", "").partition("?")
     query = "&".join(pair for pair in query.split("&") if not is_unwanted(_query_field(pair), pair))
-    kept = {"endpoint": f"{address}?{query}" if query else address}
+    kept: RawSpec = {"endpoint": f"{address}?{query}" if query else address} if address else {}
     if "headers" in keys:
         headers = keys["headers"].items()
         kept["headers"] = {name: value for name, value in headers if not is_unwanted(_header_field(name), value)}
     if "body" in keys:
         kept["body"] = _without_members(keys["body"], "body", is_unwanted)
-    return keys | kept
+    return {key: value for key, value in (keys | kept).items() if key != "auth" or not is_unwanted(key, value)}
 
 
 def _query_field(pair: str) -> str:

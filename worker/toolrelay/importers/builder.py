@@ -38,6 +38,10 @@ class FunctionBuilder:
     address: str = ""
     query: list[str] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)
+    sign_in_headers: list[str] = field(default_factory=list)
+    """Those of its headers with which it signs in."""
+    connection: RawSpec | None = None
+    """The `auth` with which each user could sign in instead, but for the client's id and secret."""
     body: Any = None
     extra_keys: RawSpec = field(default_factory=dict)
     """Such as `auth` and `tags`."""
@@ -45,7 +49,7 @@ class FunctionBuilder:
     notes: list[str] = field(default_factory=list)
     """What the person who imports should know, such as what was left out."""
     generated_keys: tuple[str, ...] = ()
-    """Keys that its source says nothing of, and that are only made up."""
+    """Keys that the importer only makes up, so that a file's own values win over them."""
     examples: list[RawSpec] = field(default_factory=list)
     """Arguments that its source gives as right. One that an example lacks though it is required is None."""
 

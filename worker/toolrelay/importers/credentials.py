@@ -9,7 +9,17 @@ from toolrelay.credentials.detection import is_credential_name
 from toolrelay.importers.builder import FunctionBuilder
 from toolrelay.importers.names import constant_name
 
-_NOT_A_BRAND = re.compile(r"apis?|www|rest|app|co|com|v\d+")
+_NOT_A_BRANDS_LABEL = re.compile(r"apis?|www|rest|app|co|com|v\d+")
+_NOT_A_BRANDS_WORD = re.compile(
+    r"""(?ix) \W* (?: apis? | the | web | http | rest | restful | swagger | openapi | public | preview | official
+    | collection | postman | docs | documentation | reference | spec | specification | for | v?\d[\d.]* | ) \W*"""
+)
+
+
+def prefix_for_title(title: str) -> str:
+    """The title "Slack Web API" gives SLACK. Empty if no word tells."""
+    own = re.split(r"['\u2019]s\b", title)[0].split()
+    return constant_name(*[word.lower() for word in own if not _NOT_A_BRANDS_WORD.fullmatch(word)][:2])[:40]
 
 
 def prefix_for_host(host: str) -> str:
@@ -18,7 +28,7 @@ def prefix_for_host(host: str) -> str:
         ip_address(host)
     except ValueError:
         labels = [label for label in host.split(".") if label.isascii()]
-        brands = [label for label in labels[:-1] or labels if not _NOT_A_BRAND.fullmatch(label)]
+        brands = [label for label in labels[:-1] or labels if not _NOT_A_BRANDS_LABEL.fullmatch(label)]
         return constant_name(*brands[-1:]) or "API"
     return "API"
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from toolrelay.catalog import exports
+from toolrelay.catalog.apis.merging import is_false
 from toolrelay.core import exactjson
 from toolrelay.core.text import comma_separated
 from toolrelay.functions.fields import from_json_text
@@ -39,16 +40,16 @@ class MergeResult:
     """What only the file has, or has otherwise than the source."""
 
 
-def merge(file: RawSpec, imported: RawSpec) -> MergeResult:
-    """`file` holds a function whose keys are of the right types."""
+def merge(file: RawSpec, imported: RawSpec, supplied: dict[str, RawSpec]) -> MergeResult:
+    """`file` holds a function whose keys are of the right types. `supplied` are the parameters of its API."""
     old, last = _normalize(file), Baseline.read(file)
     new = _without_deleted(imported, old, last) if last else imported
-    keys = new | {key: value for key, value in old.items() if key not in (*_REQUEST, *imported)}
+    keys = new | {key: value for key, value in old.items() if key not in (*_REQUEST, *imported, "removed")}
     if tags := list(dict.fromkeys([*old.get("tags", ()), *imported.get("tags", ())])):
         keys["tags"] = tags
     keys |= {"approval": old["approval"]} if old.get("approval") else {}
-    keys |= _RequestMerger(old, new, last).merged()
-    keys = {key: value for key, value in keys.items() if key not in ("headers", "auth") or value}
+    keys |= _RequestMerger(old, new, last, supplied).merged()
+    keys = {key: value for key, value in keys.items() if key not in ("headers", "auth") or value != {}}
     changes = [f"{verb} {part}" for verb, part in _differences(old, keys)]
     return MergeResult(keys, changes, [part for _, part in _differences(imported, keys)])
 
@@ -71,23 +72,32 @@ def _without_deleted(new: RawSpec, old: RawSpec, last: Baseline) -> RawSpec:
 class _RequestMerger:
     """Merges the keys that make up the request: endpoint, headers, body, auth and parameters."""
 
-    def __init__(self, old: RawSpec, new: RawSpec, last: Baseline | None) -> None:
+    def __init__(self, old: RawSpec, new: RawSpec, last: Baseline | None, supplied: dict[str, RawSpec]) -> None:
         self._old, self._new, self._last = old, new, last
-        self._old_parameters, self._new_parameters = _by_name(old), _by_name(new)
+        self._old_parameters, self._new_parameters = supplied | _by_name(old), supplied | _by_name(new)
         # Another way to sign in replaces the old one. Keeping both would send a key that is no longer meant to go.
         self._has_new_auth = any(
             "secret" in each and name not in self._old_parameters for name, each in self._new_parameters.items()
         )
+        if last and "api" in new:  # A function of an API has `auth`, if only as false, unless it signs in as that does.
+            self._has_new_auth |= ("auth" in last.fields) != (
+                "auth" in Baseline.model_validate(new[baseline.KEY]).fields
+            )
 
     def merged(self) -> RawSpec:
         old, new = self._old, self._new
+        if "endpoint" not in new:  # It is no HTTP request, and takes each of its parameters.
+            return {"parameters": self._parameters(None)}
         keys: RawSpec = {"endpoint": self._endpoint(), "headers": self._headers()}
         if isinstance(old.get("body"), dict) and isinstance(new.get("body"), dict):
             keys["body"] = self._members(old["body"], new["body"])
         elif "body" in new and self._keys_behind(old.get("body")).intersection(_CALLER_SOURCES):
             keys["body"] = old["body"]
-        if "auth" in old and not self._has_new_auth and "authorization" not in map(str.lower, keys["headers"]):
-            keys["auth"] = self._members(old["auth"], new["auth"]) if "auth" in new else old["auth"]
+        has_header = any(value and name.lower() == "authorization" for name, value in keys["headers"].items())
+        if old.get("auth") and not self._has_new_auth and not has_header:
+            keys["auth"] = self._members(old["auth"], new["auth"]) if new.get("auth") else old["auth"]
+        elif old.get("auth") is False and not self._has_new_auth:
+            keys["auth"] = new.get("auth", False)
         return keys | {"parameters": self._parameters(new | keys)}
 
     def _endpoint(self) -> str:
@@ -129,7 +139,7 @@ class _RequestMerger:
         So does any with context or an actor: no source knows of those, and a user's token must not become a shared key.
         """
         sources = self._keys_behind(old)
-        if self._has_new_auth and "secret" in sources:
+        if self._has_new_auth and ("secret" in sources or old is None):
             return False
         is_open = new is None or _is_from_model(new, self._new_parameters)
         return not sources.isdisjoint(_CALLER_SOURCES) or (is_open and not _is_from_model(old, self._old_parameters))
@@ -138,11 +148,11 @@ class _RequestMerger:
         """The keys of the file's parameters that the value uses."""
         return {key for name in _names(value) for key in self._old_parameters.get(name, ())}
 
-    def _parameters(self, request: RawSpec) -> list[RawSpec]:
-        old, new = self._old_parameters, self._new_parameters
+    def _parameters(self, request: RawSpec | None) -> list[RawSpec]:
+        old, new = _by_name(self._old), _by_name(self._new)
         joined = {name: _parameter(old[name], each, self._last) if name in old else each for name, each in new.items()}
         joined |= {name: each for name, each in old.items() if name not in new}
-        used = _used_parameters(request, joined)
+        used = _used_parameters(request, joined) if request else set(new)
         if paging := self._old.get("pagination"):
             used.add(paging.get("parameter"))
         return [each for name, each in joined.items() if name in used]
@@ -187,7 +197,7 @@ def _tighter(old: RawSpec, new: RawSpec) -> RawSpec:
 def _normalize(file: RawSpec) -> RawSpec:
     keys = _without_empty(exports.unwrap(file))
     for key in keys.keys() & {"headers", "auth", "pagination"}:
-        keys[key] = from_json_text(keys[key]) or {}
+        keys[key] = False if is_false(keys[key]) else from_json_text(keys[key]) or {}
     if isinstance(keys.get("tags"), str):
         keys["tags"] = comma_separated(keys["tags"])
     keys["parameters"] = [_without_empty(each) for each in exports.read_parameters(keys.get("parameters"))[0] or ()]

@@ -16,7 +16,7 @@ from toolrelay.importers.curl.multipart import FormPart, read_multipart
 from toolrelay.importers.curl.shell import VARIABLE
 from toolrelay.importers.curl.values import ValueMapper
 
-_BARE_VARIABLE = re.compile(rf'"(?>(?:[^"\\]|\\.)*)"?|({VARIABLE.pattern})')
+BARE_VARIABLE = re.compile(rf'"(?>(?:[^"\\]|\\.)*)"?|({VARIABLE.pattern})')
 _IN_XML = re.compile(r"""<(?:[\w.-]+:)?(?P<tag>[\w.-]+)(?:\s[^<>]*)?(?<!/)>(?=(?P<text>[^<]++)<)""")
 _ATTRIBUTE = re.compile(r"""(?<![\w.:-])([\w.:-]+)\s*=\s*(?:"([^"<]*)"|'([^'<]*)')""")
 _GRAPHQL = re.compile(r"\s*(?:query\b|mutation\b|\{)")
@@ -30,7 +30,9 @@ def add_body(values: ValueMapper, command: CurlCommand) -> None:
         media_type = JSON
         builder.notes.append("its body is sent as JSON, though curl would have labelled it a form")
     if command.parts and media_type.startswith("multipart/") and media_type != MULTIPART:
-        raise ToolrelayError(f"The command's parts are no {MULTIPART}, which is the only kind that a function sends.")
+        raise ToolrelayError(
+            f"The {values.noun}'s parts are no {MULTIPART}, which is the only kind that a function sends."
+        )
     media_type = MULTIPART if command.parts else media_type or ("application/octet-stream" if not data else FORM)
     encoding = next(each for each in Encoding if re.fullmatch(each.value, media_type))
     if not (data or command.parts or command.sends_file):
@@ -44,7 +46,7 @@ def add_body(values: ValueMapper, command: CurlCommand) -> None:
     if is_whole:
         builder.body = builder.add("body", _whole(encoding, media_type), "request")
     elif encoding is Encoding.JSON:
-        builder.body = _json(values, data)
+        builder.body = _json(values, data, command.is_graphql)
     elif encoding is Encoding.FORM:
         builder.body = form_body(values, [FormPart(*pair) for pair in parse_qsl(data, keep_blank_values=True)])
     elif encoding is Encoding.MULTIPART:
@@ -63,24 +65,27 @@ def _whole(encoding: Encoding, media_type: str) -> dict[str, Any]:
     return FILE
 
 
-def _json(values: ValueMapper, data: str) -> Any:
+def _json(values: ValueMapper, data: str, is_graphql: bool) -> Any:
     try:
-        body = exactjson.loads(_BARE_VARIABLE.sub(lambda match: f'"{match[0]}"' if match[1] else match[0], data))
+        body = exactjson.loads(BARE_VARIABLE.sub(lambda match: f'"{match[0]}"' if match[1] else match[0], data))
     except ValueError as error:
         place = re.search(r" at line \d+ column \d+$", str(error))
-        raise ToolrelayError(f"The command's body is not valid JSON{place[0] if place else ''}. Fix it.") from None
+        raise ToolrelayError(
+            f"The {values.noun}'s body is not valid JSON{place[0] if place else ''}. Fix it."
+        ) from None
     if exactjson.nests_too_deep(body):
-        raise ToolrelayError(f"The command's body nests deeper than the limit of {exactjson.MAX_DEPTH} levels.")
+        raise ToolrelayError(f"The {values.noun}'s body nests deeper than the limit of {exactjson.MAX_DEPTH} levels.")
     if not isinstance(body, dict):
         return values.field("request", "body", body)
     query, variables = body.get("query"), body.get("variables")
-    is_graphql = isinstance(query, str) and _GRAPHQL.match(query) and isinstance(variables, dict) and variables
-    if not is_graphql or values.is_private("", query):
+    looks_like_graphql = isinstance(query, str) and _GRAPHQL.match(query) and isinstance(variables, dict) and variables
+    if not (is_graphql or looks_like_graphql) or values.is_private("", query):
         return values.members("body", body)
     # The operation stays as it is, and the model fills its variables.
     operation = {key: values.key(body[key]) for key in ("query", "operationName") if isinstance(body.get(key), str)}
     rest = {key: value for key, value in body.items() if key not in ("query", "operationName", "variables")}
-    return operation | {"variables": values.members("body", body["variables"])} | values.members("body", rest)
+    filled = {"variables": values.members("body", variables)} if isinstance(variables, dict) else {}
+    return operation | filled | values.members("body", rest)
 
 
 def _xml(values: ValueMapper, data: str) -> str:

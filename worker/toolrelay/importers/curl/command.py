@@ -29,7 +29,6 @@ _SHORT_NAMES = {
 _DATA = ("data", "data-ascii", "data-binary", "data-raw", "data-urlencode", "json")
 _HEADERS = {"user-agent": "User-Agent", "referer": "Referer", "cookie": "Cookie"}
 _UNSUPPORTED_AUTH = {
-    "aws-sigv4": "AWS Signature Version 4",
     "digest": "Digest authentication",
     "ntlm": "NTLM",
     "ntlm-wb": "NTLM",
@@ -51,8 +50,8 @@ _IGNORED_OPTIONS = """
 _SHORT = "X:H:d:F:u:b:GIA:e:T:r:E:knsSviLfgNOJq#046o:w:m:c:D:x:U:C:"
 _LONG = [
     *(f"{name}=" for name in (*_DATA, *_HEADERS, "request", "header", "form", "form-string", "user", "range")),
-    *("get", "head", "url=", "url-query=", "oauth2-bearer=", "upload-file="),
-    *(f"{name}=" if name == "aws-sigv4" else name for name in _UNSUPPORTED_AUTH),
+    *("get", "head", "url=", "url-query=", "oauth2-bearer=", "upload-file=", "aws-sigv4="),
+    *_UNSUPPORTED_AUTH,
     *_UNSUPPORTED,
     *_IGNORED_OPTIONS.split(),
 ]
@@ -70,6 +69,10 @@ class CurlCommand:
     data: list[str] = field(default_factory=list)
     parts: list[FormPart] = field(default_factory=list)
     sends_file: bool = False
+    is_graphql: bool = False
+    """Its data is known to be a GraphQL request, even with no variables."""
+    sigv4: str | None = None
+    """Such as aws:amz:eu-west-1:s3."""
     unsupported: list[str] = field(default_factory=list)
 
     def header(self, name: str) -> str | None:
@@ -93,7 +96,7 @@ def read_command(text: str) -> CurlCommand:
     if len(urls) != 1:
         hint = "Put each value in plain quotes, and keep one URL." if urls else "Add one."
         raise ToolrelayError(f"The command has {len(urls) or 'no'} words that curl would take for a URL. {hint}")
-    command = CurlCommand(urls[0].strip())
+    command = CurlCommand(urls[0].strip(), sigv4=dict(options).get("aws-sigv4"))
     for name, value in options:
         _apply(command, name, value)
     if "json" in given:

@@ -40,7 +40,7 @@ def read_form_option(text: str) -> FormPart:
         None if is_file else "" if sign else content,
         stated.get("filename", ""),
         stated.get("type", "").strip(),
-        _base_name(content) if is_file and content != "-" else "",
+        base_name(content) if is_file and content != "-" else "",
         has_more=bool(stated.keys() & {"headers", "encoder"}),
     )
 
@@ -53,7 +53,7 @@ def read_multipart(content_type: str, data: str) -> list[FormPart]:
             str(name),
             None if part.get_filename() is not None else payload.decode(errors="replace"),
             content_type=part.get_content_type() if "Content-Type" in part else "",
-            local_name=_base_name(part.get_filename() or ""),
+            local_name=base_name(part.get_filename() or ""),
         )
         for part in message.walk()
         if (name := part.get_param("name", header="Content-Disposition"))
@@ -68,5 +68,5 @@ def _unquoted(text: str) -> str:
     return re.sub(r'\\(["\\])', r"\1", text[1:-1]) if re.fullmatch(f"(?s){_QUOTED}", text) else text
 
 
-def _base_name(path: str) -> str:
+def base_name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1].strip(".")

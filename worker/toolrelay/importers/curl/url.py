@@ -18,10 +18,10 @@ _URL = re.compile(
 class CommandUrl:
     """The URL of a curl command, split into its host, path and query."""
 
-    def __init__(self, command: CurlCommand) -> None:
+    def __init__(self, command: CurlCommand, noun: str = "command") -> None:
         parts = _URL.fullmatch(command.url)
         if not parts or not parts["host"] or (parts["scheme"] or "http").lower() not in ("http", "https"):
-            raise ToolrelayError("The command's URL should look like https://api.x.example/path.")
+            raise ToolrelayError(f"The {noun}'s URL should look like https://api.x.example/path.")
         self.host = url_placeholders_as_variables(parts["host"], is_host=True)
         self.user = command.user or (parts["user"] and unquote(parts["user"]))
         # curl would take http, and send the credentials in the clear.
@@ -56,9 +56,9 @@ class CommandUrl:
         follows_label = re.fullmatch(r"(?i)(?:api|access)?[-_]?(?:key|token)", previous) and re.search(r"\d", text)
         if values.is_private("", text) or follows_label or (self._is_webhook and is_opaque(text)):
             if telegram := re.fullmatch(r"bot(\d+:.*)", text):
-                return "bot" + values.hide("token", telegram[1], "What follows 'bot' in the command's path")
+                return "bot" + values.hide("token", telegram[1], f"What follows 'bot' in the {values.noun}'s path")
             stem, suffix = re.fullmatch(r"(?s)(.+?)(\.json|\.xml|)", text).groups()  # type: ignore[union-attr]
-            return values.hide("token", stem, "A part of the command's path") + suffix
+            return values.hide("token", stem, f"A part of the {values.noun}'s path") + suffix
         if is_opaque(text) and not VARIABLE.search(text):
             name = f"{previous.removesuffix('s')}_id" if previous.isalpha() and not is_opaque(previous) else "id"
             suffix = re.search(r"(?:\.[a-z]{2,5}|:[A-Za-z]{2,19})?$", text)

@@ -48,6 +48,9 @@ def url_placeholders_as_variables(text: str, *, is_host: bool = False) -> str:
 class ValueMapper:
     """A mapper from a command's literal values to templates. It declares the parameters that they need."""
 
+    noun = "command"
+    """What descriptions and errors call the thing that is imported."""
+
     def __init__(self, builder: FunctionBuilder, prefix: str, known: frozenset[str]) -> None:
         """`known` are credentials that must not be written, wherever else they turn up."""
         self.builder = builder
@@ -72,7 +75,7 @@ class ValueMapper:
     def hide(self, name: str, value: str, found_in: str) -> str:
         """$NAME keeps its name."""
         if (variable := VARIABLE.fullmatch(value)) and not variable[1].startswith(UNNAMED):
-            return secret(self.builder, variable[1].lower(), variable[1], found_in)
+            return self._secret_variable(variable[1], found_in)
         return self.secrets.hide(value, name, found_in)
 
     def fixed(self, text: str, *, by_model: bool, write: Callable[[str], str] = literal) -> str:
@@ -83,7 +86,7 @@ class ValueMapper:
     def field(self, place: str, name: str, value: Any, *, keeps_value: bool = False, **keys: Any) -> Any:
         """The template for a field of the query or the body. With `keeps_value`, the command's is the default."""
         if self.is_private(name, value):
-            return self.hide(name, str(value), f"The {place}'s '{plain_text(name, 80)}' in the command")
+            return self.hide(name, str(value), f"The {place}'s '{plain_text(name, 80)}' in the {self.noun}")
         if self.has_private(name, value) or (isinstance(value, dict | list) and _has_variable(value)):
             return self._split_into_fields(place, name, value)
         if _has_variable(value) and (not VARIABLE.fullmatch(value) or is_credential_name(value)):
@@ -98,7 +101,7 @@ class ValueMapper:
 
     def content_type(self, stated: str) -> str:
         if self.is_private("", stated):
-            return self.hide("Content-Type", stated, "The command's Content-Type")
+            return self.hide("Content-Type", stated, f"The {self.noun}'s Content-Type")
         return self.fixed(stated, by_model=False)
 
     def members(self, place: str, members: dict[str, Any]) -> RawSpec:
@@ -106,7 +109,7 @@ class ValueMapper:
 
     def key(self, name: str) -> str:
         if self.is_private("", name):
-            return self.hide("key", name, "A field's name in the command")
+            return self.hide("key", name, f"A field's name in the {self.noun}")
         return self.fixed(name, by_model=True)
 
     def label(self, name: str) -> str:
@@ -122,9 +125,12 @@ class ValueMapper:
             return self.members(place, value)
         return [self.field(place, name, item) for item in value]
 
+    def _secret_variable(self, name: str, found_in: str) -> str:
+        return secret(self.builder, name.lower(), name, found_in)
+
     def _variable(self, name: str, by_model: bool) -> str:
         if is_credential_name(name):
-            return secret(self.builder, name.lower(), name, f"${name} in the command")
+            return self._secret_variable(name, f"${name} in the command")
         if not by_model:
             return self.builder.supplied(name.lower(), "env", name, description=f"${name} in the command")
         if name.lower() not in self.builder.parameters:

@@ -2,9 +2,9 @@
 
 import re
 
-from toolrelay.importers.builder import JSON, FunctionSkipped
+from toolrelay.importers.builder import JSON
+from toolrelay.importers.nodes import Node, as_dict, as_list, as_text, base_media_type
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text, base_media_type
 from toolrelay.importers.openapi.operations import Operation
 
 _BEST_FIRST = (JSON, r".*[/+]json", r".*")
@@ -13,7 +13,7 @@ _BEST_FIRST = (JSON, r".*[/+]json", r".*")
 def accepted_types(document: Document, operation: Operation, parameters: list[Node]) -> str:
     """What an Accept parameter asks for, else the types of the successful responses. Empty if any type will do."""
     stated = next((each for each in parameters if (each["in"], each["name"].lower()) == ("header", "accept")), {})
-    schema = _resolved(document, stated.get("schema"))
+    schema = document.resolve_or_empty(stated.get("schema"))
     for values in (schema.get("default"), schema.get("const"), schema.get("enum"), stated.get("example")):
         if chosen := _best([as_text(each) for each in as_list(values)]):
             return ", ".join(chosen)
@@ -22,7 +22,7 @@ def accepted_types(document: Document, operation: Operation, parameters: list[No
     else:
         responses = as_dict(operation.node.get("responses"))
         statuses = [status for status in responses if status.startswith("2")] or ["default"]
-        offers = [list(as_dict(_resolved(document, responses.get(status)).get("content"))) for status in statuses]
+        offers = [list(as_dict(document.resolve_or_empty(responses.get(status)).get("content"))) for status in statuses]
     types = dict.fromkeys(each for offered in offers for each in _best(offered))
     if types.keys() - {"*/*"}:
         return ", ".join(types)
@@ -34,11 +34,3 @@ def _best(offered: list[str]) -> list[str]:
     usable = [each.strip() for each in offered if re.fullmatch(r"[ -~]+/[ -~]+", each)]
     ranked = ([each for each in usable if re.fullmatch(pattern, base_media_type(each))] for pattern in _BEST_FIRST)
     return next(filter(None, ranked), [])
-
-
-def _resolved(document: Document, node: object) -> Node:
-    """A broken reference in a response is no reason to skip the request."""
-    try:
-        return document.resolve(node)
-    except FunctionSkipped:
-        return {}

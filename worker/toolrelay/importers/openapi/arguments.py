@@ -6,10 +6,10 @@ from typing import Any
 from toolrelay.core.text import words
 from toolrelay.importers.builder import JSON, FunctionBuilder, FunctionSkipped, RawSpec
 from toolrelay.importers.credentials import secret
+from toolrelay.importers.nodes import Node
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.examples import examples_of
 from toolrelay.importers.openapi.inlining import Inliner
-from toolrelay.importers.openapi.nodes import Node
 from toolrelay.importers.openapi.schemas import SchemaConverter
 from toolrelay.importers.openapi.security import SecuritySchemes
 from toolrelay.importers.prose import sentences

@@ -4,6 +4,7 @@ import re
 
 from toolrelay.backends.http.render.content import MEDIA_TYPE
 from toolrelay.importers.builder import FORM, JSON, MULTIPART, literal
+from toolrelay.importers.nodes import Node, as_dict, as_text, base_media_type, is_true
 from toolrelay.importers.openapi.arguments import ParameterBuilder
 from toolrelay.importers.openapi.fields import (
     add_field,
@@ -12,7 +13,6 @@ from toolrelay.importers.openapi.fields import (
     fixed_fields,
 )
 from toolrelay.importers.openapi.forms import add_form, as_file
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_text, base_media_type, is_true
 from toolrelay.importers.prose import sentences
 from toolrelay.json_schema.keywords import Schema
 

@@ -13,8 +13,8 @@ from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings, without_password
 from toolrelay.core.text import shorten
 from toolrelay.importers.builder import FunctionSkipped
+from toolrelay.importers.nodes import Node, as_dict, as_text
 from toolrelay.importers.openapi.download import download
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_text
 
 MAX_FILES = 5000
 MAX_BYTES = 64 * 2**20
@@ -22,7 +22,7 @@ MAX_BYTES = 64 * 2**20
 _OTHER_KINDS = {
     "swaggerVersion": "is Swagger 1. Convert it to Swagger 2.0 or OpenAPI 3",
     "asyncapi": "is AsyncAPI, which describes no HTTP requests",
-    "item": "looks like a Postman collection. Convert it to OpenAPI",
+    "item": "looks like a Postman collection. Use `toolrelay import postman`",
 }
 
 
@@ -46,6 +46,7 @@ class Document:
             raise ToolrelayError("The document's address is neither a path nor a URL.") from None
         except ToolrelayError as error:
             raise ToolrelayError(f"{source}: {error}") from None
+        self.name = _file_name(self._location)
         self._files: dict[str, Any] = {"": self.root, self._location: self.root}
 
     def resolve(self, node: Any) -> Node:
@@ -57,6 +58,13 @@ class Document:
             seen.add(reference)
             found = as_dict(self.target(reference)) | {key: found[key] for key in found if key != "$ref"}
         return found
+
+    def resolve_or_empty(self, node: Any) -> Node:
+        """A broken reference in a response is no reason to skip the request."""
+        try:
+            return self.resolve(node)
+        except FunctionSkipped:
+            return {}
 
     def target(self, reference: str) -> Any:
         """Raises `FunctionSkipped`."""

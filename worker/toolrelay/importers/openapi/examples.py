@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from toolrelay.importers.builder import FunctionSkipped
+from toolrelay.importers.nodes import Node, as_dict
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, as_dict
 
 MAX_EXAMPLES = 20
 

@@ -1,10 +1,10 @@
 """A body's top-level fields, each as a parameter of its own."""
 
 from toolrelay.importers.builder import MAX_DESCRIPTION, literal
+from toolrelay.importers.nodes import Node, as_text
 from toolrelay.importers.openapi.arguments import ParameterBuilder, stated_style
 from toolrelay.importers.openapi.composition import choices
 from toolrelay.importers.openapi.examples import examples_of, stated_fields
-from toolrelay.importers.openapi.nodes import Node, as_text
 from toolrelay.importers.prose import plain_text, sentences
 from toolrelay.json_schema.keywords import Schema
 

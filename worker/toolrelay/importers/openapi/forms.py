@@ -5,6 +5,7 @@ from functools import reduce
 
 from toolrelay.backends.http.render.content import MEDIA_TYPE
 from toolrelay.importers.builder import FORM, MULTIPART, literal
+from toolrelay.importers.nodes import Node, as_dict, as_text, base_media_type
 from toolrelay.importers.openapi.arguments import ParameterBuilder, json_text, stated_style
 from toolrelay.importers.openapi.composition import all_of, any_of, choices
 from toolrelay.importers.openapi.fields import (
@@ -14,7 +15,6 @@ from toolrelay.importers.openapi.fields import (
     fixed_fields,
     is_sent_as_json,
 )
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_text, base_media_type
 from toolrelay.importers.prose import sentences
 from toolrelay.json_schema.keywords import Schema
 

@@ -6,10 +6,11 @@ from string import punctuation
 from urllib.parse import quote
 
 from toolrelay.core.text import words
+from toolrelay.importers.aws import SIGNED_HEADERS
 from toolrelay.importers.builder import FORM, FunctionSkipped
+from toolrelay.importers.nodes import Node, as_dict, as_text, base_media_type, is_true
 from toolrelay.importers.openapi.arguments import ParameterBuilder, json_text, stated_style
 from toolrelay.importers.openapi.fields import fixed_fields, is_sent_as_json
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_text, base_media_type, is_true
 from toolrelay.importers.prose import sentences
 from toolrelay.json_schema.keywords import Schema
 
@@ -123,6 +124,8 @@ def _is_set_elsewhere(arguments: ParameterBuilder, parameter: Node) -> bool:
         arguments.builder.extra_keys["idempotencyHeader"] = parameter["name"]
         return True
     has_auth = any(scheme["kind"] not in ("apiKey", "unknown") for scheme in arguments.requirement.values())
+    if name in SIGNED_HEADERS and any(scheme["kind"] == "sigv4" for scheme in arguments.requirement.values()):
+        return True
     return bool(_RESERVED_HEADERS.fullmatch(name)) or (name == "authorization" and has_auth)
 
 

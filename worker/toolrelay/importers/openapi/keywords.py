@@ -9,7 +9,7 @@ from typing import Any
 from toolrelay.core import exactjson
 from toolrelay.functions.fields import as_type
 from toolrelay.functions.spec import Type
-from toolrelay.importers.openapi.nodes import Node, as_list, as_text, is_true
+from toolrelay.importers.nodes import Node, as_list, as_text, is_true
 from toolrelay.json_schema.keywords import Schema, validator_for
 
 _TYPES = {name.value: name.value for name in Type} | {

@@ -9,9 +9,9 @@ from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import comma_separated, shorten, suggestion, unique_name
 from toolrelay.importers.builder import FunctionSkipped
 from toolrelay.importers.names import function_name, route_name
+from toolrelay.importers.nodes import Node, as_dict, as_list, as_text
 from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text
 from toolrelay.importers.prose import plain_text
 
 _METHODS = ("get", "post", "put", "patch", "delete", "head", "options", "trace", "connect", "query")

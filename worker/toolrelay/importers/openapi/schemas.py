@@ -4,10 +4,10 @@ from functools import reduce
 from typing import Any
 
 from toolrelay.core import exactjson
+from toolrelay.importers.nodes import Node, as_dict, as_list, as_text, is_true
 from toolrelay.importers.openapi.composition import ANNOTATIONS, LABELS, all_of, any_of, choices, with_choices
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.keywords import own_keywords, typed_values
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text, is_true
 from toolrelay.importers.openapi.subtypes import SubtypeIndex, discriminator_property
 from toolrelay.json_schema.keywords import Schema
 

@@ -5,11 +5,12 @@ from urllib.parse import quote, urljoin
 
 from toolrelay.core.text import words
 from toolrelay.credentials.detection import is_credential_name
+from toolrelay.importers.aws import sigv4
 from toolrelay.importers.builder import FunctionBuilder, literal
 from toolrelay.importers.credentials import secret, secret_name
+from toolrelay.importers.nodes import Node, as_dict, as_list, as_text
 from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text
 from toolrelay.importers.openapi.operations import Operation
 from toolrelay.importers.prose import plain_text
 
@@ -19,7 +20,7 @@ _SOMETIMES_A_KEY = re.compile(r"token|key|secret|auth|authorization|appid")
 _SAYS_KEY = re.compile(r"(?i)\bo?auth(?:\b|enti|ori[sz])|\b(?:api|access|app|application) (?:key|token|secret)")
 _URL = re.compile(r"://\S*")
 _SIGNS_EACH_REQUEST = ("digest", "negotiate", "ntlm", "oauth", "signature", "hawk", "hoba", "mutual", "dpop")
-_EASIEST_FIRST = ("bearer", "apiKey", "client", "basic", "token", "unknown")
+_EASIEST_FIRST = ("bearer", "apiKey", "client", "basic", "token", "sigv4", "unknown")
 
 
 class SecuritySchemes:
@@ -97,6 +98,7 @@ class SecuritySchemes:
             if "auth" not in builder.extra_keys and not builder.header(key):
                 found_in = "The whole Authorization header, with any first word such as Bearer"
                 builder.headers[key] = secret(builder, "authorization", self._name(name), found_in)
+                builder.sign_in_headers.append(key)
             return
         value = secret(builder, key, self._name(name), f"The API key, sent as {key}")
         if scheme["in"] == "query":
@@ -105,6 +107,7 @@ class SecuritySchemes:
             builder.add_cookie(key, value)
         else:
             builder.headers[key] = value
+            builder.sign_in_headers.append(key)
 
     def _add_auth(self, builder: FunctionBuilder, name: str, scheme: Node, base_url: str) -> None:
         def part(label: str, found_in: str) -> str:
@@ -113,6 +116,9 @@ class SecuritySchemes:
         if scheme["kind"] == "basic":
             user, password = part("username", "For Basic authentication"), part("password", "For Basic authentication")
             builder.extra_keys["auth"] = {"type": "basic", "username": user, "password": password}
+        elif scheme["kind"] == "sigv4":
+            keys = {key: part(key, f"The AWS {key}") for key in ("accessKey", "secretKey")}
+            builder.extra_keys["auth"] = sigv4(builder, self._prefix, base_url, keys)
         elif scheme["kind"] == "client":
             scopes = [literal(as_text(scope)) for scope in scheme["scopes"]]
             builder.extra_keys["auth"] = {
@@ -126,6 +132,8 @@ class SecuritySchemes:
             builder.headers["Authorization"] = (
                 f"{word} {secret(builder, 'token', self._name(name), 'The access token')}"
             )
+            builder.sign_in_headers.append("Authorization")
+            builder.connection = _connection(scheme, base_url)
 
     def _scheme(self, name: str) -> Node:
         scheme = swagger.security_scheme(self._document.resolve(self._stated.get(name)))
@@ -147,7 +155,7 @@ class SecuritySchemes:
 def _kind(scheme: Node) -> str:
     kind, word = (as_text(scheme.get(key)).strip().lower() for key in ("type", "scheme"))
     if as_text(scheme.get("x-amazon-apigateway-authtype")).lower() == "awssigv4":
-        return "unknown"  # AWS describes its signatures as an API key.
+        return "sigv4"  # AWS describes its signatures as an API key.
     if kind == "apikey" and scheme.get("name"):
         return "apiKey"
     if kind == "http" and word.isalpha() and word not in _SIGNS_EACH_REQUEST:
@@ -166,6 +174,15 @@ def _effort(requirement: dict[str, Node]) -> tuple[int, bool]:
 
 def _token_url(scheme: Node) -> str:
     return as_text(as_dict(as_dict(scheme.get("flows")).get("clientCredentials")).get("tokenUrl")).strip()
+
+
+def _connection(scheme: Node, base_url: str) -> Node | None:
+    flow = as_dict(as_dict(scheme.get("flows")).get("authorizationCode"))
+    stated = {"authorizeUrl": flow.get("authorizationUrl"), "tokenUrl": flow.get("tokenUrl")}
+    if not all(map(as_text, stated.values())):
+        return None
+    urls = {key: _joined(base_url, literal(plain_text(as_text(url), 500))) for key, url in stated.items()}
+    return urls | {"scopes": [literal(plain_text(each, 200)) for each in as_dict(flow.get("scopes"))]}
 
 
 def _joined(base_url: str, url: str) -> str:

@@ -7,9 +7,9 @@ from toolrelay.backends.http.render.url import split_url
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.importers.builder import FunctionBuilder, literal
 from toolrelay.importers.names import constant_name
+from toolrelay.importers.nodes import Node, as_dict, as_list, as_text
 from toolrelay.importers.openapi import swagger
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text
 from toolrelay.importers.openapi.operations import Operation
 from toolrelay.importers.prose import plain_text, sentences
 

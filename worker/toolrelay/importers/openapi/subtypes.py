@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from toolrelay.importers.builder import FunctionSkipped
+from toolrelay.importers.nodes import Node, as_dict, as_list, as_text
 from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text
 
 
 def discriminator_property(node: Node) -> str:

@@ -3,9 +3,10 @@
 from typing import Any
 
 from toolrelay.importers.builder import FORM, JSON, MULTIPART
-from toolrelay.importers.openapi.nodes import Node, as_dict, as_list, as_text, is_true
+from toolrelay.importers.nodes import Node, as_dict, as_list, as_text, is_true
 
 _STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
+_FLOWS = {"application": "clientCredentials", "accessCode": "authorizationCode"}
 
 
 def servers(root: Node, operation: Node) -> list[Node]:
@@ -20,7 +21,8 @@ def servers(root: Node, operation: Node) -> list[Node]:
 def security_scheme(scheme: Node) -> Node:
     if scheme.get("type") == "basic":
         return {"type": "http", "scheme": "basic"}
-    return scheme | {"flows": {"clientCredentials": scheme}} if scheme.get("flow") == "application" else scheme
+    flow = _FLOWS.get(as_text(scheme.get("flow")))
+    return scheme | {"flows": {flow: scheme}} if flow else scheme
 
 
 def parameter(old: Node) -> Node:

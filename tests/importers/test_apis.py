@@ -1,0 +1,219 @@
+"""Importing into an API, and importing again."""
+
+import json
+
+import pytest
+
+from tests.support.catalog import InProcess
+from tests.support.documents import STRING, fields, get, given, post
+from toolrelay.catalog.catalog import load_catalog
+from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.settings import load_settings
+from toolrelay.execution.runtime import open_executor
+from toolrelay.importers.openapi.conversion import OpenApiConverter
+from toolrelay.importers.openapi.document import Document
+from toolrelay.importers.output_folder import OutputFolder
+
+USER_FLOW = {"authorizationUrl": "https://id.example/ask", "tokenUrl": "/token", "scopes": {"read": ""}}
+SCHEMES = {
+    "token": {"type": "http", "scheme": "bearer"},
+    "basic": {"type": "http", "scheme": "basic"},
+    "query": {"type": "apiKey", "in": "query", "name": "key"},
+    "client": {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/token"}}},
+    "user": {"type": "oauth2", "flows": {"authorizationCode": USER_FLOW}},
+    "aws": {"type": "apiKey", "in": "header", "name": "Authorization", "x-amazon-apigateway-authtype": "awsSigv4"},
+}
+
+
+def secured(scheme="token", **keys):
+    return {"components": {"securitySchemes": {**SCHEMES}}, "security": [{scheme: []}], **keys}
+
+
+def reads(*names, **keys):
+    return {f"/{name}": {"get": {"operationId": name, "tags": ["shop"], **keys}} for name in names}
+
+
+def section(imported, heading):
+    return [line.strip() for line in imported.printed.partition(f"\n{heading}")[2].split("\n\n")[0].splitlines()[1:]]
+
+
+def active(imported):
+    return set(load_catalog(imported.out).active)
+
+
+def test_the_host_and_the_key_are_said_once_and_clash_with_no_argument(import_paths, monkeypatch):
+    paths = get(given("token", "path"), given("host"), path="/cards/{token}") | reads("a")
+    imported = import_paths(paths, **secured(servers=[{"url": "https://shop.example/v1"}]))
+    files = "".join(path.read_text() for path in imported.out.glob("*.json"))
+    assert imported.api_file.name == "_shop.yaml" and "shop.example" not in files and "SHOP_TOKEN" not in files
+    monkeypatch.setenv("TOOLRELAY_VAR_SHOP_URL", "https://staging.example")
+    request = imported.request({"token": "t", "host": "h"}, "get_cards_by_token")
+    assert f"{request.origin}{request.target}" == "https://staging.example/v1/cards/t?host=h"
+    assert request.headers == {"Authorization": "Bearer SHOP_TOKEN"}
+
+
+@pytest.mark.parametrize("main", ["token", "basic", "query", "client", "aws"])
+def test_an_operation_with_other_or_no_security_gets_only_its_own(import_paths, main):
+    others = {name: reads(name, security=[{name: []}]) for name in SCHEMES}
+    paths = reads("a", "b") | reads("open", security=[]) | {k: v for each in others.values() for k, v in each.items()}
+    functions = import_paths(paths, **secured(main)).functions
+    secrets = {name: {each.secret for each in functions[name].spec.parameters} - {None} for name in functions}
+    assert all(each.api for each in functions.values())
+    assert (secrets["open"], secrets["a"]) == (set(), secrets[main])
+    assert secrets["basic"] == {"SHOP_USERNAME", "SHOP_PASSWORD"} and secrets["query"] == {"SHOP_KEY"}
+    kinds = {name: functions[name].source.get("auth", {}).get("type") for name in (*SCHEMES, "open")}
+    assert kinds == dict.fromkeys(kinds) | {"basic": "basic", "client": "oauth2", "aws": "sigv4"}
+    assert functions["client"].source["auth"]["tokenUrl"] == "{{SHOP_URL}}/token"
+
+
+@pytest.mark.parametrize("flow", [SCHEMES["user"], {"type": "oauth2", "flow": "accessCode", **USER_FLOW}])
+def test_a_flow_in_which_users_sign_in_offers_a_connection(import_paths, flow):
+    imported = import_paths(reads("a"), securityDefinitions={"user": flow}, swagger="2.0")
+    assert "its comments show a `connection`" in imported.printed
+    offer = imported.api_file.read_text().partition("# auth:")[2].partition("# And add")[0]
+    assert all(each in offer for each in ("type: connection", "https://id.example/ask", "shop.example/token", "read"))
+
+
+def test_an_operation_on_another_host_stays_outside_and_is_still_switched_off(import_paths):
+    upload = reads("upload", servers=[{"url": "https://files.example"}])
+    imported = import_paths(upload | reads("a", "b"), "--activate", **secured())
+    assert imported.url(name="upload") == "https://files.example/upload"
+    assert "upload: it has a host of its own" in imported.printed
+    assert active(import_paths(reads("a", "b"), **secured())) == {"a", "b"}
+
+
+def test_a_second_import_lists_what_changed_and_no_override_brings_back_what_is_gone(import_paths):
+    first = import_paths(reads("same", "edited", "gone", "off"), **secured())
+    first.override({"tag:shop": {"isActive": True}})
+    off = first.out / "off.json"
+    off.write_text(json.dumps(json.loads(off.read_text()) | {"disabled": True}))
+    typed = first.api_file.read_text()
+    paths = reads("same", "new") | reads("edited", "off", parameters=[given("q")])
+    again = import_paths(paths, "--overwrite", **secured())
+    assert (section(again, "Added"), section(again, "Removed")) == (["new"], ["gone"])
+    assert section(again, "Changed")[0] == "edited: changed 'endpoint', added parameter 'q'."
+    assert (active(again), again.api_file.read_text()) == ({"same", "edited", "new"}, typed)
+    assert "Removed" not in import_paths(paths, **secured()).printed
+    assert "gone" in active(import_paths(paths | reads("gone"), "--overwrite", **secured()))
+
+
+def test_an_approval_whose_function_is_gone_is_pointed_out(import_paths):
+    import_paths(reads("a", "b")).override({"b": {"approval": True}})
+    assert "the override 'b' matches no function" in import_paths(reads("a", "renamed")).printed
+
+
+def test_only_what_the_source_dropped_is_switched_off(import_paths, run_import):
+    first = import_paths(reads("a") | reads("b", tags=["other"]), "--activate")
+    (first.out / "mine.yaml").write_text("{name: mine, api: shop, isActive: true, method: GET, endpoint: /mine}")
+    run_import("curl", "curl https://shop.example/c", "--activate")
+    import_paths(reads("a") | reads("b", tags=["other"]), "--tag", "shop")
+    keys = {"info": {"title": "Shop billing"}, "servers": [{"url": "https://billing.example"}]}
+    other = import_paths(reads("d"), "--activate", "--prefix", "shop", **keys)
+    assert active(other) == {"a", "b", "mine", "get_c", "d"}
+    assert (other.url(name="a"), other.url(name="d")) == ("https://shop.example/a", "https://billing.example/d")
+
+
+def test_a_new_title_and_host_leave_the_api_as_it_is(import_paths):
+    import_paths(reads("a", "b"), "--activate")
+    again = import_paths(reads("a"), info={"title": "Store"}, servers=[{"url": "https://store.example"}])
+    assert (again.api_file.name, active(again), again.url(name="a")) == ("_shop.yaml", {"a"}, "https://shop.example/a")
+    assert "the source's host is now https://store.example" in again.printed
+
+
+def test_a_sign_in_that_was_edited_in_the_api_holds_and_follows_each_operations_security(import_paths):
+    first = import_paths(reads("a", "opened") | reads("closed", security=[]), **secured())
+    first.edit_api("Bearer {{", "Token {{")
+    again = import_paths(reads("a", "closed") | reads("opened", security=[]), "--overwrite", **secured())
+    sent = {name: again.request(name=name).headers.get("Authorization") for name in again.functions}
+    assert sent == {"a": "Token SHOP_TOKEN", "closed": "Token SHOP_TOKEN", "opened": None}
+
+
+def test_an_api_that_a_person_wrote_is_joined(import_paths, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "mine.yaml").write_text("{api: shop, baseUrl: 'https://mine.example/v1'}")
+    assert import_paths(get(path="/v1/a")).url() == "https://mine.example/v1/a"
+
+
+@pytest.mark.parametrize(("old", "new"), [("api: shop", "api: [shop"), ("api: shop", "api: shop\ntimeout: soon")])
+def test_an_api_with_errors_stops_the_import(import_paths, old, new):
+    first = import_paths(reads("a"))
+    first.edit_api(old, new)
+    with pytest.raises(ToolrelayError, match=r"_shop\.yaml"):
+        import_paths(reads("a", "b"), "--overwrite")
+    assert new in first.api_file.read_text()
+
+
+def test_functions_that_were_imported_with_no_api_join_it_and_lose_nothing(import_paths, tmp_path):
+    paths = reads("plain", "own", "gone") | reads("unknown", tags=["else"]) | post(fields(a=STRING, b=STRING))
+    (document := tmp_path / "old.json").write_text(
+        json.dumps({"openapi": "3.0.3", "info": {"title": "Shop"}, "paths": paths, **secured()})
+    )
+    conversion = OpenApiConverter(Document(str(document), load_settings()), "https://shop.example")
+    for operation in conversion.operations:
+        OutputFolder(tmp_path / "out", activate=True).write(conversion.convert(operation).as_function())
+    for name, old, new in (
+        ("own", '"secret": "SHOP_TOKEN"', '"context": "userToken"'),
+        ("post_things", ', "b": "{{b}}"}', '}, "approval": true'),
+    ):
+        file = tmp_path / "out" / f"{name}.json"
+        file.write_text(file.read_text().replace(old, new))
+    paths = {path: item for path, item in paths.items() if path not in ("/gone", "/unknown")}
+    for _ in range(2):
+        again = import_paths(paths, "--overwrite", **secured())
+        functions = again.functions
+        assert active(again) == {"plain", "own", "post_things", "unknown"}
+        assert {name for name in functions if functions[name].api} == {"plain", "own", "post_things"}
+        assert functions["own"].parameters["token"].context == "userToken" and not functions["own"].secret_names
+        assert functions["post_things"].spec.approval and functions["post_things"].source["body"] == {"a": "{{a}}"}
+        assert again.request(name="plain").headers == {"Authorization": "Bearer SHOP_TOKEN"}
+    assert "Changed" not in again.printed
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "is_named"),
+    [
+        ("auth_revoke", "/auth.revoke", True),
+        ("logoutUser", "/user/logout", True),
+        (None, "/orders/{id}/cancel", True),
+        ("getInvite", "/invite", False),
+        ("listDeletedFiles", "/files/deleted", False),
+        (None, "/updates", False),
+    ],
+)
+def test_a_get_that_changes_something_is_named(import_paths, name, path, is_named):
+    assert ("says that it changes something" in import_paths(get(path=path, operationId=name)).printed) == is_named
+
+
+@pytest.mark.slow
+async def test_stripe_is_curated_in_one_file_and_stays_so_when_its_document_changes(corpus, run_import, tmp_path, api):
+    source = corpus / "openapi" / "stripe" / "spec3.json"
+    first = run_import("openapi", source)
+    assert "Imported 417 of 417" in first.printed
+    first.edit_api("https://api.stripe.com", api.url)
+    first.override({"tag:refunds": {"isActive": True}, "PostRefunds": {"approval": True}})
+    typed = first.api_file.read_text()
+
+    document = exactjson.loads(source.read_bytes())
+    paths = document["paths"]
+    del paths["/v1/refunds/{refund}"]["post"]
+    paths["/v1/refunds"]["get"]["parameters"].append(given("status"))
+    paths["/v1/refunds/search"] = {"get": {"operationId": "GetRefundsSearch"}}
+    (changed := tmp_path / "newer.json").write_bytes(exactjson.dumps(document))
+    again = run_import("openapi", changed, "--overwrite")
+    assert (section(again, "Added"), section(again, "Removed")) == (["GetRefundsSearch"], ["PostRefundsRefund"])
+    assert section(again, "Changed") == ["GetRefunds: changed 'endpoint', added parameter 'status'."]
+    assert again.api_file.read_text() == typed
+
+    async with open_executor(load_settings(functions=again.out)) as executor:
+        relay, names = InProcess(executor), set(executor.catalog.current.active)
+        assert names - {"PostRefundsRefundCancel"} == {
+            "GetRefunds",
+            "GetRefundsRefund",
+            "GetRefundsSearch",
+            "PostRefunds",
+        }
+        assert (await relay.call("PostRefunds", {"charge": "ch_1"})).outcome == "approval_required"
+        assert (await relay.call("GetRefunds", {"status": "failed"})).outcome == "ok"
+    (seen,) = api.requests
+    assert (seen.target, seen.headers["Authorization"]) == ("/v1/refunds?status=failed", "Bearer STRIPE_TOKEN")

@@ -1,0 +1,41 @@
+"""What a source says of its API as a whole."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from toolrelay.importers.builder import RawSpec
+
+
+@dataclass
+class ApiSource:
+    """A document, collection or server that is imported as one API."""
+
+    name: str
+    """For the API, unless the folder has one from this source, or has given the name to another."""
+    title: str
+    location: str
+    """Such as a file's name. It tells apart sources that have one title and no function in common."""
+    function_names: Collection[str]
+    """Of all that it has, imported or not. Any other of the API's imported functions has been removed."""
+    keys: RawSpec = field(default_factory=dict)
+    """The API's keys, but for `api`."""
+
+    def definition(self, name: str) -> RawSpec:
+        """The keys of a new API file."""
+        return self.keys
+
+    def advice(self, api: RawSpec) -> str:
+        """Comment lines for a new API file."""
+        return ""
+
+    def notes(self, api: RawSpec) -> Iterable[str]:
+        """What the person who imports should know about this API, which is as its file has it."""
+        return ()
+
+    def joined(self, function: RawSpec, api: RawSpec) -> RawSpec | None:
+        """The function's keys without those that the API gives it. None if it cannot belong to the API."""
+        return function
+
+    def may_have_had(self, function: RawSpec) -> bool:
+        """Whether this source once had a function that an import wrote without naming its API."""
+        return False

@@ -1,0 +1,157 @@
+"""Finds the host and the sign-in that a source's functions share, and moves them into the API.
+
+The API holds no path, so a source that moves its paths changes only files that an import may write.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from toolrelay.core import exactjson
+from toolrelay.core.text import unique_name
+from toolrelay.importers import baseline
+from toolrelay.importers.api_source import ApiSource
+from toolrelay.importers.builder import FunctionBuilder, RawSpec
+from toolrelay.importers.names import constant_name
+from toolrelay.importers.nodes import as_dict, as_list, as_text
+from toolrelay.importers.shared_names import PLACEHOLDER, shared_name, used_names, with_shared_names
+from toolrelay.importers.yaml_formatting import commented, format_yaml
+
+_ORIGIN = re.compile(r"(?:[^/?]*//)?[^/?]*")
+
+
+@dataclass
+class HttpApiSource(ApiSource):
+    """A source of HTTP requests."""
+
+    outlines: list[FunctionBuilder] = field(default_factory=list)
+    """Each of its functions, with at least its address, its sign-in and its tags. In a tie, the first decides."""
+
+    def definition(self, name: str) -> RawSpec:
+        record, parameters = self._record, dict(self._parameters)
+        keys, _ = self._main
+        base_url, auth = record["host"], keys.get("auth")
+        if "{{" not in base_url:
+            variable = unique_name(constant_name(name, "url"), parameters)
+            host = {"name": variable, "type": "string", "env": variable, "default": base_url}
+            base_url, parameters = f"{{{{{variable}}}}}", {variable: host} | parameters
+        shared: RawSpec = {"headers": {header: keys["headers"][header] for header in record["headers"]}}
+        shared |= {"auth": _with_base_url(auth, record["host"], base_url), "parameters": list(parameters.values())}
+        return {"baseUrl": base_url, **{key: value for key, value in shared.items() if value}, baseline.KEY: record}
+
+    def advice(self, api: RawSpec) -> str:
+        if not (connection := self._main[1].connection):
+            return ""
+        client = {"clientId": constant_name(api["api"], "client id")}
+        client["clientSecret"] = constant_name(api["api"], "client secret")
+        auth = {"type": "connection", **connection, **{key: f"{{{{{name}}}}}" for key, name in client.items()}}
+        parameters = [{"name": name, "type": "string", "secret": name} for name in client.values()]
+        return commented(
+            "To act as each user, put this in the place of `headers`, and keep only the scopes that you need:\n"
+            f"{format_yaml({'auth': auth})}And add these:\n{format_yaml({'parameters': parameters})}"
+        )
+
+    def notes(self, api: RawSpec) -> Iterator[str]:
+        record = self._record_in(api)
+        if record["host"] not in self._origins:
+            yield f"it is left as it is, though the source's host is now {self._record['host']}."
+        if all(_digest(keys, record["headers"]) != record["signIn"] for keys, _ in self._functions):
+            yield "the source no longer signs in this way, so its functions do not. Delete it to have it written anew."
+        elif self._main[1].connection and "auth" not in api:
+            yield "one token serves every user. For each user's own account, its comments show a `connection`."
+
+    def joined(self, function: RawSpec, api: RawSpec) -> RawSpec | None:
+        record, keys = self._record_in(api), with_shared_names(function)
+        origin, base_url = _origin(keys), as_text(api.get("baseUrl"))
+        if origin != (record["host"] if record["host"] in self._origins else self._record["host"]):
+            return None
+        keys["endpoint"] = "/" + keys["endpoint"].removeprefix(origin).removeprefix("/")
+        if baseline.KEY not in api:  # A person wrote it, and may have given it the start of the path.
+            base_path = _ORIGIN.sub("", base_url, 1).partition("?")[0].rstrip("/")
+            keys["endpoint"] = re.sub(f"^{re.escape(base_path)}(?=/)", "", keys["endpoint"])
+        headers, signing = keys.get("headers", {}), {name.lower(): name for name in record["headers"]}
+        if _digest(keys, record["headers"]) == record["signIn"]:
+            keys["headers"] = {name: value for name, value in headers.items() if name.lower() not in signing}
+            keys.pop("auth", None)
+        else:
+            own = set(map(str.lower, headers))
+            keys["headers"] = headers | {signing[name]: None for name in signing if name not in own}
+            host = base_url if PLACEHOLDER.fullmatch(base_url) else origin
+            keys["auth"] = _with_base_url(keys.get("auth", False), origin, host)
+        inherited = {as_dict(each).get("name") for each in as_list(api.get("parameters"))} & self._parameters.keys()
+        used = used_names(keys)
+        moved = {name for name in self._parameters if name in inherited or name not in used}
+        keys["parameters"] = [each for each in keys["parameters"] if not self._is_shared(each, moved)]
+        return {key: value for key, value in keys.items() if value != {} or key != "headers"}
+
+    def may_have_had(self, function: RawSpec) -> bool:
+        """A function from a curl command has no tags, and one from another document on this host has others."""
+        tags = {tag for each in self.outlines for tag in each.extra_keys.get("tags", ())}
+        own = map(as_text, as_list(function.get("tags")))
+        return _origin(function) in {_origin(each.as_function()) for each in self.outlines} and not tags.isdisjoint(own)
+
+    def _is_shared(self, parameter: RawSpec, names: set[str]) -> bool:
+        ignored = {"description": ""}
+        return parameter["name"] in names and parameter | ignored == self._parameters[parameter["name"]] | ignored
+
+    def _record_in(self, api: RawSpec) -> RawSpec:
+        """What the source said when the API was written, which tells the source's changes from a person's."""
+        stated = as_dict(api.get(baseline.KEY))
+        if not stated.keys() >= self._record.keys():
+            return self._record
+        return stated | {"host": as_text(stated["host"]), "headers": [*map(as_text, as_list(stated["headers"]))]}
+
+    @cached_property
+    def _functions(self) -> list[tuple[RawSpec, FunctionBuilder]]:
+        outlines = self.outlines or [FunctionBuilder("", "GET", address="/")]
+        return [(with_shared_names(each.as_function()), each) for each in outlines]
+
+    @cached_property
+    def _origins(self) -> Counter[str]:
+        return Counter(_origin(keys) for keys, _ in self._functions)
+
+    @cached_property
+    def _on_main_host(self) -> list[tuple[RawSpec, FunctionBuilder]]:
+        ((origin, _),) = self._origins.most_common(1)
+        return [each for each in self._functions if _origin(each[0]) == origin]
+
+    @cached_property
+    def _main(self) -> tuple[RawSpec, FunctionBuilder]:
+        """A function with the commonest host, and the commonest sign-in there."""
+        signed = [each for each in self._on_main_host if each[1].sign_in_headers or "auth" in each[0]]
+        digests = [_digest(keys, outline.sign_in_headers) for keys, outline in signed]
+        return signed[digests.index(Counter(digests).most_common(1)[0][0])] if signed else self._on_main_host[0]
+
+    @cached_property
+    def _record(self) -> RawSpec:
+        keys, outline = self._main
+        headers = outline.sign_in_headers
+        return {"host": _origin(keys), "headers": headers, "signIn": _digest(keys, headers)}
+
+    @cached_property
+    def _parameters(self) -> dict[str, RawSpec]:
+        """The secrets and variables, by name."""
+        found: dict[str, RawSpec] = {}
+        for each in (each for keys, _ in self._on_main_host for each in keys["parameters"] if shared_name(each)):
+            found.setdefault(each["name"], each)
+        return found
+
+
+def _origin(function: RawSpec) -> str:
+    return "".join(_ORIGIN.findall(as_text(function.get("endpoint")))[:1])
+
+
+def _digest(function: RawSpec, headers: list[str]) -> str:
+    """Of its `auth`, and of its values for these headers."""
+    own = {name.lower(): value for name, value in function.get("headers", {}).items()}
+    return exactjson.digest([{name.lower(): own.get(name.lower()) for name in headers}, function.get("auth")])[:12]
+
+
+def _with_base_url(auth: Any, origin: str, base_url: str) -> Any:
+    """A token endpoint on the API's host moves with it."""
+    if not as_text(as_dict(auth).get("tokenUrl")).startswith(f"{origin}/"):
+        return auth
+    return auth | {"tokenUrl": base_url + auth["tokenUrl"].removeprefix(origin)}

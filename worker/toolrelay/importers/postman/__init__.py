@@ -1,0 +1,1 @@
+"""Functions from a Postman collection. Each request is read as the curl command that would send it."""

@@ -1,0 +1,120 @@
+"""Turns each request of a collection into a function."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from toolrelay.backends.http.render.request import Method
+from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import escape_surrogates, unique_name, words
+from toolrelay.credentials.detection import is_credential_name, is_opaque, looks_like_credential
+from toolrelay.importers.builder import MAX_DESCRIPTION, FunctionBuilder, FunctionSkipped
+from toolrelay.importers.credentials import prefix_for_title
+from toolrelay.importers.curl.conversion import add_request
+from toolrelay.importers.curl.url import CommandUrl
+from toolrelay.importers.http_api import HttpApiSource
+from toolrelay.importers.names import constant_name, function_name, parameter_name
+from toolrelay.importers.nodes import as_dict, as_text
+from toolrelay.importers.postman.auth import AuthConverter, attributes_of
+from toolrelay.importers.postman.collection import Item, description_of, find_items, read_collection
+from toolrelay.importers.postman.requests import as_command, described_entries
+from toolrelay.importers.postman.variables import PostmanValues, is_secret, value_of
+from toolrelay.importers.prose import plain_text, sentences
+
+# Were these taken for credentials, every field with the same sample would be a secret.
+_SAMPLE = re.compile(
+    r"(?is).{,5}|<[\w -]+>|\{\{.*\}\}|string|password|username|secret|example|bearer|header|\w+://[^@?]*"
+)
+
+
+class PostmanConverter:
+    """The converter of one collection's requests into functions."""
+
+    def __init__(self, path: Path, prefix: str | None = None) -> None:
+        root = read_collection(path)
+        items = find_items(root)
+        self._title = plain_text(as_text(as_dict(root.get("info")).get("name")), 200)
+        self._prefix = constant_name(prefix or "") or prefix_for_title(self._title) or "API"
+        self._file_name = escape_surrogates(path.name)
+        self._literal_names: dict[tuple[str, str], str] = {}
+        self._known: frozenset[str] = frozenset()
+        # A credential may turn up again under a harmless name, so a first pass only collects them.
+        found = {value for item in sorted(items, key=lambda each: each.auth_owner) for value in self._secrets_in(item)}
+        self._known = frozenset(value for value in found if not _SAMPLE.fullmatch(value))
+        self.items = dict(zip(self._names(items), items, strict=True))
+        """By the names of their functions."""
+
+    def source(self) -> HttpApiSource:
+        outlines = []
+        for item in sorted(self.items.values(), key=lambda each: each.auth_owner):
+            with suppress(FunctionSkipped):
+                outlines.append(self._read(item).builder)
+        return HttpApiSource(self._prefix.lower(), self._title, self._file_name, self.items, outlines=outlines)
+
+    def convert(self, name: str) -> FunctionBuilder:
+        """Raises `FunctionSkipped`."""
+        item = self.items[name]
+        builder = self._read(item).builder
+        builder.name = name
+        *folders, title = (self._public(each, 200) for each in item.path)
+        details = self._public(item.description, MAX_DESCRIPTION - len(title))
+        if stated := sentences("" if details.lower().startswith(title.lower()) else title, details):
+            builder.description = stated
+        builder.generated_keys = () if details else ("description",)
+        if tags := [tag for each in folders if (tag := plain_text(each.replace(",", " "), 64))]:
+            builder.extra_keys["tags"] = list(dict.fromkeys(tags))
+        for entry in described_entries(item.request):
+            keys = builder.parameters.get(parameter_name(as_text(entry.get("key"))), {})
+            if keys and "secret" not in keys and (text := self._public(description_of(entry), 500)):
+                keys["description"] = sentences(text, keys.get("description", ""))
+        if item.has_script:
+            builder.notes.append("Postman runs a script before it, which a function does not")
+        return builder
+
+    def _read(self, item: Item) -> PostmanValues:
+        if item.method not in tuple(Method):
+            raise FunctionSkipped(f"a function cannot have the method {parameter_name(item.method)}.")
+        values = PostmanValues(FunctionBuilder("", item.method), self._prefix, self._known, item.variables)
+        try:
+            command = as_command(item, values)
+            address = CommandUrl(command, values.noun)
+            AuthConverter(item, values, self._literal_names).apply(command, address)
+            add_request(values, command, address)
+        except ToolrelayError as error:
+            raise FunctionSkipped(str(error)) from None
+        return values
+
+    def _secrets_in(self, item: Item) -> Iterator[str]:
+        yield from (value_of(each) for name, each in item.variables.items() if is_secret(name, each))
+        attributes = ((key, as_text(value)) for key, value in attributes_of(item.auth).items())
+        yield from (value for key, value in attributes if key != "key" and is_credential_name(key))
+        with suppress(FunctionSkipped):
+            yield from self._read(item).secrets.values
+
+    def _public(self, text: str, max_length: int) -> str:
+        """Descriptions often quote a request with its key."""
+        for value in sorted(self._known, key=len, reverse=True):
+            text = text.replace(value, "…")
+        kept = ("…" if is_opaque(word) or looks_like_credential(word) else word for word in text[:8000].split())
+        return plain_text(" ".join(kept), max_length)
+
+    def _names(self, items: list[Item]) -> Iterator[str]:
+        """Every holder of a repeated name gets its folders in front, so no name depends on the order."""
+        own = [self._name(item.path[-1:]) or self._route(item) for item in items]
+        holders, taken = Counter(own), set[str]()
+        for item, name in zip(items, own, strict=True):
+            if holders[name] > 1:
+                name = self._name((*item.path[:-1], name))
+            taken.add(name := unique_name(name, taken))
+            yield name
+
+    def _name(self, texts: tuple[str, ...]) -> str:
+        return function_name("_".join(word for text in texts for word in words(self._public(text, 200))))
+
+    def _route(self, item: Item) -> str:
+        try:
+            return self._read(item).builder.name
+        except FunctionSkipped:
+            return "request"

@@ -1,12 +1,14 @@
 """A private SeaweedFS, whose S3 gateway checks SigV4."""
 
 import json
+from pathlib import Path
 
 from toolrelay.local.install import find_or_install
 from toolrelay.local.process import LOOPBACK, Process, free_port, is_listening, private_folder
 from toolrelay.local.service import Service
 
 ACCESS_KEY, SECRET_KEY = "AKIATOOLRELAYTESTKEY", "s3cret/of+the/test-server-0123456789"
+_PARTS = "master", "volume", "filer", "s3"
 
 
 class Seaweed(Service):
@@ -20,25 +22,27 @@ class Seaweed(Service):
         keys = {"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}
         identity = {"name": "tests", "credentials": [keys], "actions": ["Admin"]}
         (self._folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        self._grpc_ports = {part: free_port() for part in _PARTS}
+        for part, port in self._grpc_ports.items():  # No flag moves these sockets, and a killed server leaves them.
+            resources.callback(Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink, missing_ok=True)
 
     def _launch(self):
-        parts = ("master.port", "volume.port", "filer.port")
         flags = {
-            **dict.fromkeys(("ip", "ip.bind"), LOOPBACK),
-            **{name: free_port() for part in parts for name in (part, f"{part}.grpc")},
-            "s3": "true",
-            "s3.config": "s3.json",
-            "s3.port": self.port,
-            "s3.port.grpc": free_port(),
-            "s3.port.iceberg": 0,
-            "s3.localSocket": "s3.sock",
-            "filer.localSocket": "filer.sock",
+            "ip": LOOPBACK,
+            "ip.bind": LOOPBACK,
             "dir": ".",
+            **{f"{part}.port": self.port if part == "s3" else free_port() for part in _PARTS},
+            **{f"{part}.port.grpc": port for part, port in self._grpc_ports.items()},
             "master.telemetry": "false",
             "master.peers": "none",
             "master.volumeSizeLimitMB": 8,
             "volume.max": 32,
             "volume.minFreeSpace": 0,
+            "filer.localSocket": "filer.sock",
+            "s3": "true",
+            "s3.config": "s3.json",
+            "s3.localSocket": "s3.sock",
+            "s3.port.iceberg": 0,
         }
         command = [self._program, "server", *(f"-{name}={value}" for name, value in flags.items())]
         server = Process("The private SeaweedFS", command, log=self._folder / "server.log", cwd=self._folder)

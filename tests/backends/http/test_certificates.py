@@ -108,3 +108,12 @@ async def test_a_certificate_that_the_server_refuses_leaves_a_write_in_no_doubt(
         relay = await start(keys, ada=pems("ada", trustme.CA()))
         answer, _ = await asyncio.gather(relay.call(context={"tenant": "ada"}), asyncio.to_thread(refuse))
     assert answer.outcome == "auth_failed" and "client certificate that it trusts (unknown ca)" in answer.content
+
+
+async def test_a_server_that_only_hangs_up_gets_a_hint(start):
+    async with open_api(server_context(ssl.CERT_REQUIRED)) as api:
+        relay = await start(function("f", api.url, *PEMS, tls=TLS, retries=0), ada=pems("ada", trustme.CA()))
+        assert ("client certificate" in (await relay.call(context={"tenant": "ada"})).content, api.requests) == (
+            True,
+            [],
+        )

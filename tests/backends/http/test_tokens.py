@@ -105,6 +105,14 @@ async def test_a_login_may_sign_in_with_a_jwt_as_a_github_app_does(api, other_ap
     assert "token-number" not in repr(log)
 
 
+async def test_a_login_renews_the_token_that_it_signs_in_with(api, other_api, in_process, login):
+    auth = {"type": "oauth2", "tokenUrl": api.on("/token", {"access_token": "revoked"}, {"access_token": "good"})}
+    relay = await in_process(login(request={"endpoint": other_api.url + "/login", "auth": auth}))
+    other_api.on("/login", 401, {"data": {"token": "token-number-1"}})
+    assert (await relay.call()).outcome == "ok"
+    assert [seen.headers["Authorization"] for seen in other_api.requests] == ["Bearer revoked", "Bearer good"]
+
+
 async def test_each_user_has_a_login_of_their_own_in_the_header_that_the_file_names(api, other_api, in_process, login):
     headers = {"Content-Type": "multipart/form-data"}
     request = {"endpoint": other_api.url + "/login", "headers": headers, "body": {"password": "{{p}}"}}

@@ -36,7 +36,7 @@ def before_sending(error: Exception, host: str) -> CallFailed:
     return CallFailed(Outcome.UNREACHABLE, f"Could not connect to {host}: {_cause(error)}.")
 
 
-def after_sending(error: Exception, status: int | None) -> CallFailed:
+def after_sending(error: Exception, status: int | None, *, has_certificate: bool = False) -> CallFailed:
     # In TLS 1.3 the client starts to send before the server has ended the handshake, and so before it reads anything.
     if status is None and (refusal := _certificate_refusal(error)):
         return refusal
@@ -49,7 +49,10 @@ def after_sending(error: Exception, status: int | None) -> CallFailed:
     elif isinstance(error, HttpProcessingError):
         message = "The API got the request, but its response is not valid HTTP or has oversized headers."
     else:
-        return CallFailed(Outcome.INTERRUPTED, "The connection broke before the API had answered.", status=status)
+        hint = " Some servers refuse a client certificate that way." if has_certificate and status is None else ""
+        return CallFailed(
+            Outcome.INTERRUPTED, f"The connection broke before the API had answered.{hint}", status=status
+        )
     return CallFailed(Outcome.BAD_RESPONSE, message, status=status)
 
 

@@ -106,7 +106,7 @@ class Exchanges:
             if send_state.lease:
                 send_state.lease.settle(0)
             if send_state.requests_sent > sent_before:
-                raise errors.after_sending(error, send_state.status) from None
+                raise errors.after_sending(error, send_state.status, has_certificate=context.tls is not True) from None
             raise errors.before_sending(error, context.host_of(request)) from None
         finally:
             send_state.upstream_seconds += time.monotonic() - started - body.waited

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError, model_validator
@@ -151,7 +151,11 @@ class _LoginSource(TokenSource):
 
     async def fetch(self, context: RequestContext) -> Token:
         spec, asked_at = self.flow.spec, time.monotonic()
-        response = await token_endpoint.ask(lambda: self._signed(context), self.flow.endpoint, context)
+        auth, signing = self.flow.auth, replace(context, credentials=self.request.credentials)
+        ask = partial(token_endpoint.ask, lambda: self._signed(signing), self.flow.endpoint, context)
+        response = await ask()
+        if auth and auth.renew(response.status, self.request, signing):
+            response = await ask()
         if response.status >= 300:
             raise token_endpoint.refusal(response, context, "the login was refused")
         text, end, seconds = (
@@ -163,7 +167,7 @@ class _LoginSource(TokenSource):
 
     async def _signed(self, context: RequestContext) -> Request:
         if self.flow.auth:
-            await self.flow.auth.sign(self.request, replace(context, credentials=self.request.credentials))
+            await self.flow.auth.sign(self.request, context)
         return self.request
 
 

@@ -130,6 +130,25 @@ class FunctionKept(Event):
     cause: str
 
 
+class FunctionRaised(Event):
+    """A Python function raised something other than `ToolError`."""
+
+    event: Literal["function.raised"]
+    function: str
+    exception_type: str
+    at: list[str]
+    cause: str | None = None
+    """The exception's text, redacted. Only at the log level Detailed."""
+
+
+class FunctionBlocking(Event):
+    """An `async def` kept the event loop from all other calls."""
+
+    event: Literal["function.blocking"]
+    function: str
+    blocked_ms: int
+
+
 class SecretEmpty(Event):
     """A secret whose file has become empty."""
 
@@ -201,5 +220,6 @@ class Bug(Event):
 Line = (
     (CallFinished | HttpRequest | HttpResponse)
     | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive | FunctionKept | SecretEmpty)
+    | (FunctionRaised | FunctionBlocking)
     | (Unreachable | OfAQueue | OfAControlMessage | OfADeadMessage | OfACircuit | ResultNotKept | LogDropped | Bug)
 )

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from toolrelay.backends.python.declaring import CallContext, ToolError, function
     from toolrelay.client.client import Client
     from toolrelay.client.results import Definitions, Reply, Result, ToolrelayWarning
     from toolrelay.client.sync import SyncClient
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from toolrelay.core.outcomes import Outcome
 
 __all__ = [
+    "CallContext",
     "Client",
     "Definitions",
     "FormatName",
@@ -19,11 +21,14 @@ __all__ = [
     "Reply",
     "Result",
     "SyncClient",
+    "ToolError",
     "ToolrelayError",
     "ToolrelayWarning",
+    "function",
 ]
 
 _MODULES = {
+    "CallContext": "backends.python.declaring",
     "Client": "client.client",
     "Definitions": "client.results",
     "FormatName": "core.format_names",
@@ -31,8 +36,10 @@ _MODULES = {
     "Reply": "client.results",
     "Result": "client.results",
     "SyncClient": "client.sync",
+    "ToolError": "backends.python.declaring",
     "ToolrelayError": "core.errors",
     "ToolrelayWarning": "client.results",
+    "function": "backends.python.declaring",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 
 from structlog.typing import FilteringBoundLogger
 
+from toolrelay.core.calls import Envelope
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.core.settings import Settings
@@ -36,8 +37,8 @@ class Invocation:
     send_state: SendState
     pacer: Pacer
     key: str | None
-    """The same for every delivery of this call. Only for a target that `is_keyed`."""
-    traceparent: str | None
+    """The same for every delivery of this call. Only for a target that `needs_key`."""
+    envelope: Envelope
     log: FilteringBoundLogger | None
     """For redacted requests and responses. Only at the log level `Detailed`."""
 

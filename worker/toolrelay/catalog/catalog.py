@@ -11,6 +11,7 @@ from pathlib import Path
 from toolrelay.catalog import stray_placeholders, warnings
 from toolrelay.catalog.apis import COLUMNS, ApiEntry, Item, link, read_items
 from toolrelay.catalog.files import find_files, read_entries
+from toolrelay.catalog.modules import has_files, module_entries
 from toolrelay.catalog.reloading import HOLD_SECONDS, Hold, ReloadGuard
 from toolrelay.catalog.validation import Entry, describe_bug
 from toolrelay.core.errors import ToolrelayError
@@ -101,11 +102,16 @@ class CatalogFolder:
         self._why_no_store = why_no_store
         self._read: Fingerprints = {}
         self._files: dict[Path, _File] = {}
+        self._in_modules = module_entries(settings) if settings else []
         self._guard = ReloadGuard()
         self.current = self.load(self.scan())
 
     def scan(self) -> Fingerprints:
-        return {path: _fingerprint(path) for path in find_files(self.root)}
+        return {path: _fingerprint(path) for path in self._find_files()}
+
+    def _find_files(self) -> list[Path]:
+        """A folder that held files and is gone is an error, under which the last catalog stays."""
+        return find_files(self.root) if self._read or not self._settings or has_files(self._settings) else []
 
     @property
     def holds(self) -> list[Hold]:
@@ -125,7 +131,7 @@ class CatalogFolder:
         changed = (path for path, fingerprint in found.items() if fingerprint != self._read.get(path))
         changing = {path for path in changed if _fingerprint(path) != found[path]}
         if gone := self._read.keys() - found.keys():  # Some editors move a file away before they write it.
-            changing |= gone.intersection(find_files(self.root))
+            changing |= gone.intersection(self._find_files())
         for path in changing & self._files.keys():
             self._files[path].changed_at = time.monotonic()
         kept = {path: fingerprint for path, fingerprint in self._read.items() if path in changing}
@@ -134,7 +140,7 @@ class CatalogFolder:
     def load(self, found: Fingerprints) -> Catalog:
         self._files = {path: self._reread(path, fingerprint) for path, fingerprint in found.items()}
         self._read = found
-        entries, apis = link(self._items())
+        entries, apis = link([*self._items(), *self._in_modules])
         if self._settings:
             _note_unmet(entries, self._settings, self._why_no_store)
         self.current = Catalog(self._guard.review(entries, set(filter(self._is_unfinished, found))), apis)

@@ -50,6 +50,8 @@ def goes_through_workers(command: typer.Context) -> bool:
     """The flag decides. The variable is often set for a worker, and would send a trial of local files elsewhere."""
     if command.params["queue"] and not command.params["amqp_url"]:
         raise ToolrelayError("--queue needs --amqp-url. Without both, the calls run in this process.")
+    if command.params.get("modules") and command.params["amqp_url"]:
+        raise ToolrelayError("--module runs its functions in this process. With --amqp-url, give it to the workers.")
     return bool(command.params["amqp_url"])
 
 
@@ -59,6 +61,9 @@ def make_client(settings: "Settings", command: typer.Context, only: str | None, 
 
     if goes_through_workers(command):
         return Client(settings.amqp_url, queue=settings.queue, only=only, ca_file=settings.ca_file)
+    from toolrelay.catalog.modules import require_modules
+
+    require_modules(settings)
     given = {"log_level": "Release"} | settings.model_dump(exclude_unset=True)
     return Client.embedded(only=only, reload=reload, **given)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
-from toolrelay.cli.options import AsJson, CatalogPath, at_path, with_settings
+from toolrelay.cli.options import CATALOG, AsJson, CatalogPath, at_path, with_settings
 from toolrelay.cli.terminal import counted, plain, print_json
 from toolrelay.core.errors import ToolrelayError
 
@@ -26,7 +26,7 @@ class _Findings(NamedTuple):
     warnings: list[str]
 
 
-@with_settings("functions", "secrets_dir")
+@with_settings(*CATALOG, "secrets_dir")
 def check(settings: "Settings", path: CatalogPath = None, as_json: AsJson = False) -> None:
     """Validate a catalog. Exits 1 if there is any error."""
     from toolrelay.catalog.catalog import Catalog, load_catalog
@@ -105,4 +105,6 @@ def _state(entry: "Entry", own_errors: list[str]) -> str:
         return "is off: its API no longer has it"
     if override := entry.function.curation.overridden_off_by:
         return plain(f"is off by {override}")
+    if entry.file.suffix == ".py":
+        return "is off (is_active=False)"
     return plain(f"is off (toolrelay enable {entry.name})")

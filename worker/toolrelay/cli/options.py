@@ -16,6 +16,7 @@ Command = Callable[..., None]
 _FLAGS = {
     "amqp_url": ("URL", "The broker. Default: amqp://localhost"),
     "functions": ("PATH", "The catalog: a file or a folder. Default: functions"),
+    "modules": ("MODULE", "A Python module with @function, such as myapp.tools. May be repeated"),
     "queue": ("NAME", "The call queue. Default: tool_calls"),
     "concurrency": ("N", "Messages held and running at once. Default: 256"),
     "memory": ("MIB", "For the messages and responses being held. Past it, calls wait. Default: 256"),
@@ -33,7 +34,8 @@ _FLAGS = {
 }
 BROKER = ("amqp_url", "queue", "ca_file")
 STORE = ("store_url", "encryption_key")
-EXECUTOR = (*STORE, "functions", "memory", "timeout", "on_error", "log_level", "secrets_dir", "proxy", "ca_file")
+CATALOG = ("functions", "modules")
+EXECUTOR = (*STORE, *CATALOG, "memory", "timeout", "on_error", "log_level", "secrets_dir", "proxy", "ca_file")
 WORKER = tuple(_FLAGS)
 
 CatalogPath = Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The catalog: a file or a folder")]
@@ -71,7 +73,6 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 
 def _flag(name: str) -> inspect.Parameter:
     metavar, text = _FLAGS[name]
-    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=f"{text}  [TOOLRELAY_{name.upper()}]")
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
-    )
+    flag, kind = ("module", list[str] | None) if name == "modules" else (name.replace("_", "-"), str | None)
+    option = typer.Option(f"--{flag}", metavar=metavar, help=f"{text}  [TOOLRELAY_{name.upper()}]")
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
 @with_settings(*WORKER)
 def run(settings: "Settings", path: CatalogPath = None) -> None:
     """Run a worker. SIGTERM or Ctrl-C stops it cleanly."""
+    from toolrelay.catalog.modules import require_modules
     from toolrelay.worker.process import run_worker
 
+    require_modules(settings)
     run_worker(at_path(settings, path))
 
 
@@ -21,11 +23,14 @@ def run(settings: "Settings", path: CatalogPath = None) -> None:
 def dev(settings: "Settings", path: CatalogPath = None) -> None:
     """Run a worker on a private RabbitMQ, and print its URL."""
     from toolrelay.catalog.files import find_files
+    from toolrelay.catalog.modules import has_files, require_modules
     from toolrelay.local.rabbitmq import RabbitMQ
     from toolrelay.worker.process import run_worker
 
     settings = at_path(settings, path)
-    find_files(settings.functions)  # A mistyped path should not have to wait for a broker.
+    require_modules(settings)
+    if has_files(settings):
+        find_files(settings.functions)  # A mistyped path should not have to wait for a broker.
     print("Starting a private RabbitMQ…", file=sys.stderr)
     with RabbitMQ() as broker:
         print(f"It ends with this command. Publish to the queue {settings.queue} at:", file=sys.stderr)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.options import CatalogPath, at_path, with_settings
+from toolrelay.cli.options import CATALOG, CatalogPath, at_path, with_settings
 from toolrelay.cli.terminal import counted, plain, print_json
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.format_names import FORMAT_NAMES
@@ -21,7 +21,7 @@ _ONLY = "Comma-separated names, globs and tag:x. May be repeated"
 
 
 @app.command()
-@with_settings("functions")
+@with_settings(*CATALOG)
 def tools(
     settings: "Settings",
     path: CatalogPath = None,
@@ -32,12 +32,14 @@ def tools(
 ) -> None:
     """Print the active functions as a provider's tool definitions."""
     from toolrelay.catalog.catalog import load_catalog
+    from toolrelay.catalog.modules import require_modules
     from toolrelay.execution.access import is_offered
     from toolrelay.execution.listing import define_listing
     from toolrelay.formats import InvalidMessage
     from toolrelay.formats.listing import ListingRequest
 
-    catalog = load_catalog(at_path(settings, path).functions)
+    require_modules(settings := at_path(settings, path))
+    catalog = load_catalog(settings.functions, settings)
     rules = tuple(comma_separated(",".join(only))) if only else None
     functions = [function for name, function in catalog.active.items() if is_offered(name, function, rules)]
     try:

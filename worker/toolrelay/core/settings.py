@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import parse_qs, urlsplit
 
-from pydantic import AfterValidator, DirectoryPath, Field, FilePath, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, DirectoryPath, Field, FilePath, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from toolrelay.core.encryption_keys import read_keys
 from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import comma_separated
 
 MAX_TIMEOUT = 600
 SQLITE = "sqlite:///"
@@ -88,6 +89,13 @@ def _queue_name(name: str) -> str:
     return name
 
 
+def _module_names(given: Any) -> tuple[str, ...]:
+    """Each item is a module, or comma-separated names."""
+    items = given if isinstance(given, list | tuple | set) else [given]
+    texts = (getattr(item, "__name__", str(item)) for item in items)
+    return tuple(dict.fromkeys(comma_separated(",".join(texts))))
+
+
 class Settings(BaseSettings):
     """The settings of a worker, a client or a command."""
 
@@ -95,6 +103,7 @@ class Settings(BaseSettings):
 
     amqp_url: Annotated[str, _url("amqp", "amqps")] = Field("amqp://localhost", repr=False)
     functions: Path = Path("functions")
+    modules: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_module_names)] = ()
     queue: Annotated[str, AfterValidator(_queue_name)] = "tool_calls"
     concurrency: int = Field(256, ge=1, le=65535)
     memory: int = Field(256, ge=1)

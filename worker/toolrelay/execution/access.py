@@ -11,6 +11,7 @@ from toolrelay.functions.arguments import read_arguments
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared, Preparer
 from toolrelay.functions.selectors import selects
+from toolrelay.functions.supplied import masked
 
 _HALF = 32
 """Characters in each half of a digest. The first half stands for the model's call, and the second for its request."""
@@ -99,6 +100,8 @@ def _what_is_sent(prepared: Prepared, envelope: Envelope) -> list[Any]:
     values = function.compiled(Preparer).without_credentials(prepared.values)
     # An id may name the account in `auth` or an auth header alone, and those are left out of the fingerprint.
     context = {each.name: values[each.name] for each in function.spec.parameters if each.context}
+    if function.target.reads_envelope:
+        context = masked(dict(envelope.context))
     # Another secret is another account, so its name counts, with the context that completes it.
     secret_names = {
         parameter: [part if isinstance(part, str) else envelope.context.get(part.name) for part in name.parts]

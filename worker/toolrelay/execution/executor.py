@@ -175,9 +175,9 @@ class Executor:
             return job.failed_result(CANCELLED)
         function, started = prepared.function, time.monotonic()
         try:
-            key = job.key(prepared) if function.target.is_keyed else None
+            key = job.key(prepared) if function.target.needs_key else None
             log = self._log.detailed_logger(job)
-            invocation = Invocation(prepared, job.send_state, permit, key, job.envelope.traceparent, log)
+            invocation = Invocation(prepared, job.send_state, permit, key, job.envelope, log)
             backend = self._backends[type(function.target)]
             if function.uses_kept_results:
                 result = await keeper.send(backend, invocation, job.envelope, self.kept)

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from toolrelay.backends.registry import BACKENDS
 from toolrelay.catalog.catalog import CatalogFolder
+from toolrelay.catalog.modules import require_modules
 from toolrelay.catalog.reloading import HOLD_SECONDS
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
@@ -29,6 +30,7 @@ _SETTLE_DELAY = 0.1
 @asynccontextmanager
 async def open_executor(settings: Settings, *, has_own_store: bool = True) -> AsyncIterator[Executor]:
     """With `has_own_store`, what the settings lack of a store comes from the user's data folder."""
+    require_modules(settings)
     tracing.use_global_tracer()
     store = make_store(settings, may_fall_back=has_own_store)
     catalog = CatalogFolder(settings.functions, settings, None if store else why_no_store(settings))
@@ -37,6 +39,10 @@ async def open_executor(settings: Settings, *, has_own_store: bool = True) -> As
         if store:
             stack.push_async_callback(store.close)
         backends = {backend.target_type: backend(settings, store) for backend in BACKENDS}
+        if settings.modules:
+            from toolrelay.backends.python.backend import PythonBackend
+
+            backends[PythonBackend.target_type] = PythonBackend(settings, store)
         scheduling = Scheduling(settings)
         stack.push_async_callback(scheduling.close)
         for backend in backends.values():

@@ -82,7 +82,7 @@ class ValueSupplier:
 
     def mask_credentials(self, values: Values) -> Values:
         """The values with a fixed word in place of each credential. An ordinary id in the context stays."""
-        context = {each.name: _masked(values[each.name]) for _, each in self._from_context if each.is_credential}
+        context = {each.name: masked(values[each.name]) for _, each in self._from_context if each.is_credential}
         return values | context | dict.fromkeys(self._declared_credentials, _MASK)
 
     def _protect(self, name: str, value: Any, redactor: CallRedactor, *, in_lower_case: bool = False) -> None:
@@ -108,6 +108,12 @@ def supplied_value_error(parameter: Parameter, why: str) -> CallFailed:
 def context_redactor(secrets: Secrets, context: Mapping[str, Any]) -> CallRedactor:
     """For a call that was refused before its credentials were known, so all of its context counts."""
     return CallRedactor(secrets, per_call=_texts_of(dict(context)))
+
+
+def protect_context(context: Mapping[str, Any], redactor: CallRedactor) -> None:
+    """For a function that gets the whole context, and so has no parameter that tells which of it is a credential."""
+    redactor.per_call += _credentials_in(dict(context))
+    redactor.private += _texts_of(dict(context))
 
 
 def _entry(context: Mapping[str, Any], key: str) -> Any:
@@ -164,11 +170,12 @@ def _credentials_in(value: Any) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) and looks_like_credential(value) else ()
 
 
-def _masked(value: Any) -> Any:
+def masked(value: Any) -> Any:
+    """The value with a fixed word in place of whatever its form or its name shows to be a credential."""
     if isinstance(value, dict):
-        return {key: _MASK if is_credential_name(key) else _masked(each) for key, each in value.items()}
+        return {key: _MASK if is_credential_name(key) else masked(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_masked(item) for item in value]
+        return [masked(item) for item in value]
     return _MASK if _credentials_in(value) else value
 
 

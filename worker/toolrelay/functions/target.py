@@ -45,6 +45,10 @@ class Target(Generic[SpecT, RequestT]):
     """Like `is_read_only`, this holds where the file does not say."""
     is_keyed = False
     """The receiver drops a second request with the same key."""
+    needs_key = False
+    """Its back end gets the call's key."""
+    reads_envelope = False
+    """It sees the message's whole context, which an approval then covers."""
     needs_store = False
     may_stay_pending = False
     """Its back end may raise `Resumable`."""

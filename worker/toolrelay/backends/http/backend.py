@@ -42,8 +42,8 @@ class HttpBackend(Backend):
         spec = target.spec
         if spec.idempotency_header:
             request.headers[spec.idempotency_header] = invocation.key
-        if invocation.traceparent:
-            request.headers["traceparent"] = invocation.traceparent
+        if traceparent := invocation.envelope.traceparent:
+            request.headers["traceparent"] = traceparent
         redactor.tokens = self.tokens.redactor
         context = RequestContext(
             function,

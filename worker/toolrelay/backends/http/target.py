@@ -40,7 +40,7 @@ class HttpTarget(Target[HttpSpec, Request]):
         super().__init__(spec)
         self.is_read_only = spec.method in (Method.GET, Method.HEAD)
         self.is_idempotent = spec.method in (Method.PUT, Method.DELETE)
-        self.is_keyed = spec.idempotency_header is not None
+        self.is_keyed = self.needs_key = spec.idempotency_header is not None
         self.may_stay_pending = spec.poll is not None and spec.pagination is None
         self.is_plain = not (spec.tls or spec.pagination or spec.poll)
         """A call is one request, on a shared connection."""

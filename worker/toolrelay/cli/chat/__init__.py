@@ -47,7 +47,10 @@ def chat(
     from toolrelay.cli.chat.console import ChatConsole
 
     has_catalog = (
-        goes_through_workers(command) or "functions" in settings.model_fields_set or settings.functions.exists()
+        goes_through_workers(command)
+        or settings.modules
+        or "functions" in settings.model_fields_set
+        or settings.functions.exists()
     )
     console = ChatConsole(
         make_client(settings, command, only, reload=False) if has_catalog else None,

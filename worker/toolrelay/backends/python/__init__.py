@@ -1,0 +1,1 @@
+"""The back end for functions that are written in Python."""

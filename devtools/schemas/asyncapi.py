@@ -1,7 +1,7 @@
 """The queues and their messages, as an AsyncAPI 3 document. The bodies' schemas are the files beside it."""
 
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,6 +14,7 @@ from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.formats import LIST_TOOLS
 from toolrelay.formats.definitions import TOOL_FORMATS
+from toolrelay.formats.listing import KNOWN_REVISION
 from toolrelay.json_schema.keywords import Schema
 
 _OUTCOME = f"(?:{'|'.join(Outcome)})"
@@ -59,6 +60,8 @@ class CallHeaders(BaseModel):
     """W3C trace context, which goes into the log and on to the API."""
     sent_at: float | str | None = Field(None, alias=SENT_AT)
     """Unix microseconds. A cancel spares a message that was sent after it."""
+    known_revision: str | None = Field(None, alias=KNOWN_REVISION)
+    """With `list_tools`: the `revision` of an earlier reply. While that holds, the reply is null."""
 
 
 class ReplyHeaders(BaseModel):
@@ -70,6 +73,8 @@ class ReplyHeaders(BaseModel):
     """Marks a notice, for an `extendable` message only: the reply itself will come within this many seconds."""
     notes: str | None = None
     """With tool definitions: the JSON text of a list of remarks, such as why a tool is not strict."""
+    revision: str | None = None
+    """With tool definitions: it changes when they do."""
 
 
 class ListTools(BaseModel):
@@ -79,6 +84,8 @@ class ListTools(BaseModel):
     format: Annotated[str, Field(json_schema_extra={"enum": [*TOOL_FORMATS]})]
     strict: bool | None = None
     """For the provider's strict mode."""
+    search: bool | Literal["native"] | None = None
+    """Gives `find_tools` and `call_tool` in place of the catalog, or uses the provider's deferred loading."""
 
 
 class Cancel(BaseModel):
@@ -152,7 +159,7 @@ def _messages() -> Schema:
         "tools": {
             "summary": "What the provider's `tools` field takes.",
             "headers": answering,
-            "payload": schema_of(list[dict[str, Any]]),
+            "payload": schema_of(list[dict[str, Any]] | None),
         },
         "cancel": {
             "summary": f"Ends a message's unstarted calls and its reads. Its AMQP property `type` is `{CANCEL}`.",

@@ -91,7 +91,7 @@ class Notice(Event):
 class Trouble(Event):
     """A problem that the worker keeps running with."""
 
-    event: Literal["catalog.unreadable", "broker.blocked", "tracing.off"]
+    event: Literal["catalog.unreadable", "broker.blocked", "tracing.off", "search.model_failed"]
     cause: str
 
 

@@ -184,3 +184,17 @@ async def test_a_run_can_narrow_what_may_be_called(run_agent, relay, model, api)
     await run_agent(relay, "!mine", context={"user": "ada"}, only=USER_OF[run_agent])
     assert "unknown_function" in json.dumps(model.requests[-1])
     assert api.requests == []
+
+
+@each_framework
+async def test_with_search_a_person_is_asked_about_the_function_that_was_found(run_agent, relay, model, api):
+    async def approve(call, _run):
+        return call.name == "refund" and "7" in str(call.arguments)
+
+    calls = [("call_tool", {"name": "refund", "arguments": arguments}) for arguments in ({"n": 7}, '{"n": 8}')]
+    model.will(Say(calls=[("find_tools", {"query": "refund"})]), Say(calls=calls), "Done.")
+    await run_agent(relay, approve=approve, search=True)
+    assert [tool.get("function", tool)["name"] for tool in model.requests[0]["tools"]] == ["find_tools", "call_tool"]
+    assert '\\"name\\":\\"refund\\"' in json.dumps(model.requests[1])
+    assert [seen.target for seen in api.requests] == ["/refund?n=7"]
+    assert "the user declined it" in json.dumps(model.requests[-1])

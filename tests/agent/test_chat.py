@@ -232,3 +232,29 @@ async def test_the_actor_the_list_and_the_approver_go_with_each_call(log, model,
     await chat("Refund it", model=OPENAI, client=shop, approve=lambda _: True, **options)
     assert (len(model.requests[0]["tools"]), codes_in(model.requests[1])) == (1, ["unknown_function", "ok"])
     assert log[-1].items() >= {"tenant": "acme", "approved_by": "grace"}.items()
+
+
+def through_call_tool(name, arguments):
+    return "call_tool", {"name": name, "arguments": arguments}
+
+
+@every_model_api
+async def test_with_search_the_model_finds_a_function_and_the_user_is_asked_about_that(model, shop, provider, api):
+    asked = []
+    model.will(Say(calls=[("find_tools", {"query": "refund"})]), Say(calls=[through_call_tool(*REFUND)]), "Done.")
+    await chat("Refund 5.", model=provider, client=shop, search=True, approve=lambda call: not asked.append(call))
+    assert [tool.get("function", tool)["name"] for tool in model.requests[0]["tools"]] == ["find_tools", "call_tool"]
+    assert json.loads(results_in(model.requests[1])[0])["tools"][0]["name"] == "refund"
+    assert [(call.name, call.arguments) for call in asked] == [("refund", '{"amount":5}')]
+    assert [seen.json for seen in api.requests] == [{"amount": 5}]
+
+
+async def test_an_interrupted_call_tool_is_in_doubt_only_if_its_function_changes_something(model, shop):
+    calls = [("find_tools", {"query": "x"}), through_call_tool(*LOOK_UP), through_call_tool(*ORDER)]
+    rows = [
+        {"role": "assistant", "name": name, "tool_call_id": f"c{at}", "content": json.dumps(arguments)}
+        for at, (name, arguments) in enumerate(calls)
+    ]
+    model.will("Done.")
+    await chat(model=OPENAI, client=shop, search=True, history=[{"role": "user", "content": "Go."}, *rows])
+    assert codes_in(model.requests[0]) == ["interrupted", "interrupted", "outcome_unknown"]

@@ -238,7 +238,7 @@ def test_strict_tools_beyond_what_one_request_takes_are_named_and_not_strict(for
     optionals = {1: 20, 2: 5, 3: 4}
     tools, notes = define(format, *(taking(numbered(optionals.get(at, 0)), f"f{at}") for at in range(23)))
     assert [at for at, (_, is_strict) in enumerate(schemas_and_flags(tools)) if not is_strict] == [2, 21, 22]
-    fix = "in a request. Pick fewer functions with `only`. These are not strict:"
+    fix = "in a request. Use `search`, or pick fewer functions with `only`. These are not strict:"
     assert notes == [
         f"{format} takes 24 optional parameters {fix} f2.",
         f"{format} takes 20 strict tools {fix} f21, f22.",
@@ -252,7 +252,8 @@ def test_more_tools_than_a_provider_takes_are_all_listed_with_a_pointer_to_only(
     listed = define_tools(functions, format)
     assert len(list(schemas_and_flags(listed.tools))) == most + 1
     assert listed.notes == [
-        f"These are {most + 1} tools, and {format} takes {most} in a request. Pick fewer functions with `only`."
+        f"These are {most + 1} tools, and {format} takes {most} in a request. "
+        "Use `search`, or pick fewer functions with `only`."
     ]
 
 

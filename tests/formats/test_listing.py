@@ -10,7 +10,7 @@ from tests.support.catalog import write_functions
 from tests.support.processes import toolrelay
 from tests.support.samples import CALLS, RESPONSES, TURNS, loaded, one_call, taking, whole_turn
 from toolrelay.formats import InvalidMessage, define_tools, write_listing
-from toolrelay.formats.listing import read_listing_request
+from toolrelay.formats.listing import Listing, read_listing_request
 
 FREE_FORM = "note is not strict: 'fields' is a free-form object."
 
@@ -22,6 +22,11 @@ def catalog(url):
         function("locked", url + "?k={{k}}", parameter("k", secret="UNSET_KEY")),
         function("off", url) | {"isActive": False},
     ]
+
+
+def reply_to(functions, format, **keys):
+    definitions = define_tools(functions, format, **keys)
+    return write_listing(Listing(definitions.json, definitions.notes, definitions.revision))
 
 
 def names(tools):
@@ -68,14 +73,14 @@ def test_a_bad_request_is_told_what_a_good_one_looks_like(body):
 
 def test_a_list_too_large_for_a_reply_is_refused_with_a_pointer_to_only():
     functions = [loaded(taking({}, f"f{number}") | {"description": "x" * 2**20}) for number in range(8)]
-    assert len(json.loads(write_listing(define_tools(functions[:7], "plain"))[0])) == 7
-    with pytest.raises(InvalidMessage, match=r"8 tools are over the limit of 8 MiB.*`only`"):
-        write_listing(define_tools(functions, "plain"))
+    assert len(json.loads(reply_to(functions[:7], "plain")[0])) == 7
+    with pytest.raises(InvalidMessage, match=r"over the limit of 8 MiB.*`only`"):
+        reply_to(functions, "plain")
 
 
 def test_many_notes_fit_the_smallest_frame_and_the_weightiest_comes_first():
     functions = [loaded(taking({"größe": {}}, f"f{number}")) for number in range(200)]
-    header = write_listing(define_tools(functions, "openai", strict=True))[1]["notes"]
+    header = reply_to(functions, "openai", strict=True)[1]["notes"]
     notes = json.loads(header)
     assert len(header.encode()) < 3200
     assert notes[0].startswith("These are 200 tools")
@@ -91,7 +96,11 @@ async def test_the_command_prints_the_list_and_keeps_notes_off_standard_output(t
         toolrelay("tools", folder, "--format", "claude"),
     )
     assert (whole.code, names(whole.json)) == (0, ["f", "note", "locked"])
-    assert whole.err.splitlines() == [FREE_FORM, "Left out for errors: 1 function. `toolrelay check` tells which."]
+    assert whole.err.splitlines() == [
+        "3 tools, 0.6 KB.",
+        FREE_FORM,
+        "Left out for errors: 1 function. `toolrelay check` tells which.",
+    ]
     assert names(chosen.json) == ["f", "locked"]
     assert (none.json, "No active function matches --only" in none.err) == ([], True)
     assert (unknown.code, unknown.out, "The formats are openai" in unknown.err) == (1, "", True)

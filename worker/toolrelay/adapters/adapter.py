@@ -5,10 +5,10 @@ import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Generic, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
 from toolrelay.client.client import CALL_ID, Client
-from toolrelay.client.options import ActorTable, Names, read_names
+from toolrelay.client.options import ActorTable, Names, read_names, read_own_search
 from toolrelay.client.results import Result, refused
 from toolrelay.client.sync import SyncClient
 from toolrelay.core.errors import ToolrelayError
@@ -33,6 +33,8 @@ class AdapterOptions(TypedDict, total=False):
     approve: Callable[[Result, Any], bool | Awaitable[bool]]
     """Asks a person. Without it, the model is told that the call was not sent."""
     timeout: float
+    search: bool
+    """Gives `find_tools` and `call_tool` in place of the catalog."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class ToolInvoker:
         result = await self._send(name, arguments, options)
         if not (result.approval and self.approve):
             return result
-        decision = self.approve(result, run)
+        decision = self.approve(result.unwrapped(), run)
         if _is_yes(await decision if inspect.isawaitable(decision) else decision):
             return await self._send(name, arguments, options | self._approval(result, run))
         return refused(result, DECLINED)
@@ -64,7 +66,7 @@ class ToolInvoker:
         result = self.relay.call(name, arguments, **options)
         if not (result.approval and self.approve):
             return result
-        if _is_yes(self.approve(result, run)):
+        if _is_yes(self.approve(result.unwrapped(), run)):
             return self.relay.call(name, arguments, **options | self._approval(result, run))
         return refused(result, DECLINED)
 
@@ -103,13 +105,15 @@ class Adapter(Generic[Tool]):
         given = options.get("only")
         if (only := None if callable(given) else read_names(given)) is not None:
             options["only"] = only  # An iterator can be read only once.
-        invoker = ToolInvoker(relay, **options)
+        search = read_own_search(options.pop("search", False))
+        invoker = ToolInvoker(relay, **cast(dict[str, Any], options))
+        listing: dict[str, Any] = {"strict": self.strict, "only": only, "search": search}
         if isinstance(relay, SyncClient):
-            return [self.make_tool(each, invoker) for each in relay.tools(self.format, strict=self.strict, only=only)]
-        return self._await_tools(relay, invoker, only)
+            return [self.make_tool(each, invoker) for each in relay.tools(self.format, **listing)]
+        return self._await_tools(relay, invoker, listing)
 
-    async def _await_tools(self, relay: Client, invoker: ToolInvoker, only: Names | None) -> list[Tool]:
-        return [self.make_tool(each, invoker) for each in await relay.tools(self.format, strict=self.strict, only=only)]
+    async def _await_tools(self, relay: Client, invoker: ToolInvoker, listing: dict[str, Any]) -> list[Tool]:
+        return [self.make_tool(each, invoker) for each in await relay.tools(self.format, **listing)]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolrelay.cli.call import call_options, make_client
-from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, Only, with_settings
+from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, Only, Search, with_settings
 from toolrelay.cli.terminal import run_async
 from toolrelay.core.errors import ToolrelayError
 
@@ -26,6 +26,7 @@ def mcp(
     command: typer.Context,
     http: Annotated[str | None, typer.Option("--http", metavar="[HOST:]PORT", help=_HTTP)] = None,
     only: Only = None,
+    search: Search = False,
     context: Context = None,
     actor: Actor = None,
 ) -> None:
@@ -38,4 +39,4 @@ def mcp(
         raise ToolrelayError("This command needs the MCP SDK. Install it with: pip install 'toolrelay[mcp]'")
     from toolrelay.mcp.process import run_process
 
-    run_async(run_process(make_client(settings, command, only), options, address))
+    run_async(run_process(make_client(settings, command, only), options, address, search=search))

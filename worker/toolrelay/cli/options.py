@@ -27,6 +27,7 @@ _FLAGS = {
     "ledger_url": ("URL", "Valkey or Redis, for the ledger of writes"),
     "store_url": ("URL", "Valkey, Redis or sqlite:///FILE, for connections and kept results. Default: the ledger"),
     "encryption_key": ("KEYS", "For the store, from `toolrelay keygen`. Of several, the first encrypts"),
+    "search_model": ("NAME|DIR", "A sentence model in ONNX, which makes find_tools better. Default: none"),
     "http_port": ("PORT", "Serve /healthz, /readyz and /metrics there. Default: off"),
     "http_host": ("HOST", "The address for --http-port. Default: 127.0.0.1"),
     "proxy": ("URL", "An HTTP proxy for all requests"),
@@ -35,7 +36,8 @@ _FLAGS = {
 BROKER = ("amqp_url", "queue", "ca_file")
 STORE = ("store_url", "encryption_key")
 CATALOG = ("functions", "modules")
-EXECUTOR = (*STORE, *CATALOG, "memory", "timeout", "on_error", "log_level", "secrets_dir", "proxy", "ca_file")
+_CALLS = ("memory", "timeout", "on_error", "log_level", "secrets_dir", "search_model", "proxy", "ca_file")
+EXECUTOR = (*STORE, *CATALOG, *_CALLS)
 WORKER = tuple(_FLAGS)
 
 CatalogPath = Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The catalog: a file or a folder")]
@@ -43,6 +45,8 @@ FunctionName = Annotated[str, typer.Argument(metavar="NAME", help="The function'
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
 _ONLY = "Comma-separated names, globs and tag:x. A ! before one leaves it out"
 Only = Annotated[str | None, typer.Option("--only", metavar="LIST", help=_ONLY)]
+_SEARCH = "Give find_tools and call_tool in place of the catalog"
+Search = Annotated[bool, typer.Option("--search", help=_SEARCH)]
 Context = Annotated[list[str] | None, typer.Option("--context", metavar="KEY=VALUE", help="May be repeated")]
 _ACTOR = "Who is calling: tenant=NAME or user=NAME. May be repeated"
 Actor = Annotated[list[str] | None, typer.Option("--actor", metavar="KEY=VALUE", help=_ACTOR)]

@@ -4,10 +4,17 @@ import json
 import re
 from typing import Any
 
+from toolrelay.client.client import Client
 from toolrelay.core import exactjson
 from toolrelay.json_schema.coercion import Coercer
 
 _NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
+
+
+async def fetch_schema(client: Client, name: str) -> dict[str, Any] | None:
+    """Of one function, since a large catalog is slow to list."""
+    tools = (await client.definitions("mcp", only=name)).tools
+    return next((tool["inputSchema"] for tool in tools if tool["name"] == name), None)
 
 
 def show_arguments(arguments: dict[str, Any], schema: dict[str, Any]) -> str:

@@ -28,6 +28,7 @@ from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.core.text import comma_separated
 from toolrelay.formats import LIST_TOOLS, Turn
+from toolrelay.formats.listing import KNOWN_REVISION, Listing, ListingRequest, read_listing, write_listing_request
 from toolrelay.telemetry import tracing
 
 _COUNT_WORKERS_TIMEOUT = 1
@@ -87,24 +88,27 @@ class BrokerRoute:
         if cause := await self._cancels.publish(message_id, _sender_headers(envelope)):
             raise ToolrelayError(f"The cancel could not be published to '{self._queue}.control': {cause}")
 
-    async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
+    async def list_tools(self, request: ListingRequest, known_revision: str | None, envelope: Envelope) -> Listing:
+        headers = _headers(envelope) | ({KNOWN_REVISION: known_revision} if known_revision else {})
         try:
-            reply = await self._request(exactjson.dumps({"format": format, "strict": strict}), envelope, LIST_TOOLS)
+            reply = await self._request(write_listing_request(request), envelope, LIST_TOOLS, headers)
         except (_NotPublished, _NoReply) as error:
             raise ToolrelayError(f"The tools could not be listed: {error}") from None
         if _header(reply, "outcome") != Outcome.OK:
             raise ToolrelayError(read_refusal(reply.body).message)
-        return reply.body, exactjson.loads(_header(reply, "notes") or "[]")
+        return read_listing(reply.body, _header(reply, "notes"), _header(reply, "revision"))
 
     def _stamp(self, envelope: Envelope) -> None:
         """Keeps this client's messages and cancels in order, even if the clock is coarse or is set back."""
         envelope.sent_at = self._last_sent_at = max(unix_microseconds(), self._last_sent_at + 1)
 
-    async def _request(self, body: bytes, envelope: Envelope, kind: str | None = None) -> Delivery:
+    async def _request(
+        self, body: bytes, envelope: Envelope, kind: str | None = None, headers: dict[str, Any] | None = None
+    ) -> Delivery:
         correlation_id = next(self._ids)
         properties = Properties(
             content_type="application/json",
-            headers=_headers(envelope),
+            headers=headers or _headers(envelope),
             correlation_id=correlation_id,
             message_id=envelope.message_id or correlation_id,
             message_type=kind,

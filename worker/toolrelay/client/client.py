@@ -20,6 +20,7 @@ from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.settings import Settings, load_settings
 from toolrelay.formats import InvalidMessage, Turn, read_turn
 from toolrelay.formats.base import sdk_values
+from toolrelay.formats.listing import Listing, ListingRequest, Search
 from toolrelay.results.truncation import error_result
 
 CALL_ID = "call"
@@ -100,26 +101,38 @@ class Client(ProcessBound):
         format: FormatName,
         *,
         strict: bool = False,
+        search: Search = False,
         only: Names | None = None,
         timeout: float = LIST_TOOLS_TIMEOUT,
     ) -> list[Any]:
-        """The list that the provider's `tools` field takes. Each note on it is a `ToolrelayWarning`."""
-        return warn_and_unwrap(await self.definitions(format, strict=strict, only=only, timeout=timeout))
+        """The list that the provider's `tools` field takes. Each note on it is a `ToolrelayWarning`.
+
+        `search` gives `find_tools` and `call_tool` in place of the catalog, or with "native" the provider's own search.
+        """
+        return warn_and_unwrap(await self.definitions(format, strict=strict, search=search, only=only, timeout=timeout))
 
     async def definitions(
         self,
         format: FormatName,
         *,
         strict: bool = False,
+        search: Search = False,
         only: Names | None = None,
         timeout: float = LIST_TOOLS_TIMEOUT,
     ) -> Definitions:
         """As `tools`, with the notes as a list."""
         if format not in FORMAT_NAMES:
             raise ToolrelayError(f"There is no format '{format}'. The formats are {', '.join(FORMAT_NAMES)}.")
-        envelope = self._envelope({"timeout": timeout, "only": only})
-        body, notes = await self._route.list_tools(format, bool(strict), envelope)
-        return Definitions(sdk_values(body), notes)
+        if not isinstance(search, bool) and search != "native":
+            raise ToolrelayError("search should be True, False or 'native'.")
+        listed = await self.listing(ListingRequest(format, bool(strict), search), only=only, timeout=timeout)
+        return Definitions(sdk_values(listed.json or b"[]"), listed.notes)
+
+    async def listing(
+        self, request: ListingRequest, known_revision: str | None = None, *, only: Names | None = None, timeout: float
+    ) -> Listing:
+        """As `definitions`, for a server that polls: the JSON comes only if its revision is not the known one."""
+        return await self._route.list_tools(request, known_revision, self._envelope({"timeout": timeout, "only": only}))
 
     async def run(self, message: object, **options: Unpack[Options]) -> Any:
         """Runs what the model returned. A turn gives a list to add to the messages, and one call gives one dict."""

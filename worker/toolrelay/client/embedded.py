@@ -8,13 +8,14 @@ from typing import Any
 from toolrelay.client.replies import make_reply
 from toolrelay.client.results import Reply
 from toolrelay.core.calls import Envelope
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.execution.admission import extend_deadline
 from toolrelay.execution.listing import list_tools
 from toolrelay.execution.runtime import open_executor, watch_catalog
-from toolrelay.formats import Turn
-from toolrelay.formats.listing import ListingRequest
+from toolrelay.formats import InvalidMessage, Turn
+from toolrelay.formats.listing import Listing, ListingRequest
 
 _CLOSED = "This call was not sent: the client was closed."
 
@@ -63,9 +64,12 @@ class EmbeddedRoute:
     async def cancel(self, message_id: str, envelope: Envelope) -> None:
         self._executor.cancellations.cancel_tracked(message_id, envelope.actor)
 
-    async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
-        listed = await asyncio.to_thread(list_tools, self._executor, ListingRequest(format, strict), envelope.filters)
-        return listed.json, listed.notes
+    async def list_tools(self, request: ListingRequest, known_revision: str | None, envelope: Envelope) -> Listing:
+        offers = self._executor.offers
+        try:
+            return await asyncio.to_thread(lambda: list_tools(offers.get(envelope.filters), request, known_revision))
+        except InvalidMessage as error:
+            raise ToolrelayError(str(error)) from None
 
     async def _run(self, turn: Turn, envelope: Envelope) -> list[CallResult]:
         if not self._is_open:

@@ -82,6 +82,13 @@ def read_names(names: Names | None, should_be: str = "only should be names, glob
         raise ToolrelayError(f"{should_be}, as text or a list of texts.") from None
 
 
+def read_own_search(search: object) -> bool:
+    """For the adapters and chat, whose conversations have no place for a provider's own search."""
+    if not isinstance(search, bool):
+        raise ToolrelayError("search should be True or False here. Only a client's `tools` takes 'native'.")
+    return search
+
+
 def _read_option(option: str, read: Callable[[Any], T], value: object) -> T:
     try:
         return read(value)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from toolrelay.core import exactjson
+from toolrelay.core.calls import CALL_TOOL, Call, bare_name
 from toolrelay.core.outcomes import CallFailed, Media, Outcome
 from toolrelay.results.truncation import error_result
 
@@ -47,6 +48,22 @@ class Result:
         # An API's own JSON may have such a key too.
         is_ours = isinstance(content, dict) and (not self.ok or "totalBytes" in content or "contentType" in content)
         return content.get("resultId") if is_ours else None
+
+    def unwrapped(self) -> "Result":
+        """For a call of `call_tool`, a copy with the function's own name and arguments, to show to a person."""
+        if bare_name(self.name) != CALL_TOOL or "function" in (self.error or {}):
+            return self
+        from toolrelay.functions.arguments import read_arguments  # Other calls need no schema library.
+        from toolrelay.functions.call_tool import unwrap
+
+        try:
+            call = unwrap(Call(self.id, self.name, self.arguments))
+            arguments = read_arguments(call.arguments)
+        except CallFailed:
+            return self
+        return replace(
+            self, name=call.name, arguments=exactjson.text(arguments) if isinstance(self.arguments, str) else arguments
+        )
 
     def json(self) -> Any:
         """The content's value, with each fraction a `Decimal`. Raises `ValueError` if it is no JSON."""

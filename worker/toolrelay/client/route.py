@@ -6,6 +6,7 @@ from typing import Protocol
 from toolrelay.client.results import Reply
 from toolrelay.core.calls import Envelope
 from toolrelay.formats import Turn
+from toolrelay.formats.listing import Listing, ListingRequest
 
 
 class ClientRoute(Protocol):
@@ -20,5 +21,5 @@ class ClientRoute(Protocol):
     async def cancel(self, message_id: str, envelope: Envelope) -> None:
         """Cancels the messages sent so far with this id and the envelope's actor. Raises `ToolrelayError`."""
 
-    async def list_tools(self, format: str, strict: bool, envelope: Envelope) -> tuple[bytes, list[str]]:
-        """The JSON list, and the notes on it. Raises `ToolrelayError`."""
+    async def list_tools(self, request: ListingRequest, known_revision: str | None, envelope: Envelope) -> Listing:
+        """Raises `ToolrelayError`."""

@@ -8,6 +8,7 @@ from toolrelay.client.loop_thread import LoopThread
 from toolrelay.client.options import ActorTable, Names, Options
 from toolrelay.client.results import Definitions, Reply, Result, warn_and_unwrap
 from toolrelay.core.format_names import FormatName
+from toolrelay.formats.listing import Search
 
 
 class SyncClient:
@@ -55,22 +56,29 @@ class SyncClient:
         format: FormatName,
         *,
         strict: bool = False,
+        search: Search = False,
         only: Names | None = None,
         timeout: float = LIST_TOOLS_TIMEOUT,
     ) -> list[Any]:
-        """The list that the provider's `tools` field takes. Each note on it is a `ToolrelayWarning`."""
-        return warn_and_unwrap(self.definitions(format, strict=strict, only=only, timeout=timeout))
+        """The list that the provider's `tools` field takes. Each note on it is a `ToolrelayWarning`.
+
+        `search` gives `find_tools` and `call_tool` in place of the catalog, or with "native" the provider's own search.
+        """
+        return warn_and_unwrap(self.definitions(format, strict=strict, search=search, only=only, timeout=timeout))
 
     def definitions(
         self,
         format: FormatName,
         *,
         strict: bool = False,
+        search: Search = False,
         only: Names | None = None,
         timeout: float = LIST_TOOLS_TIMEOUT,
     ) -> Definitions:
         """As `tools`, with the notes as a list."""
-        return self._thread.run(self._client.definitions(format, strict=strict, only=only, timeout=timeout))
+        return self._thread.run(
+            self._client.definitions(format, strict=strict, search=search, only=only, timeout=timeout)
+        )
 
     def run(self, message: object, **options: Unpack[Options]) -> Any:
         """Runs what the model returned. A turn gives a list to add to the messages, and one call gives one dict."""

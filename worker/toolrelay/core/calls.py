@@ -11,6 +11,8 @@ MAX_ID_BYTES = 255
 """Bytes of a message id or a correlation id: all that AMQP holds."""
 EXTENDED = "extended"
 """The header of a worker's notice that it has put a deadline off. It holds the seconds that are now left."""
+CALL_TOOL = "call_tool"
+"""The built-in tool through which a model calls a function that is not among its tools."""
 
 
 @dataclass(slots=True)
@@ -27,6 +29,11 @@ class Call:
     """Where its format says that it came from, if the result has to say so too."""
     wants_media: bool = False
     """A plain call asks for an image or PDF itself."""
+
+
+def bare_name(name: str) -> str:
+    """Without the namespace that some models put first."""
+    return name.removeprefix("functions.").removeprefix("default_api.")
 
 
 class Actor(NamedTuple):

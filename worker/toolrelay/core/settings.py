@@ -115,6 +115,8 @@ class Settings(BaseSettings):
     ledger_url: Annotated[str, _url(*_VALKEY_SCHEMES)] | None = Field(None, repr=False)
     store_url: Annotated[str, AfterValidator(_store_url)] | None = Field(None, repr=False)
     encryption_key: Annotated[str, AfterValidator(_encryption_keys)] | None = Field(None, repr=False)
+    search_model: str | None = None
+    """A model hub's name, or a folder."""
     http_port: int | None = Field(None, ge=1, le=65535)
     http_host: str = "127.0.0.1"
     proxy: Annotated[str, _url("http")] | None = Field(None, repr=False)

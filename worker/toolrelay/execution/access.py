@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from toolrelay.core import exactjson, queries
-from toolrelay.core.calls import NO_ACTOR, Call, Envelope
+from toolrelay.core.calls import NO_ACTOR, Call, Envelope, bare_name
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.functions.arguments import read_arguments
 from toolrelay.functions.function import Function
@@ -69,10 +69,6 @@ class Answers:
             seen[asked] += 1
             halves.append(exactjson.digest([asked, seen[asked]])[:_HALF])
         return halves
-
-
-def bare_name(name: str) -> str:
-    return name.removeprefix("functions.").removeprefix("default_api.")
 
 
 def _call_digest(call: Call) -> str:

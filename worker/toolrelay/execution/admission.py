@@ -6,17 +6,17 @@ from contextlib import suppress
 from toolrelay.catalog.catalog import Catalog
 from toolrelay.catalog.validation import Entry
 from toolrelay.core import logs
-from toolrelay.core.calls import MAX_TURN_SECONDS, Call, Envelope
+from toolrelay.core.calls import CALL_TOOL, MAX_TURN_SECONDS, Call, Envelope, bare_name
 from toolrelay.core.outcomes import AFTER_A_DECLINE, DECLINED, CallFailed, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.core.text import shorten, suggestion
 from toolrelay.credentials.secrets import Secrets
 from toolrelay.execution import access
-from toolrelay.execution.access import Answers, bare_name
+from toolrelay.execution.access import Answers
 from toolrelay.execution.builtins.base import BuiltinRequest
 from toolrelay.execution.builtins.registry import BUILTINS
 from toolrelay.execution.jobs import Job
-from toolrelay.functions.call_tool import CALL_TOOL, unwrap
+from toolrelay.functions.call_tool import unwrap
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared, Preparer
 from toolrelay.functions.supplied import context_redactor

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from toolrelay.backends.base import Backend, Invocation
 from toolrelay.catalog.catalog import CatalogFolder
+from toolrelay.catalog.search.ranking import Ranker
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call, Envelope
 from toolrelay.core.cancellations import Cancellations
@@ -14,12 +15,13 @@ from toolrelay.core.response_budget import Lease, ResponseBudget
 from toolrelay.core.send_state import DELIVERY_LOST
 from toolrelay.core.settings import OnError, Settings
 from toolrelay.credentials.secrets import SecretStore
-from toolrelay.execution import access, keeper
+from toolrelay.execution import keeper
 from toolrelay.execution.admission import admit, report_bug
 from toolrelay.execution.builtins.base import BuiltinBackend, BuiltinTarget
 from toolrelay.execution.claims import Claims
 from toolrelay.execution.jobs import REDELIVERED, Job, mark_later_changes
 from toolrelay.execution.kept import KeptResults
+from toolrelay.execution.offers import Offers
 from toolrelay.execution.scheduling.permits import Scheduling
 from toolrelay.execution.starter import TurnStarter
 from toolrelay.functions.function import Function
@@ -59,6 +61,8 @@ class Executor:
         self.catalog = catalog
         self.secrets = secrets
         self.scheduling = scheduling
+        self.offers = Offers(catalog, secrets)
+        self.ranker = Ranker(settings.search_model)
         self.cancellations = Cancellations()
         self._backends = {**backends, BuiltinTarget: BuiltinBackend(self)}
         self._claims = claims
@@ -70,9 +74,7 @@ class Executor:
 
     def offered(self, *filters: tuple[str, ...] | None) -> list[Function]:
         """The functions that a call could reach now."""
-        secrets = self.secrets.current.values
-        active = self.catalog.current.active.items()
-        return [each for name, each in active if access.is_offered(name, each, *filters) and not each.unset(secrets)]
+        return self.offers.get(filters).functions
 
     def backend_of(self, function: Function) -> Backend:
         return self._backends[type(function.target)]

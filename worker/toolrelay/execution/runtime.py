@@ -50,7 +50,9 @@ async def open_executor(settings: Settings, *, has_own_store: bool = True) -> As
             stack.push_async_callback(backend.close)
         if ledger := ValkeyConnection(settings.ledger_url, settings.ca_file) if settings.ledger_url else None:
             stack.push_async_callback(ledger.close)
-        yield Executor(settings, catalog, secrets, backends, scheduling, Claims(ledger) if ledger else None, store)
+        executor = Executor(settings, catalog, secrets, backends, scheduling, Claims(ledger) if ledger else None, store)
+        stack.push_async_callback(executor.ranker.close)
+        yield executor
 
 
 async def watch_catalog(executor: Executor) -> None:

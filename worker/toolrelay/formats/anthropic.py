@@ -76,6 +76,7 @@ class AnthropicFormat(Format):
     name = "anthropic"
     subset = subsets.ANTHROPIC
     parameter_names = "[a-zA-Z0-9_.-]{1,64}"
+    search_tool = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
     call_shape = AnthropicCall
     turn_shapes = (AnthropicMessage,)
     result_shape = AnthropicResult

@@ -42,6 +42,8 @@ class ToolFormat(ABC):
     """A regular expression, if it does not take every name."""
     wrapper_key: str | None = None
     """The key of the one tool that holds all definitions, if they do not stand alone."""
+    search_tool: dict[str, str] | None = None
+    """The provider's own tool that loads definitions marked `defer_loading`, if it has one."""
 
     @abstractmethod
     def define(self, function: "Function", schema: Schema, *, strict: bool) -> dict[str, Any]: ...

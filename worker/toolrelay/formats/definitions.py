@@ -1,8 +1,9 @@
 """Functions as the tool definitions that a provider takes."""
 
+import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ if TYPE_CHECKING:  # Clients load this module, and have no use for functions.
     from toolrelay.functions.function import Function
 
 TOOL_FORMATS: dict[str, ToolFormat] = {**FORMATS, "mcp": Mcp()}
-USE_ONLY = "Pick fewer functions with `only`."
+USE_SEARCH = "Use `search`, or pick fewer functions with `only`."
 
 
 @dataclass(frozen=True)
@@ -41,23 +42,44 @@ class ToolDefinitions:
         tools: list[dict[str, Any]] = exactjson.loads(self.json)
         return tools
 
+    @property
+    def revision(self) -> str:
+        return hashlib.sha256(self.json).hexdigest()[:16]
 
-def define_tools(functions: Iterable["Function"], format: str, *, strict: bool = False) -> ToolDefinitions:
-    """Raises `InvalidMessage` if the format is unknown."""
-    provider = _find_format(format)
+
+def define_tools(
+    functions: Iterable["Function"],
+    format: str,
+    *,
+    strict: bool = False,
+    deferred: Collection["Function"] | None = None,
+) -> ToolDefinitions:
+    """The provider's own search loads the `deferred`. Raises `InvalidMessage` if the format is unknown or has none."""
+    provider = find_format(format)
+    if deferred is not None and not provider.search_tool:
+        native = " and ".join(name for name, each in TOOL_FORMATS.items() if each.search_tool)
+        raise InvalidMessage(f"Only {native} have a native search. For {format}, use toolrelay's own: search=True.")
     builder = _DefinitionBuilder(provider, strict)
     tools = {function: function.compiled(builder) for function in functions}
     notes = []
     if provider.max_tools and len(tools) > provider.max_tools:
-        notes.append(f"These are {len(tools)} tools, and {format} takes {provider.max_tools} in a request. {USE_ONLY}")
+        notes.append(
+            f"These are {len(tools)} tools, and {format} takes {provider.max_tools} in a request. {USE_SEARCH}"
+        )
+    loaded = len(tools)
+    tools |= {function: function.compiled(builder) for function in deferred or ()}
     if strict and provider.subset is None:
         notes.append(f"{format} has no strict mode, so the schemas are given as they are.")
     notes += _keep_to_request_limits(tools, provider)
     notes += [note for tool in tools.values() for note in tool.notes]
-    listed = b"[%b]" % b",".join([tool.json for tool in tools.values()])
+    texts = [tool.json for tool in tools.values()]
+    if deferred:
+        texts[loaded:] = [text.removesuffix(b"}") + b',"defer_loading":true}' for text in texts[loaded:]]
+        texts.insert(0, exactjson.dumps(provider.search_tool))
+    listed = b"[%b]" % b",".join(texts)
     if provider.wrapper_key and tools:
         listed = b'[{"%b":%b}]' % (provider.wrapper_key.encode(), listed)
-    return ToolDefinitions(listed, notes, len(tools))
+    return ToolDefinitions(listed, notes, len(texts))
 
 
 @dataclass(frozen=True)
@@ -93,7 +115,7 @@ class _DefinitionBuilder:
         return _Definition(exactjson.dumps(provider.define(function, schema, strict=False)), notes)
 
 
-def _find_format(name: str) -> ToolFormat:
+def find_format(name: str) -> ToolFormat:
     if name not in TOOL_FORMATS:
         known = f"The formats are {', '.join(TOOL_FORMATS)}."
         raise InvalidMessage(f"There is no format '{shorten(name)}'. {known}{suggestion(name, TOOL_FORMATS)}")
@@ -134,6 +156,6 @@ def _keep_to_request_limits(tools: dict["Function", _Definition], provider: Tool
         else:
             spent += tool.counts
     return [
-        f"{provider.name} takes {limit} in a request. {USE_ONLY} These are not strict: {', '.join(names)}."
+        f"{provider.name} takes {limit} in a request. {USE_SEARCH} These are not strict: {', '.join(names)}."
         for limit, names in left_out.items()
     ]

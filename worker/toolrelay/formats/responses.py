@@ -61,6 +61,7 @@ class ResponsesFormat(Format):
     name = "responses"
     subset = subsets.OPENAI
     max_tools = 128
+    search_tool = {"type": "tool_search"}
     call_shape = ResponsesCall
     turn_shapes = (ResponsesResponse,)
     result_shape = ResponsesOutput

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from toolrelay.core.calls import Call
+from toolrelay.core.calls import CALL_TOOL, Call
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.functions.arguments import read_arguments
-
-CALL_TOOL = "call_tool"
 
 _USAGE = f'{CALL_TOOL} takes {{"name": "the tool", "arguments": {{its arguments}}}}, and nothing else.'
 

@@ -194,6 +194,8 @@ class FunctionSpec(ToolSpec):
     """It is safe to send twice. True by default if `readOnly`, and for PUT and DELETE."""
     tags: Annotated[list[Annotated[str, matching(r"[^,]+", "a label with no comma")]], CommaSeparated] = []
     """Labels, by which `only` picks functions as tag:<label>."""
+    pinned: bool = False
+    """With search, it is still listed, so that the model need not find it."""
     approval: Annotated[Approval | None, OrBoolean] = None
     """A call waits for a person's approval: true for always, or an object with `when`."""
     response: Annotated[ResponseOptions, JsonText] = ResponseOptions()

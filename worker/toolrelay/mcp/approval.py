@@ -10,7 +10,9 @@ from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
+from toolrelay.client.results import Result
 from toolrelay.core import exactjson
+from toolrelay.core.calls import bare_name
 from toolrelay.core.outcomes import CHECK_FIRST, DECLINED, CallFailed, Outcome
 from toolrelay.mcp.calls import CallRunner, CallTask, ToolCall
 from toolrelay.mcp.elicitation import FORM, format_question, is_dismissed, is_yes, supports_forms
@@ -35,7 +37,8 @@ class _Ticket:
 
     digest: str
     call: str
-    question: str
+    function: str
+    listed_schema: str
     expires: float
     running: CallTask | None = None
     is_declined: bool = False
@@ -51,14 +54,18 @@ class Approvals:
         self._tickets: dict[str, _Ticket] = {}
 
     async def ask(
-        self, context: ServerRequestContext, call: ToolCall, digest: str
+        self, context: ServerRequestContext, call: ToolCall, held: Result
     ) -> CallTask | types.InputRequiredResult:
         """In a session it waits for the answer. A stateless client is handed the question, and comes back."""
         if not supports_forms(context.session.client_capabilities):
             raise _refusal(_CANNOT_ASK)
-        await self._tools.current()
-        question = self._question_for(call)
-        ticket = _Ticket(digest, _hash(call), exactjson.digest(question), time.monotonic() + APPROVAL_TIMEOUT)
+        shown = held.unwrapped()
+        name = bare_name(shown.name)
+        if (schema := await self._tools.schema_to_show(name)) is None:
+            raise _refusal(_NOT_LISTED)
+        question = format_question(ToolCall(name, shown.arguments), schema)
+        expires = time.monotonic() + APPROVAL_TIMEOUT
+        ticket = _Ticket(held.approval or "", _hash(call), name, self._listed_schema(name), expires)
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             return self._redeem(ticket, call, await self._elicit(context, question))
         if len(self._tickets) >= MAX_TICKETS:
@@ -89,15 +96,14 @@ class Approvals:
         if ticket.is_declined or not is_yes(answer):
             ticket.is_declined = True
             raise CallFailed(DECLINED.outcome, DECLINED.message)
-        if ticket.question != exactjson.digest(self._question_for(call)):
+        if ticket.listed_schema != self._listed_schema(ticket.function):
             raise _refusal(_CHANGED)
         ticket.running = self._calls.start(call, ticket.digest)
         return ticket.running
 
-    def _question_for(self, call: ToolCall) -> str:
-        if (schema := self._tools.input_schema(call.name)) is None:
-            raise _refusal(_NOT_LISTED)
-        return format_question(call, schema)
+    def _listed_schema(self, name: str) -> str:
+        """For a function that is not listed, it is the executor that notices a change: the digest no longer fits."""
+        return exactjson.digest(self._tools.input_schema(name))
 
 
 def _hash(call: ToolCall) -> str:

@@ -100,4 +100,4 @@ def _log_abandoned(running: CallTask) -> None:
     """Nobody else will hear how it ended."""
     if not running.cancelled() and not running.exception():
         result = running.result()
-        logs.logger().warning("mcp.call_abandoned", function=result.name, outcome=result.outcome)
+        logs.logger().warning("mcp.call_abandoned", function=result.unwrapped().name, outcome=result.outcome)

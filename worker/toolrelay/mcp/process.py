@@ -15,16 +15,18 @@ from toolrelay.mcp.stdio import serve_stdio
 from toolrelay.mcp.tools import ToolList
 
 
-async def run_process(client: Client, options: Options, address: ListenAddress | None) -> None:
+async def run_process(client: Client, options: Options, address: ListenAddress | None, *, search: bool) -> None:
     shutdown = Shutdown()
     stop_on_signal(shutdown.request)
     collect_garbage_rarely()
-    await serve(client, options, address, shutdown)
+    await serve(client, options, address, shutdown, search=search)
 
 
-async def serve(client: Client, options: Options, address: ListenAddress | None, shutdown: Shutdown) -> None:
+async def serve(
+    client: Client, options: Options, address: ListenAddress | None, shutdown: Shutdown, *, search: bool = False
+) -> None:
     """With no address, on standard input and output."""
-    calls, tools = CallRunner(client, options), ToolList(client)
+    calls, tools = CallRunner(client, options), ToolList(client, search=search)
     server = ToolServer(calls, tools, shutdown)
     async with AsyncExitStack() as stack:
         bound = address and stack.enter_context(listen(address))

@@ -63,8 +63,8 @@ class ToolServer(Server):
             running = self._approvals.resume(call, params.request_state, params.input_responses)
             return as_result(await self._calls.result_of(running))
         result = await self._calls.result_of(self._calls.start(call))
-        if digest := result.approval:
-            asked = await self._approvals.ask(context, call, digest)
+        if result.approval:
+            asked = await self._approvals.ask(context, call, result)
             return (
                 asked if isinstance(asked, types.InputRequiredResult) else as_result(await self._calls.result_of(asked))
             )

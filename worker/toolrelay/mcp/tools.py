@@ -1,14 +1,18 @@
 """The server's list of tools."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from mcp import MCPError, types
 from mcp.server.subscriptions import InMemorySubscriptionBus, ToolsListChanged
 
+from toolrelay.client.approval_text import fetch_schema
 from toolrelay.client.client import Client
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
+from toolrelay.formats.base import sdk_values
+from toolrelay.formats.listing import ListingRequest
 
 _POLL_INTERVAL = 1
 _LIST_TIMEOUT = 5
@@ -18,12 +22,15 @@ _MAX_LIST_TIMEOUT = 300
 class ToolList:
     """A cached list of the tools, which publishes its changes.
 
-    Workers announce nothing, so it polls. Clients get the last answer, and never wait behind a backlog for it.
+    Workers announce nothing, so it polls, and is sent the list only when that has a new revision.
+    Clients get the last answer, and never wait behind a backlog for it.
     """
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, *, search: bool) -> None:
         self.changes = InMemorySubscriptionBus()
         self._client = client
+        self._request = ListingRequest("mcp", search=search)
+        self._revision: str | None = None
         self._tools: dict[str, Any] | None = None
         self._error = ""
         self._has_polled = asyncio.Event()
@@ -38,6 +45,13 @@ class ToolList:
     def input_schema(self, name: str) -> dict[str, Any] | None:
         return self._tools[name]["inputSchema"] if self._tools and name in self._tools else None
 
+    async def schema_to_show(self, name: str) -> dict[str, Any] | None:
+        """Also of a function that is only found by search, or called through `call_tool`."""
+        await self.current()
+        with suppress(ToolrelayError):
+            return self.input_schema(name) or await fetch_schema(self._client, name)
+        return None
+
     async def watch_catalog(self) -> None:
         """Runs until it is cancelled."""
         seconds = _LIST_TIMEOUT
@@ -50,15 +64,16 @@ class ToolList:
 
     async def _poll(self, seconds: float) -> None:
         try:
-            listed = await self._client.definitions("mcp", timeout=seconds)
+            listed = await self._client.listing(self._request, self._revision, timeout=seconds)
         except ToolrelayError as error:
             if self._error != str(error):
                 logs.logger().warning("mcp.tools_unavailable", cause=str(error))
             self._error = str(error)
             return
-        before = self._tools
-        self._tools = {tool["name"]: tool for tool in listed.tools}
-        self._error = ""
+        before, self._revision, self._error = self._tools, listed.revision, ""
+        if listed.json is None:
+            return
+        self._tools = {tool["name"]: tool for tool in sdk_values(listed.json)}
         if self._tools != before and self._has_polled.is_set():
             logs.logger().info("mcp.tools_changed", tools=len(self._tools))
             await self.changes.publish(ToolsListChanged())

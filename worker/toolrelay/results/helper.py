@@ -90,7 +90,7 @@ def _within_bounds(step: Callable[..., T], response: Response, *arguments: Any) 
         return step(response, *arguments)
 
 
-class _Helper:
+class Helper:
     """A helper process. It also ends with its worker, when its standard input closes."""
 
     def __init__(self) -> None:
@@ -127,18 +127,18 @@ class _Helpers:
     def __init__(self) -> None:
         self.lanes = {size: ThreadPoolExecutor(count, "toolrelay-results") for size, count in _LANES.items()}
         self.query_lane = ThreadPoolExecutor(_QUERY_HELPERS, "toolrelay-queries")
-        self._idle: dict[_Helper, threading.Timer] = {}
+        self._idle: dict[Helper, threading.Timer] = {}
 
     def ask(self, request: tuple[Any, ...]) -> Any:
         # An idle one may have been killed. Steps are pure, so a new one can start again.
         if helper := self._take_idle():
             with suppress(*_BROKEN):
                 return self._ask(helper, request)
-        return self._ask(_Helper(), request)
+        return self._ask(Helper(), request)
 
     def query(self, request: tuple[Any, ...]) -> Any:
         """Asks once, since the query itself may be what ends a helper."""
-        helper = self._take_idle() or _Helper()
+        helper = self._take_idle() or Helper()
         watchdog = threading.Timer(bounds.MAX_WALL_SECONDS, helper.kill)
         watchdog.daemon = True
         watchdog.start()
@@ -147,7 +147,7 @@ class _Helpers:
         finally:
             watchdog.cancel()
 
-    def _take_idle(self) -> _Helper | None:
+    def _take_idle(self) -> Helper | None:
         with suppress(KeyError):
             while True:
                 helper, timer = self._idle.popitem()
@@ -161,7 +161,7 @@ class _Helpers:
         for helper in list(self._idle):
             self._retire(helper)
 
-    def _ask(self, helper: _Helper, request: tuple[Any, ...]) -> Any:
+    def _ask(self, helper: Helper, request: tuple[Any, ...]) -> Any:
         answer = helper.ask(request)
         timer = threading.Timer(_IDLE_SECONDS, self._retire, [helper])
         timer.daemon = True
@@ -170,7 +170,7 @@ class _Helpers:
             timer.start()
         return answer
 
-    def _retire(self, helper: _Helper) -> None:
+    def _retire(self, helper: Helper) -> None:
         if timer := self._idle.pop(helper, None):
             timer.cancel()
             helper.stop()

@@ -17,7 +17,7 @@ from toolrelay.execution.executor import Executor
 from toolrelay.execution.listing import list_tools
 from toolrelay.execution.scheduling.waiting_room import Park
 from toolrelay.formats import LIST_TOOLS, InvalidMessage, Turn, read_turn, write_listing, write_refusal, write_reply
-from toolrelay.formats.listing import read_listing_request
+from toolrelay.formats.listing import KNOWN_REVISION, read_listing_request
 from toolrelay.results.truncation import error_result
 from toolrelay.telemetry import tracing
 
@@ -71,9 +71,12 @@ class MessageHandler:
     async def _list_tools(self, delivery: Delivery) -> None:
         request = read_listing_request(delivery.body)
         only = read_envelope(delivery, self._queues, self._owns_delivery).filters
+        known = (delivery.properties.headers or {}).get(KNOWN_REVISION)
+        revision = known if isinstance(known, str) else None
         # A large catalog's first listing takes a while, so it runs beside the calls, in one thread at most.
         async with self._listing_lock:
-            body, headers = await asyncio.to_thread(lambda: write_listing(list_tools(self._executor, request, only)))
+            listing = await asyncio.to_thread(lambda: list_tools(self._executor.offers.get(only), request, revision))
+        body, headers = write_listing(listing)
         await self._reply(delivery, None, [CallResult(Outcome.OK, "")], body, **headers)
 
     async def _reject(self, delivery: Delivery, turn: Turn | None, failure: CallFailed) -> None:

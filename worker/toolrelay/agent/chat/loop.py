@@ -13,7 +13,7 @@ from toolrelay.agent.deadline import Deadline
 from toolrelay.agent.history import History, HistorySource, Role, Row, steps_of
 from toolrelay.agent.json_mode import ask_for_json
 from toolrelay.agent.models import Model, ModelResponse, ModelSettings, Prompt, TextListener, find_model
-from toolrelay.client.options import ActorTable, Names, Options, read_actor_option, read_names
+from toolrelay.client.options import ActorTable, Names, Options, read_actor_option, read_names, read_own_search
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 
@@ -49,6 +49,7 @@ async def chat(
     context: Mapping[str, Any] | None = None,
     actor: ActorTable | None = None,
     only: Names | None = None,
+    search: bool = False,
     approve: Approver | None = None,
     approver: str | None = None,
     on_text: TextListener | None = None,
@@ -58,6 +59,7 @@ async def chat(
 
     `client` is open, and runs the catalog's functions. `tools` are those that the caller runs. `history` is a file or
     a list of rows, and is appended to. A call that needs approval is sent only if `approve` returns True for it.
+    With `search`, the model gets `find_tools` and `call_tool` in place of the catalog.
     """
     if max_turns < 1:
         raise ToolrelayError("--max-turns should be at least 1.")
@@ -67,7 +69,8 @@ async def chat(
     answer_schema = AnswerSchema(schema) if json or schema is not None else None
     async with find_model(model, ModelSettings(temperature, max_tokens)) as opened:
         deadline = Deadline(timeout)
-        toolbox = Toolbox(table, caller_tools, Relay(client, options, approve, deadline) if client else None, on_result)
+        relay = Relay(client, options, approve, deadline, read_own_search(search)) if client else None
+        toolbox = Toolbox(table, caller_tools, relay, on_result)
         async with deadline.enforced():
             definitions = await toolbox.definitions(opened.format)
             await toolbox.close_interrupted()

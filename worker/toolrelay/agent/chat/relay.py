@@ -1,21 +1,23 @@
 """Runs a turn's calls on the client, with the user's approval where they need it."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from toolrelay import Client, Result
+from toolrelay import Client, FormatName, Result
 from toolrelay.agent.deadline import Deadline
 from toolrelay.agent.history import Row
 from toolrelay.client.options import Options
-from toolrelay.client.results import refused
-from toolrelay.core.calls import MAX_TURN_SECONDS
+from toolrelay.client.results import Definitions, refused
+from toolrelay.core.calls import CALL_TOOL, MAX_TURN_SECONDS
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import AFTER_A_DECLINE, DECLINED, CallFailed, Outcome
 from toolrelay.results.truncation import error_result
 
 Approver = Callable[[Result], bool | Awaitable[bool]]
 
+_FUNCTION_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _NO_APPROVER = CallFailed(
     Outcome.APPROVAL_REQUIRED, "This call was not sent: it needs the user's approval, and nobody can be asked here."
 )
@@ -34,6 +36,21 @@ class Relay:
     """Those that are the same for every turn."""
     approve: Approver | None
     deadline: Deadline
+    search: bool
+
+    async def definitions(self, format: FormatName) -> Definitions:
+        return await self.client.definitions(format, only=self.options.get("only"), search=self.search)
+
+    async def reads_among(self, calls: list[Row]) -> list[Row]:
+        """Those that change nothing."""
+        called = [failed_result(call, DECLINED).unwrapped().name for call in calls]
+        only = [CALL_TOOL, *filter(_FUNCTION_NAME.fullmatch, called)]
+        own = (await self.client.definitions("mcp", only=only)).tools
+        if any(tool["name"] == CALL_TOOL for tool in own):
+            called = [call.name for call in calls]
+        tools = [*own, *(await self.definitions("mcp")).tools]
+        reads = {tool["name"] for tool in tools if tool["annotations"].get("readOnlyHint")}
+        return [call for call, name in zip(calls, called, strict=True) if name in reads]
 
     async def run(self, calls: list[Row], record: Callable[[list[Result]], None]) -> None:
         """Records what is known even if it is interrupted. A call that is under way then is left without a result."""
@@ -62,7 +79,7 @@ class Relay:
         if not self.approve:
             return False
         with self.deadline.paused():
-            verdict = self.approve(result)
+            verdict = self.approve(result.unwrapped())
             return (await verdict if inspect.isawaitable(verdict) else verdict) is True
 
     def _unapproved(self, result: Result) -> Result:

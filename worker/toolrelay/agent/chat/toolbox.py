@@ -29,8 +29,7 @@ class Toolbox:
     on_result: Callable[[Result], object] | None
 
     async def definitions(self, format: FormatName) -> list[Any]:
-        only = self.relay.options.get("only") if self.relay else None
-        relayed, notes = await self.relay.client.definitions(format, only=only) if self.relay else ([], [])
+        relayed, notes = await self.relay.definitions(format) if self.relay else ([], [])
         if self.relay and not relayed and not self.caller_tools:
             notes = [*notes, "The model has no tools: no function is active and offered. `toolrelay check` lists all."]
         for note in notes:
@@ -57,13 +56,12 @@ class Toolbox:
         """Answers the calls that an earlier run left without a result. None of them is run again."""
         results = []
         unanswered = self._unanswered()
-        repeatable = (
-            await self._repeatable() if any(call.name not in self.caller_tools for call in unanswered) else set()
-        )
+        relayed = [call for call in unanswered if call.name not in self.caller_tools]
+        repeatable = await self.relay.reads_among(relayed) if self.relay and relayed else []
         for call in unanswered:
             if call.name in self.caller_tools:
                 results += [failed_result(call, failure)] if (failure := self._refusal(call)) else []
-            elif call.name in repeatable:
+            elif call in repeatable:
                 results.append(failed_result(call, _INTERRUPTED))
             else:
                 results.append(Result(call.tool_call_id, call.name, call.content, Outcome.OUTCOME_UNKNOWN, NO_RESULT))
@@ -96,10 +94,6 @@ class Toolbox:
             meant = suggestion(call.name, self.caller_tools)
             return CallFailed(Outcome.UNKNOWN_FUNCTION, f"There is no function '{shorten(call.name)}'.{meant}")
         return None
-
-    async def _repeatable(self) -> set[str]:
-        tools = (await self.relay.client.definitions("mcp")).tools if self.relay else []
-        return {tool["name"] for tool in tools if tool["annotations"].get("readOnlyHint")}
 
     def _record(self, results: list[Result], after: list[Row] | None = None) -> None:
         rows = [Row(Role.TOOL, result.content, str(result.id), result.name) for result in results]

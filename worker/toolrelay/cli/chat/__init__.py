@@ -8,7 +8,7 @@ import typer
 
 from toolrelay.cli.call import goes_through_workers, make_client, read_actor_flag, read_pairs
 from toolrelay.cli.chat.standard_input import has_input
-from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, Only, with_settings
+from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, Only, Search, with_settings
 from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def chat(
     max_turns: Annotated[int, typer.Option(metavar="N", help="How often the model is asked for one request")] = 10,
     timeout: Timeout = None,
     only: Only = None,
+    search: Search = False,
     context: Context = None,
     actor: Actor = None,
 ) -> None:
@@ -64,6 +65,7 @@ def chat(
         timeout=timeout,
         json=json,
         schema=schema,
+        search=search,
         context=read_pairs("--context", context),
         actor=read_actor_flag(actor),
     )

@@ -16,7 +16,8 @@ from toolrelay.agent.history import History, HistorySource
 from toolrelay.agent.models import ModelSettings, find_model
 from toolrelay.cli.chat.standard_input import discard_typed, has_input
 from toolrelay.cli.terminal import counted, plain, print_data, print_json, run_async
-from toolrelay.client.approval_text import show_arguments, visible
+from toolrelay.client.approval_text import fetch_schema, show_arguments, visible
+from toolrelay.core.calls import bare_name
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import shorten
 from toolrelay.functions.arguments import read_arguments
@@ -85,7 +86,10 @@ class ChatConsole:
         """A missing key or catalog should show before anything is typed."""
         tuning = ModelSettings(self._options["temperature"], self._options["max_tokens"])
         async with find_model(self._options["model"], tuning), self._client or nullcontext() as client:
-            return counted(len(await client.tools("plain")) if client else 0, "function")
+            search = self._options["search"]
+            return counted(
+                len(await client.tools("plain", search=search)) if client else 0, "tool" if search else "function"
+            )
 
     async def _chat(self, request: str | None, streams: bool) -> Answer:
         async with self._client or nullcontext() as client:
@@ -104,6 +108,7 @@ class ChatConsole:
         self._is_mid_line = not piece.endswith("\n")
 
     def _show_result(self, result: Result) -> None:
+        result = result.unwrapped()
         if sys.stderr.isatty():
             call = shorten(visible(f"{result.name} {' '.join(result.arguments.split())}"), 160)
             cause = f": {shorten(visible(str(result.error.get('message'))), 200)}" if result.error else ""
@@ -112,10 +117,8 @@ class ChatConsole:
             self._note(f"{visible(result.name)}: {result.outcome}: {(result.error or {}).get('message')}")
 
     async def _ask_for_approval(self, result: Result) -> bool:
-        listed = (await self._client.definitions("mcp")).tools if self._client else []
-        schemas = {tool["name"]: tool["inputSchema"] for tool in listed}
-        schema = schemas.get(result.name.rpartition(".")[2], {"properties": {}})  # Some models put `functions.` first.
-        arguments = show_arguments(read_arguments(result.arguments), schema)
+        schema = self._client and await fetch_schema(self._client, bare_name(result.name))
+        arguments = show_arguments(read_arguments(result.arguments), schema or {"properties": {}})
         self._note(f"{visible(result.name)} needs your approval: {arguments}", "yellow")
         discard_typed()  # What was typed before the question is no answer to it.
         print("Send it? [y/N] ", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,142 @@
+"""What `find_tools` finds, and how it fits that into a result."""
+
+import asyncio
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support import function, parameter, until
+from tests.support.catalog import checked, write_functions
+from toolrelay import Client
+from toolrelay.catalog.search.abridging import MAX_FOUND_BYTES, fit_definitions
+from toolrelay.core import exactjson
+
+URL = "https://api.example"
+
+
+def described(name, description="", properties=None, **keys):
+    schema = {"type": "object", "properties": properties or {}, "required": list(properties or ())[:1]}
+    body = {key: "{{" + key + "}}" for key in schema["properties"]}
+    return function(name, URL, method="POST", description=description, body=body, **keys) | {"parameters": schema}
+
+
+def names(answer):
+    return [tool["name"] for tool in answer.json["tools"]]
+
+
+@pytest.fixture
+async def shop(in_process):
+    many = {f"option{number}": {"type": "string", "description": "Applies to the invoice"} for number in range(60)}
+    return await in_process(
+        described("PostRefunds", tags=["money"]),
+        described("deleteCustomer", "Removes an account for good", tags=["people"]),
+        described("createCustomer", "Opens an account", tags=["people"]),
+        described("sendInvoice", "Mails it", tags=["money"]),
+        described("configure", "Changes the settings", many),
+        described("report", "Figures", {"kind": {"type": "string", "enum": ["churn", "revenue"]}}),
+        described("stars", "Counts them on GitHub"),
+        described("tianqi", "查询城市的天气预报"),
+        described("menu", "Today at the café"),
+        described("refundOld", "A refund") | {"isActive": False},
+        function("refundLocked", URL + "?k={{k}}", parameter("k", secret="UNSET_KEY")),
+        {"api": "slack", "baseUrl": URL, "functions": [function("chat_post", "/post")]},
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "best"),
+    [
+        ("Could you please refund me?", "PostRefunds"),
+        ("refunding", "PostRefunds"),
+        ("add a customer", "createCustomer"),
+        ("erase a customer", "deleteCustomer"),
+        ("invoice", "sendInvoice"),
+        ("churn", "report"),
+        ("github", "stars"),
+        ("北京明天的天气", "tianqi"),
+        ("CAFE", "menu"),
+        ("slack", "chat_post"),
+        ("createCustomer", "createCustomer"),
+        ('refund AND (name:"x* \\', "PostRefunds"),
+    ],
+)
+async def test_the_best_comes_first(shop, query, best):
+    assert names(await shop.call("find_tools", {"query": query}))[0] == best
+
+
+async def test_only_what_a_call_could_reach_is_found_or_suggested(shop):
+    async def found(arguments, **envelope):
+        return await shop.call("find_tools", arguments, **envelope)
+
+    assert names(await found({"query": "refund"})) == ["PostRefunds"]
+    assert "PostRefunds" not in names(await found({"query": "PostRefunds"}, only=("!PostRefunds",)))
+    narrowed = {"only": ("tag:people", "tag:money"), "only_also": ("!delete*",)}
+    assert names(await found({"query": "delete customer", "limit": 1}, **narrowed)) == ["createCustomer"]
+    assert names(await found({"query": "customer"}, only=())) == names(await found({"query": "the"})) == []
+    for name in ("deleteCustomer", "deleteCustomers", "refundOld", "refundLocked"):
+        error = (await found({"name": name}, **narrowed)).error
+        assert error["code"] == "unknown_function"
+        assert "mean 'deleteCustomer'" not in error["message"]
+
+
+@pytest.mark.parametrize("arguments", [{}, {"query": " "}, {"query": "a", "limit": 21}, {"query": "a", "limit": 0}])
+async def test_bad_arguments_are_refused(shop, arguments):
+    assert (await shop.call("find_tools", arguments)).outcome == "invalid_arguments"
+
+
+async def test_a_schema_that_does_not_fit_is_abridged_and_comes_whole_by_name(in_process):
+    fields = {f"field{number}": {"type": "string", "description": "A part of it. " * 20} for number in range(100)}
+    large = {"id": {"type": "integer"}, "order": {"type": "object", "properties": fields}}
+    shop = await in_process(described("order", "Places an order", large), described("cancelOrder", "Undoes it"))
+    answer = await shop.call("find_tools", {"query": "order", "limit": None, "name": None})
+    abridged, small = answer.json["tools"]
+    assert len(answer.content.encode()) <= MAX_FOUND_BYTES
+    assert (abridged["abridged"], abridged["parameters"]["required"]) == (True, ["id"])
+    assert abridged["parameters"]["properties"]["order"]["properties"].keys() == fields.keys()
+    assert small.keys() == {"name", "description", "parameters"}
+    [whole] = (await shop.call("find_tools", {"name": "order"})).json["tools"]
+    assert (whole["parameters"]["properties"], "abridged" in whole) == (large, False)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.sampled_from('a\x01語"'), st.integers(0, 3000), st.integers(0, 12)), max_size=20))
+def test_every_tool_that_was_found_fits_in_its_place(shapes):
+    def loaded(number, character, length, width):
+        node = {"description": character * length, "properties": {"next": {"$ref": "#/$defs/node"}}}
+        keys = described(f"f{number}".ljust(64, "x"), character * length, {f"p{at}": node for at in range(width)})
+        keys["parameters"]["$defs"] = {"node": node}
+        return checked(keys).function
+
+    functions = [loaded(number, *shape) for number, shape in enumerate(shapes)]
+    fitted = fit_definitions(functions)
+    assert len(fitted) <= MAX_FOUND_BYTES
+    tools = exactjson.loads(fitted)["tools"]
+    assert [tool["name"] for tool in tools] == [each.name for each in functions]
+    assert all(
+        tool.get("abridged") or tool["parameters"] == each.schema for tool, each in zip(tools, functions, strict=True)
+    )
+
+
+async def test_the_index_follows_a_reload(tmp_path):
+    async def found():
+        return [tool["name"] for tool in (await relay.call("find_tools", {"query": "weather"})).json()["tools"]]
+
+    async with Client.embedded(write_functions(tmp_path, [described("a", "The news")])) as relay:
+        assert await asyncio.gather(found(), found()) == [[], []]
+        write_functions(tmp_path, [described("b", "The weather")], "more.json")
+        assert await until(found) == ["b"]
+
+
+@pytest.mark.slow
+def test_nothing_is_loaded_or_started_until_someone_searches(tmp_path):
+    program = """
+import sys, threading, toolrelay
+with toolrelay.SyncClient.embedded(sys.argv[1], search_model="never/loaded") as relay:
+    relay.tools("openai", search=True), relay.call("call_tool", {"name": "a"})
+    assert not {"tantivy", "numpy", "onnxruntime"} & sys.modules.keys()
+    assert not [each for each in threading.enumerate() if each.name.startswith(("toolrelay-s", "toolrelay-e"))]
+"""
+    subprocess.run([sys.executable, "-c", program, write_functions(tmp_path, [])], check=True)

@@ -1,0 +1,1 @@
+"""Finding functions by what they do."""

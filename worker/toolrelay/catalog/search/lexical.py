@@ -1,0 +1,72 @@
+"""The index of a catalog's words."""
+
+import time
+from weakref import WeakKeyDictionary
+
+from tantivy import Document, Index, Occur, Query, SchemaBuilder, TextAnalyzerBuilder, Tokenizer
+
+from toolrelay.catalog.offer import Offer
+from toolrelay.catalog.search.terms import synonyms, terms
+from toolrelay.functions.function import Function
+
+# Each field holds the one before it. So a word counts most in the name, and many parameters cannot drown it.
+_WEIGHTS = {"name": 0.5, "summary": 0.5, "everything": 2.0}
+_SYNONYM_WEIGHT = 0.7
+_MAX_TEXT = 4000
+_MAX_ENUM_VALUES = 30
+_MAX_QUERY_TERMS = 64
+_WRITER_BYTES = 30_000_000
+
+
+class LexicalIndex:
+    """BM25 over functions' names, descriptions and parameters, in memory."""
+
+    def __init__(self, functions: list[Function]) -> None:
+        self._functions = functions
+        self._filters: WeakKeyDictionary[Offer, Query] = WeakKeyDictionary()
+        builder = SchemaBuilder().add_integer_field("position", indexed=True, fast=True)
+        for field in _WEIGHTS:
+            builder.add_text_field(field, tokenizer_name="terms", index_option="freq")
+        self._schema = builder.build()
+        index = Index(self._schema)
+        index.register_tokenizer("terms", TextAnalyzerBuilder(Tokenizer.whitespace()).build())
+        index.config_reader("manual")
+        with index.writer(_WRITER_BYTES, num_threads=1) as writer:
+            for position, function in enumerate(functions):
+                writer.add_document(Document(position=position, **function.compiled(_fields)))
+                time.sleep(0)  # Hands the interpreter to the thread that runs the calls.
+        index.reload()
+        self._searcher = index.searcher()
+
+    def search(self, query: str, offer: Offer, limit: int) -> dict[Function, float]:
+        """The best of the offered functions with their scores, best first."""
+        asked = list(dict.fromkeys(terms(query)))[:_MAX_QUERY_TERMS]
+        clauses = [self._term(field, term, weight) for field, weight in _WEIGHTS.items() for term in asked]
+        clauses += [self._term("name", term, _SYNONYM_WEIGHT) for term in dict.fromkeys(synonyms(asked))]
+        matching = Query.boolean_query([(Occur.Should, clause) for clause in clauses])
+        if len(offer.functions) < len(self._functions):
+            matching = Query.boolean_query([(Occur.Must, matching), (Occur.Must, self._filter(offer))])
+        hits = self._searcher.search(matching, limit, count=False).hits
+        positions = self._searcher.fast_field_values("position", [address for _, address in hits])
+        return {self._functions[int(at or 0)]: score for at, (score, _) in zip(positions, hits, strict=True)}
+
+    def _term(self, field: str, term: str, weight: float) -> Query:
+        return Query.boost_query(Query.term_query(self._schema, field, term, "freq"), weight)
+
+    def _filter(self, offer: Offer) -> Query:
+        if offer not in self._filters:
+            offered = set(offer.functions)
+            positions = [position for position, function in enumerate(self._functions) if function in offered]
+            self._filters[offer] = Query.const_score_query(Query.term_set_query(self._schema, "position", positions), 0)
+        return self._filters[offer]
+
+
+def _fields(function: Function) -> dict[str, str]:
+    spec = function.spec
+    name = " ".join(terms(function.name))
+    summary = " ".join([name, name, *terms(" ".join([spec.api or "", *spec.tags, spec.description[:_MAX_TEXT]]))])
+    parameters = []
+    for key, schema in function.schema["properties"].items():
+        values = [value for value in schema.get("enum", [])[:_MAX_ENUM_VALUES] if isinstance(value, str)]
+        parameters += terms(" ".join([key, schema.get("description", ""), *values])[:_MAX_TEXT])
+    return {"name": name, "summary": summary, "everything": " ".join([summary, *parameters])}

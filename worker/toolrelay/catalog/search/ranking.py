@@ -1,0 +1,75 @@
+"""Ranks a caller's functions for a query."""
+
+import asyncio
+import heapq
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from toolrelay.catalog.catalog import Catalog
+from toolrelay.catalog.offer import Offer
+from toolrelay.functions.function import Function
+
+if TYPE_CHECKING:  # The index library is loaded by the first search.
+    from toolrelay.catalog.search.lexical import LexicalIndex
+
+T = TypeVar("T")
+
+_MAX_QUERY = 2000
+_FUSED_HITS = 100
+_LEXICAL_WEIGHT = 0.7
+_TIME_TO_ANSWER = 1.0
+
+
+class Ranker:
+    """The search of one executor. It builds its indexes at the first query, and again at the first after a reload."""
+
+    def __init__(self, model: str | None) -> None:
+        self._thread = ThreadPoolExecutor(1, "toolrelay-search")
+        self._lexical: tuple[Catalog, LexicalIndex] | None = None
+        self._semantic = None
+        if model:
+            from toolrelay.catalog.search.semantic import SemanticIndex
+
+            self._semantic = SemanticIndex(model)
+
+    async def rank(self, query: str, offer: Offer, limit: int, deadline: float) -> list[Function]:
+        """Best first. It waits for the embeddings until shortly before the deadline, and then goes by words alone."""
+        query, similarities = query[:_MAX_QUERY].strip(), None
+        hits = await self.in_thread(self._search, query, offer, _FUSED_HITS if self._semantic else limit)
+        if self._semantic and offer.functions:
+            left = deadline - time.monotonic()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(left - _TIME_TO_ANSWER, left / 2)):
+                    similarities = await self._semantic.similarities(query, offer.catalog)
+        ranked = await self.in_thread(_fuse, hits, similarities, offer, limit) if similarities else [*hits]
+        if (named := offer.catalog.active.get(query)) and named in offer.functions:
+            ranked = [named, *(each for each in ranked if each is not named)]
+        return ranked[:limit]
+
+    async def in_thread(self, step: Callable[..., T], *arguments: Any) -> T:
+        """Searches share one thread, so that many of them cannot crowd out the calls."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, step, *arguments)
+
+    async def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+        if self._semantic:
+            await self._semantic.close()
+
+    def _search(self, query: str, offer: Offer, limit: int) -> dict[Function, float]:
+        if not (self._lexical and self._lexical[0] is offer.catalog):
+            from toolrelay.catalog.search.lexical import LexicalIndex
+
+            self._lexical = offer.catalog, LexicalIndex(list(offer.catalog.active.values()))
+        return self._lexical[1].search(query, offer, limit)
+
+
+def _fuse(hits: dict[Function, float], similarities: dict[Function, float], offer: Offer, limit: int) -> list[Function]:
+    """Each kind of score is taken as a share of its best, since every model has a range of its own."""
+    offered = [similarities[function] for function in offer.functions]
+    spread = max(offered) - fmean(similarities.values())
+    weight = _LEXICAL_WEIGHT * max(spread, 1e-6) / max(hits.values(), default=1)
+    return heapq.nlargest(limit, offer.functions, key=lambda each: similarities[each] + weight * hits.get(each, 0))

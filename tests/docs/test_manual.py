@@ -10,6 +10,7 @@ import yaml_rs
 from tests.support.catalog import checked
 from tests.support.docs import ROOT, blocks, output_of, page
 from toolrelay.backends.http.auth.schemes import SCHEMES
+from toolrelay.backends.http.polling.spec import Poll
 from toolrelay.backends.http.spec import HttpSpec, Pagination
 from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
@@ -70,6 +71,7 @@ def test_every_key_setting_and_outcome_is_in_the_manual():
             for keys in (*[flow.spec_type for flow in SCHEMES.by_type.values()], ResponseOptions, Pagination)
             for key in keys_of(keys)
         ],
+        "docs/polling.md": keys_of(Poll),
         "docs/commands.md": [name.upper() for name in Settings.model_fields],
         "docs/messages.md": list(Outcome),
     }

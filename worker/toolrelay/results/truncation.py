@@ -91,8 +91,10 @@ def _head(value: Any, room: int) -> Any:
         return value
     if not value.members:
         # Indentation and escapes make the text longer than what is written of it.
-        items = value.leading_items(4 * room) if 8 * room < len(value) else []
-        return items if size_of(items) > room else value.value
+        for size in (room * 5 // 4, room * 4):
+            if 2 * size < len(value) and size_of(items := value.leading_items(size)) > room:
+                return items
+        return value.value
     unparsed = {key: len(member) for key, member in value.members.items() if isinstance(member, LazyJson)}
     if not unparsed:
         return value.members

@@ -79,3 +79,11 @@ async def test_the_helper_finds_a_toolrelay_that_was_imported_through_sys_path_a
     command = [Path(sys.executable).resolve(), "-I", "-c", PROGRAM, folder, *paths]
     done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, cwd=tmp_path, env={})
     assert done.stdout.splitlines()[-1:] == ['"found"'], done.stderr
+
+
+async def test_a_large_first_page_is_cut_as_if_it_were_read_whole(api, in_process):
+    url = api.on("/x", respond(body=exactjson.dumps({"rows": [ROW] * 20_000}), link='</x?page=2>; rel="next"'))
+    paged = {name: {"type": "link", "items": items} for name, items in (("lazy", "rows"), ("whole", "rows[]"))}
+    relay = await in_process(*(function(name, url, pagination=paging) for name, paging in paged.items()))
+    lazy, whole = await relay.turn(("lazy", {}), ("whole", {}))
+    assert lazy == whole and lazy.json["data"]["hasMore"]

@@ -28,3 +28,5 @@ class PageQueries(NamedTuple):
     next: str | None
     next_is_flag: bool
     """`next` only says whether there is another page."""
+    max_bytes: int | None = None
+    """Set if the collected items go to the model as they are, so that what is far past this size is of no use."""

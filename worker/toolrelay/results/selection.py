@@ -1,6 +1,7 @@
 """The pipeline's second step: the file's queries, on the body as it was sent. What they find is not redacted yet."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from toolrelay.core import exactjson, queries
@@ -25,6 +26,8 @@ class Page(NamedTuple):
     """What the `next` query found. With no such query, whether the page has entries."""
     entries: int = 0
     """How many the API sent, with those that `items` filtered out. An offset counts these."""
+    omitted_bytes: int = 0
+    """Of the items that were left out, from a page that would be cut in any case."""
 
 
 def select(document: Document, options: ResultOptions) -> str | None:
@@ -37,7 +40,8 @@ def select_page(document: Document, options: ResultOptions, paging: PageQueries)
     _check(document, options)
     if large := queries.large_list(paging.items, document.value):
         text, length = large
-        return Page(text[1:-1], length, _following(document, paging, length), length)
+        start = _start_of(text, paging.max_bytes)
+        return Page(start[1:-1], length, _following(document, paging, length), length, len(text) - len(start))
     body = document.parse_whole()
     items = document.search("items", paging.items)
     if document.format == "xml" and isinstance(items, dict | str):  # A list of one.
@@ -52,6 +56,15 @@ def select_page(document: Document, options: ResultOptions, paging: PageQueries)
     if entries and not (items or is_filtered):
         raise UnusableBody("'items' finds nothing in any entry of its response's list")
     return Page(exactjson.dumps(items)[1:-1], len(items), _following(document, paging, len(entries)), len(entries))
+
+
+def _start_of(items: bytes, max_bytes: int | None) -> bytes:
+    """Enough of a list's JSON for it to be cut to this size."""
+    if max_bytes and len(items) > 8 * max_bytes:
+        with suppress(ValueError):
+            if len(start := exactjson.dumps(exactjson.loads_start(items[: max_bytes * 3 // 2])[:-1])) > max_bytes:
+                return start
+    return items
 
 
 def _following(document: Document, paging: PageQueries, entries: int) -> Any:

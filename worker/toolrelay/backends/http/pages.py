@@ -42,7 +42,8 @@ class Pages:
         self._send_state: SendState | None = None
         self._options = prepared.options
         self._headers: CIMultiDict[str] = CIMultiDict()
-        self._queries = PageQueries(paging.items, paging.next, paging.type in (Paging.PAGE, Paging.OFFSET))
+        max_bytes = None if self._options.select or self._options.keep else self._options.max_bytes
+        self._queries = PageQueries(paging.items, paging.next, paging.type in (Paging.PAGE, Paging.OFFSET), max_bytes)
 
     async def collect(self) -> CallResult:
         """The collected pages go through the pipeline as one body. Each was checked for errors already."""
@@ -142,4 +143,7 @@ def _document(pages: list[Page], following: _Position | None, stopped_by: str | 
     rest = {"hasMore": following is not None, "next": following and following.marker}
     if stopped_by:
         rest["stoppedBy"] = stopped_by
-    return b'{"items":[%b],%b' % (b",".join(page.items for page in pages if page.length), exactjson.dumps(rest)[1:])
+    body = b'{"items":[%b],%b' % (b",".join(page.items for page in pages if page.length), exactjson.dumps(rest)[1:])
+    if omitted := sum(page.omitted_bytes for page in pages):
+        return b'{"truncated":true,"totalBytes":%d,"data":%b}' % (len(body) + omitted, body)
+    return body

@@ -7,7 +7,7 @@ from tests.support.samples import CALLS, answer, one_call, read, whole_turn
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.formats import reply_budget, write_reply
-from toolrelay.results.decoding import describe
+from toolrelay.results.files import describe
 from toolrelay.results.truncation import error_result
 
 LIMIT = 8 * 2**20

@@ -27,8 +27,12 @@ async def close_store(state: TaskiqState) -> None:
 
 @broker.task("answer")
 async def answer(call: ToolCall, reply_to: str) -> None:
+    await publish_reply(await store.answer(call), call, reply_to)
+
+
+async def publish_reply(body: bytes, call: ToolCall, reply_to: str) -> None:
     reply = aio_pika.Message(
-        await store.answer(call),
+        body,
         content_type="application/json",
         correlation_id=call.id,
         delivery_mode=aio_pika.DeliveryMode.PERSISTENT,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from bench.harness import Harness
 from bench.scenarios import (
     all_is_well,
+    api_reload,
     backlog,
     blip,
     body_formats,
@@ -24,6 +25,7 @@ from bench.scenarios import (
     neighbours,
     openapi_import,
     overload,
+    python_function,
     rate_limit,
     results,
     retry_after,
@@ -61,6 +63,8 @@ SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]]
     "all-is-well": all_is_well.run,
     "cancelling": cancelling.run,
     "large-catalog": large_catalog.run,
+    "api-reload": api_reload.run,
+    "python": python_function.run,
     "tenants": tenants.run,
     "formats": formats.run,
     "client": client.run,

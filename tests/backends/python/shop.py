@@ -42,9 +42,9 @@ class Line(BaseModel):
 @function(tags=["orders"], response={"max_bytes": 999})
 def order(
     lines: list[Line],
-    day: date,
+    on: Annotated[date, Field(alias="day")],
     json: Annotated[int, Field(ge=1, description="Its own")] = 1,
-    note: str | None = None,
+    note: str | None = Field(None, max_length=9),
     pin: SecretStr = SecretStr("1234"),  # noqa: B008
 ):
     """Place an order,
@@ -54,7 +54,7 @@ def order(
         lines: What to order.
         json: Not this.
     """
-    ran.append((lines, day, json, note, pin.get_secret_value(), threading.current_thread()))
+    ran.append((lines, on, json, note, pin.get_secret_value(), threading.current_thread()))
     return lines[0]
 
 

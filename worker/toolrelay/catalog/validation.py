@@ -123,7 +123,7 @@ def _find_undocumented(entry: Entry, keys: dict[str, Any], kind: type[Target]) -
     """Reads the keys as written, so that it also speaks of a function that has other errors."""
     parameters = [each for each in keys["parameters"] or () if isinstance(each, dict)]
     declared = [*(str(each.get("name")) for each in parameters), *kind.own_placeholders]
-    labels = [each.get(key) for each in parameters for key in ("fileName", "contentType")]
+    labels = [each.get(key) for each in parameters for key in ("fileName", "contentType") if key in each]
     names = placeholders_in([*(keys.get(key) for key in kind.template_keys), *labels])
     entry.undocumented = [name for name in names if name not in declared]
     for name in entry.undocumented:
@@ -139,7 +139,7 @@ def placeholders_in(values: Iterable[Any]) -> list[str]:
 
 def _texts_in(value: Any, *, outermost: bool = True) -> Iterator[str]:
     for item in [*value, *value.values()] if isinstance(value, dict) else value:
-        if outermost and isinstance(item, str):
+        if outermost and isinstance(item, str) and item.lstrip().startswith(("{", "[", '"')):
             item = exactjson.value_or_text(item)
         if isinstance(item, str):
             yield item

@@ -20,10 +20,9 @@ from toolrelay.stores.opening import make_store, why_no_store
 from toolrelay.stores.valkey import ValkeyConnection
 from toolrelay.telemetry import tracing
 
-_MANY_FUNCTIONS = 500
-_POLL_INTERVAL = 0.5
-# Looking at many files takes CPU from the calls, so it is done as seldom as a reload within 2 s allows.
-_LARGE_CATALOG_POLL_INTERVAL = 1.3
+_MIN_POLL_INTERVAL, _MAX_POLL_INTERVAL = 0.5, 1.3
+# Looking at many files takes CPU from the calls, so it is done more seldom, as far as a reload within 2 s allows.
+_POLL_INTERVAL_PER_FUNCTION = 0.00025
 _SETTLE_DELAY = 0.1
 
 
@@ -60,13 +59,13 @@ async def watch_catalog(executor: Executor) -> None:
     log_catalog(executor)
     last_error = None
     while True:
-        is_large = len(executor.catalog.current.entries) > _MANY_FUNCTIONS
-        await asyncio.sleep(_LARGE_CATALOG_POLL_INTERVAL if is_large else _POLL_INTERVAL)
+        interval = len(executor.catalog.current.entries) * _POLL_INTERVAL_PER_FUNCTION
+        await asyncio.sleep(min(max(interval, _MIN_POLL_INTERVAL), _MAX_POLL_INTERVAL))
         try:
             if executor.settings.secrets_dir:
                 await asyncio.to_thread(executor.secrets.refresh)
             if await _reload(executor.catalog):
-                log_catalog(executor)
+                await asyncio.to_thread(log_catalog, executor)
             last_error = None
         except (ToolrelayError, OSError) as error:
             if last_error != (last_error := _printable(error)):

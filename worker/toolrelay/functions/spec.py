@@ -137,7 +137,7 @@ class Parameter(SpecModel):
             raise ValueError("has a minimum or maximum but is no number. For a length, use minLength under 'schema'")
         if limits != sorted(limits):
             raise ValueError(f"has a minimum ({self.minimum}) above its maximum ({self.maximum}). Swap them")
-        if sum(source is not None for source in (self.secret, self.env, self.context, self.actor)) > 1:
+        if (self.secret, self.env, self.context, self.actor).count(None) < 3:
             raise ValueError("has more than one of secret, env, context and actor. Keep one")
         if self.sensitive is not None and not self.context:
             raise ValueError("has 'sensitive', which only goes with 'context'. For a key, use 'secret'")

@@ -13,12 +13,15 @@ from toolrelay.telemetry import tracing
 from toolrelay.worker.worker import Worker
 
 _MAX_OPEN_FILES = 65536
+_THREAD_SWITCH_INTERVAL = 0.0005
+"""While a thread reloads the catalog, the event loop waits this long after each system call. Python's own is 5 ms."""
 
 
 def run_worker(settings: Settings, *, has_own_store: bool = False) -> None:
     logs.log_to(sys.stdout)
     tracing.export_if_asked()
     _raise_open_file_limit()
+    sys.setswitchinterval(_THREAD_SWITCH_INTERVAL)
     gc.disable()  # Loading makes many objects and no garbage.
     try:
         run_event_loop(_work(settings, has_own_store))

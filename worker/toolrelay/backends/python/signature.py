@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from decimal import Decimal
 from types import SimpleNamespace
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import docstring_parser
 from pydantic import BaseModel, Field, create_model
@@ -35,9 +35,11 @@ class Signature:
         self._model, self.schema = _model_and_schema(dict(zip(self._names, given, strict=True)))
         documented = docstring_parser.parse(inspect.getdoc(code) or "")
         self.description = "\n\n".join(filter(None, _paragraphs(documented)))
-        for each in documented.params:
-            if each.description and each.arg_name in self.schema["properties"]:
-                self.schema["properties"][each.arg_name].setdefault("description", each.description)
+        descriptions = {each.arg_name: each.description for each in documented.params}
+        for field, name in self._names.items():
+            shown = self.schema["properties"].get(str(self._model.model_fields[field].validation_alias))
+            if shown is not None and descriptions.get(name):
+                shown.setdefault("description", descriptions[name])
 
     def keywords(self, values: dict[str, Any]) -> dict[str, Any]:
         """The Python values for these JSON ones. Raises `ValidationError`."""
@@ -77,8 +79,7 @@ def _is_call_context(annotation: Any) -> bool:
 
 def _model_and_schema(parameters: dict[str, inspect.Parameter]) -> tuple[type[BaseModel], Schema]:
     fields: dict[str, Any] = {
-        field: (Annotated[each.annotation, Field(alias=each.name)], ... if each.default is each.empty else each.default)
-        for field, each in parameters.items()
+        field: (_named(each), ... if each.default is each.empty else each.default) for field, each in parameters.items()
     }
     try:
         with warnings.catch_warnings(action="ignore"):  # Of a default that JSON cannot show, and is so left out.
@@ -87,6 +88,12 @@ def _model_and_schema(parameters: dict[str, inspect.Parameter]) -> tuple[type[Ba
     except Exception as error:
         cause = str(error).partition(". ")[0].splitlines()[0]
         raise ValueError(f"an annotation has no JSON form: {cause}. Use a type that pydantic reads from JSON") from None
+
+
+def _named(parameter: inspect.Parameter) -> Any:
+    """Its name comes first, so that an alias of its own wins."""
+    kind, *notes = get_args(own) if get_origin(own := parameter.annotation) is Annotated else (own,)
+    return Annotated[kind, Field(alias=parameter.name), *notes]
 
 
 def _plain(schema: Schema) -> Schema:

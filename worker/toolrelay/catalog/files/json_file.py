@@ -32,7 +32,7 @@ def json_document(text: str, *, from_an_api: bool = False) -> Any:
         document = exactjson.loads(text, from_an_api=from_an_api)
     except ValueError as error:
         raise _explain(str(error)) from None
-    if exactjson.nests_too_deep(document):
+    if text.count("{") + text.count("[") > exactjson.MAX_DEPTH and exactjson.nests_too_deep(document):
         raise ToolrelayError(TOO_DEEP)
     return document
 

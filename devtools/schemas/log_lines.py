@@ -207,6 +207,15 @@ class ResultNotKept(Event):
     cause: str
 
 
+class ConnectionRevoked(Event):
+    """A connection whose refresh the provider answered with invalid_grant."""
+
+    event: Literal["connection.revoked"]
+    api: str
+    tenant: str | None
+    user: str | None
+
+
 class Bug(Event):
     """An unexpected exception, in toolrelay or in a library."""
 
@@ -221,5 +230,15 @@ Line = (
     (CallFinished | HttpRequest | HttpResponse)
     | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive | FunctionKept | SecretEmpty)
     | (FunctionRaised | FunctionBlocking)
-    | (Unreachable | OfAQueue | OfAControlMessage | OfADeadMessage | OfACircuit | ResultNotKept | LogDropped | Bug)
+    | (
+        Unreachable
+        | OfAQueue
+        | OfAControlMessage
+        | OfADeadMessage
+        | OfACircuit
+        | ResultNotKept
+        | LogDropped
+        | ConnectionRevoked
+        | Bug
+    )
 )

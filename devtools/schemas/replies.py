@@ -31,6 +31,8 @@ class Error(ClosedModel):
     """Where a redirect that was not followed led, or where the status of a pending call is."""
     retryAfter: int | None = None
     """Seconds to wait before calling again."""
+    api: str | None = None
+    """With `auth_required`, the API whose account the user has to connect."""
     function: str | None = None
     """Beside `approval`, for a function of the catalog that is itself named `call_tool`."""
     approval: str | None = None

@@ -1,4 +1,4 @@
-"""The publisher of persistent messages, with publisher confirms."""
+"""The publisher of messages, with publisher confirms."""
 
 import asyncio
 from functools import lru_cache
@@ -7,6 +7,8 @@ from typing import Any
 
 from toolrelay.amqp.connection import AmqpConnection, ConnectionLost
 from toolrelay.amqp.protocol import Basic
+
+TRANSIENT, PERSISTENT = 1, 2
 
 _DIRECT_REPLY_TO = "amq.rabbitmq.reply-to."
 
@@ -32,11 +34,13 @@ class Publisher:
         connection.protocol.on_message = self._handle_return
         connection.lost.add_done_callback(self._fail_all)
 
-    def publish(self, queue: str, body: bytes, properties: Basic.Properties) -> asyncio.Future[bool]:
+    def publish(
+        self, queue: str, body: bytes, properties: Basic.Properties, delivery_mode: int = PERSISTENT
+    ) -> asyncio.Future[bool]:
         """True once the queue has it, False if there is no such queue or it refused. Raises `ConnectionLost`."""
         if self._connection.lost.done():
             raise ConnectionLost(self._connection.lost.result())
-        properties.delivery_mode = 2
+        properties.delivery_mode = delivery_mode
         protocol = self._connection.protocol
         protocol.send(self._publish_frame(queue), *protocol.encode_content(properties, body))
         self._count += 1

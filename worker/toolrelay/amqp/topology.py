@@ -75,6 +75,11 @@ class Queues:
         """The fanout exchange that reaches every worker."""
         return f"{self.calls}.control"
 
+    @property
+    def connections(self) -> str:
+        """The queue of requests that make and remove connections. Workers declare it when an API needs it."""
+        return f"{self.calls}.connections"
+
     def arguments(self) -> dict[str, dict[str, Any]]:
         # After a crash, a classic queue marks its whole backlog as redelivered. A quorum queue marks what was held.
         calls = {
@@ -107,6 +112,16 @@ async def declare_waiting_queue(connection: AmqpConnection, queues: Queues, queu
         await _declare(connection, queue, durable=True, arguments=queues.arguments()[queues.calls])
     except aiormq.ChannelPreconditionFailed as refusal:
         logs.logger().warning("topology.degraded", queue=queue, cause=str(refusal))
+
+
+async def declare_connections_queue(connection: AmqpConnection, queues: Queues) -> None:
+    """Its messages hold tokens. A quorum queue would write each to disk, and a policy could dead-letter them.
+
+    Arguments win over a policy, so these send what expires to a queue that does not exist.
+    """
+    nowhere = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": f"{queues.connections}.nowhere"}
+    with suppress(aiormq.ChannelPreconditionFailed, aiormq.ChannelAccessRefused):
+        await _declare(connection, queues.connections, durable=True, arguments={"x-queue-type": "classic"} | nowhere)
 
 
 async def declare_marker_queue(connection: AmqpConnection, queue: str) -> None:

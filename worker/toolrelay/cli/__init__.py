@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from toolrelay.cli import admin, call, chat, check, dead, draft, importers, keys, mcp, run, switch, tools
+from toolrelay.cli import admin, call, chat, check, connect, dead, draft, importers, keys, mcp, run, switch, tools
 from toolrelay.cli.terminal import plain
 from toolrelay.core.errors import ToolrelayError
 
@@ -24,7 +24,7 @@ for command in (
     *(run.run, run.dev, run.demo),
     *(check.check, switch.enable, switch.disable),
     call.call,
-    *(keys.keygen, keys.rekey),
+    *(connect.connect, keys.keygen, keys.rekey),
 ):
     app.command()(command)
 for module in (tools, draft, chat, mcp, admin):

@@ -13,7 +13,7 @@ from toolrelay.amqp import topology
 from toolrelay.amqp.connection import BROKER_ERRORS, ConnectionLost
 from toolrelay.amqp.envelopes import SENT_AT
 from toolrelay.amqp.message import Delivery, Properties
-from toolrelay.amqp.publisher import NeverWritten
+from toolrelay.amqp.publisher import TRANSIENT, NeverWritten
 from toolrelay.client.cancels import CancelPublisher
 from toolrelay.client.connection import ClientConnection
 from toolrelay.client.pending import PendingReply
@@ -23,6 +23,7 @@ from toolrelay.core import exactjson
 from toolrelay.core.actors import actor_table
 from toolrelay.core.calls import EXTENDED, NO_ACTOR, Envelope
 from toolrelay.core.cancellations import unix_microseconds
+from toolrelay.core.connections import ConnectionRequest
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CHECK_FIRST, CallFailed, Outcome
 from toolrelay.core.settings import Settings
@@ -32,6 +33,8 @@ from toolrelay.formats.listing import KNOWN_REVISION, Listing, ListingRequest, r
 from toolrelay.telemetry import tracing
 
 _COUNT_WORKERS_TIMEOUT = 1
+_QUEUE_WAIT = 3
+_QUEUE_POLL_INTERVAL = 0.25
 _TOO_LARGE = "the context, with `only` and the digests, is larger than the broker takes in headers. Send less."
 
 
@@ -47,16 +50,21 @@ class _NotPublished(Exception):
         self.outcome = outcome
 
 
+class _NoQueue(_NotPublished):
+    """The queue does not exist, or refused the message."""
+
+
 class BrokerRoute:
     """The route through workers. A message is published once, whatever happens, and its first reply counts."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._queue = settings.queue
+        self._connections_queue = topology.Queues(settings.queue).connections
         self._last_sent_at = 0
         self._connection = ClientConnection(settings, self._handle_reply)
         self._waiting: dict[str, PendingReply] = {}
-        self._counting: asyncio.Task[int | None] | None = None
+        self._counting: dict[str, asyncio.Task[int | None]] = {}
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -98,13 +106,40 @@ class BrokerRoute:
             raise ToolrelayError(read_refusal(reply.body).message)
         return read_listing(reply.body, _header(reply, "notes"), _header(reply, "revision"))
 
+    async def change_connection(self, request: ConnectionRequest, body: bytes, envelope: Envelope) -> dict[str, str]:
+        """A worker declares the queue a moment after it has loaded an API with connections."""
+        give_up_at = min(envelope.deadline, time.monotonic() + _QUEUE_WAIT)
+        while True:
+            try:
+                reply = await self._request(body, envelope, request.value, queue=self._connections_queue)
+                break
+            except _NoQueue:
+                if time.monotonic() >= give_up_at:
+                    cause = f"no worker serves '{self._connections_queue}': none has an API with 'type: connection'"
+                    raise ToolrelayError(f"{request} changed nothing, as {cause}.") from None
+                await asyncio.sleep(_QUEUE_POLL_INTERVAL)
+            except _NotPublished as error:
+                raise ToolrelayError(f"{request} changed nothing: {error}") from None
+            except _NoReply as error:
+                raise ToolrelayError(f"{request} may or may not have taken effect: {error}") from None
+        answer: dict[str, str] = exactjson.loads(reply.body)
+        if "error" in answer:
+            raise ToolrelayError(answer["error"])
+        return answer
+
     def _stamp(self, envelope: Envelope) -> None:
         """Keeps this client's messages and cancels in order, even if the clock is coarse or is set back."""
         envelope.sent_at = self._last_sent_at = max(unix_microseconds(), self._last_sent_at + 1)
 
     async def _request(
-        self, body: bytes, envelope: Envelope, kind: str | None = None, headers: dict[str, Any] | None = None
+        self,
+        body: bytes,
+        envelope: Envelope,
+        kind: str | None = None,
+        headers: dict[str, Any] | None = None,
+        queue: str = "",
     ) -> Delivery:
+        """`queue` is for the connections queue, whose messages are not stored, and expire."""
         correlation_id = next(self._ids)
         properties = Properties(
             content_type="application/json",
@@ -115,16 +150,18 @@ class BrokerRoute:
         )
         while True:
             with suppress(NeverWritten):  # The process was paused before the message was sent.
-                confirmed = await self._publish(body, properties, envelope.deadline)
+                confirmed = await self._publish(body, properties, envelope.deadline, queue)
                 try:
-                    return await self._wait_for_reply(correlation_id, confirmed, envelope.deadline)
+                    return await self._wait_for_reply(correlation_id, confirmed, envelope.deadline, queue)
                 except asyncio.CancelledError:
                     if kind is None:
                         # With the message's own time, it spares a sending that began before this task woke up.
                         self._cancels.publish(envelope.message_id or correlation_id, _sender_headers(envelope))
                     raise
 
-    async def _wait_for_reply(self, correlation_id: str, confirmed: asyncio.Future[bool], deadline: float) -> Delivery:
+    async def _wait_for_reply(
+        self, correlation_id: str, confirmed: asyncio.Future[bool], deadline: float, queue: str
+    ) -> Delivery:
         if not self._waiting:
             self._connection.flush()  # The program's next step may block the loop for longer than the connection lasts.
         pending = self._waiting[correlation_id] = PendingReply(deadline)
@@ -135,10 +172,10 @@ class BrokerRoute:
             pending.stop_timer()
             del self._waiting[correlation_id]
         if reply is None:
-            raise _NoReply(await self._explain_no_reply())
+            raise _NoReply(await self._explain_no_reply(queue or self._queue))
         return reply
 
-    async def _publish(self, body: bytes, properties: Properties, deadline: float) -> asyncio.Future[bool]:
+    async def _publish(self, body: bytes, properties: Properties, deadline: float, queue: str) -> asyncio.Future[bool]:
         connection = self._connection
         while True:
             if not (publisher := connection.take_publisher()):
@@ -149,7 +186,10 @@ class BrokerRoute:
                 raise _NotPublished(f"{connection.unavailable_reason or 'the broker did not answer in time'}.")
             properties.reply_to = connection.reply_queue
             try:
-                return publisher.publish(self._queue, body, properties)
+                if not queue:
+                    return publisher.publish(self._queue, body, properties)
+                properties.expiration = str(max(int((deadline - time.monotonic()) * 1000), 0))
+                return publisher.publish(queue, body, properties, TRANSIENT)
             except ValueError:
                 raise _NotPublished(_TOO_LARGE, Outcome.INVALID_MESSAGE) from None
             except ConnectionLost:  # Raised before a byte is written, in the moment before the connection knows.
@@ -163,7 +203,7 @@ class BrokerRoute:
         if isinstance(error, NeverWritten):
             waiter.set_exception(error)
         elif not error and not confirmed.result():
-            waiter.set_exception(_NotPublished(f"the queue '{self._queue}' is full, or has been deleted."))
+            waiter.set_exception(_NoQueue(f"the queue '{self._queue}' is full, or has been deleted."))
 
     def _handle_reply(self, delivery: Delivery) -> None:
         if pending := self._waiting.get(delivery.properties.correlation_id or ""):
@@ -172,19 +212,19 @@ class BrokerRoute:
             else:
                 pending.settle(delivery)
 
-    async def _explain_no_reply(self) -> str:
-        if self._counting is None or self._counting.done():  # Thousands of calls may run out of time together.
-            self._counting = asyncio.create_task(self._count_workers())
-        if await asyncio.shield(self._counting) == 0:
-            return f"no worker is consuming the queue '{self._queue}'. Start one with `toolrelay run`."
+    async def _explain_no_reply(self, queue: str) -> str:
+        if queue not in self._counting or self._counting[queue].done():  # Thousands may run out of time together.
+            self._counting[queue] = asyncio.create_task(self._count_workers(queue))
+        if await asyncio.shield(self._counting[queue]) == 0:
+            return f"no worker is consuming the queue '{queue}'. Start one with `toolrelay run`."
         unavailable_reason = self._connection.unavailable_reason
         return f"no reply came: {unavailable_reason}." if unavailable_reason else "no reply came in time."
 
-    async def _count_workers(self) -> int | None:
+    async def _count_workers(self, queue: str) -> int | None:
         if connection := self._connection.consuming:
             with suppress(*BROKER_ERRORS):
                 async with asyncio.timeout(_COUNT_WORKERS_TIMEOUT):
-                    return (await topology.depth(connection, self._queue))[1]
+                    return (await topology.depth(connection, queue))[1]
         return None
 
 

@@ -5,15 +5,16 @@ from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from os import PathLike
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 from toolrelay.client import sdk
 from toolrelay.client.forks import ProcessBound
-from toolrelay.client.options import ActorTable, Names, Options, make_envelope, read_names
+from toolrelay.client.options import ActorTable, ConnectionOptions, Names, Options, make_envelope, read_names
 from toolrelay.client.replies import failed_reply
 from toolrelay.client.results import Definitions, Reply, Result, warn_and_unwrap
 from toolrelay.client.route import ClientRoute
 from toolrelay.core.calls import Envelope
+from toolrelay.core.connections import ConnectionRequest
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.format_names import FORMAT_NAMES, FormatName
 from toolrelay.core.outcomes import CallFailed, Outcome
@@ -26,6 +27,7 @@ from toolrelay.results.truncation import error_result
 CALL_ID = "call"
 """The same for every `call`, so that an approval's digest fits the second attempt."""
 LIST_TOOLS_TIMEOUT = 30
+_CONNECTION_TIMEOUT = 30
 ALREADY_OPEN = "This client is open already. Open it once, and share it."
 
 FilePath = str | PathLike[str]
@@ -174,6 +176,39 @@ class Client(ProcessBound):
         if not message_id:
             raise ToolrelayError("cancel needs the message_id that the message was sent with.")
         await self._route.cancel(message_id, self._envelope({"message_id": message_id, "actor": actor}))
+
+    async def connect_url(
+        self, api: str, *, actor: ActorTable, redirect_uri: str, **options: Unpack[ConnectionOptions]
+    ) -> str:
+        """The provider's page, where the actor agrees to connect their account. It works once, for 10 minutes."""
+        body = {"api": api, "redirect_uri": redirect_uri}
+        return (await self._change_connection(ConnectionRequest.CONNECT_URL, body, actor, options))["url"]
+
+    async def finish_connection(self, url: str, *, actor: ActorTable, **options: Unpack[ConnectionOptions]) -> str:
+        """Takes the URL that the same actor came back to, and gives the name of the API that is now connected."""
+        return (await self._change_connection(ConnectionRequest.FINISH, {"url": str(url)}, actor, options))["api"]
+
+    async def save_connection(
+        self, api: str, tokens: Mapping[str, Any], *, actor: ActorTable, **options: Unpack[ConnectionOptions]
+    ) -> None:
+        """Hands over a token endpoint's answer. From then on, nobody else may use its refresh token."""
+        if isinstance(tokens, Mapping):  # The rest, such as an ID token, has no business on the broker.
+            tokens = {key: tokens.get(key) for key in ("access_token", "refresh_token", "expires_in")}
+        await self._change_connection(ConnectionRequest.SAVE, {"api": api, "tokens": tokens}, actor, options)
+
+    async def disconnect(self, api: str, *, actor: ActorTable, **options: Unpack[ConnectionOptions]) -> None:
+        """Forgets the actor's connection, if there is one. Once this returns, no worker signs a request with it."""
+        await self._change_connection(ConnectionRequest.DISCONNECT, {"api": api}, actor, options)
+
+    async def _change_connection(
+        self, request: ConnectionRequest, body: dict[str, Any], actor: ActorTable, options: ConnectionOptions
+    ) -> dict[str, str]:
+        timeout = options.get("timeout") or _CONNECTION_TIMEOUT
+        envelope = self._envelope(cast(Options, {**options, "actor": actor, "timeout": timeout}))
+        try:
+            return await self._route.change_connection(request, sdk.to_json(body, "The request"), envelope)
+        except InvalidMessage as error:
+            raise ToolrelayError(f"Nothing was sent. {error}") from None
 
     async def _send(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
         if not turn.calls:

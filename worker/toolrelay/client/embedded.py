@@ -7,7 +7,9 @@ from typing import Any
 
 from toolrelay.client.replies import make_reply
 from toolrelay.client.results import Reply
+from toolrelay.core import exactjson
 from toolrelay.core.calls import Envelope
+from toolrelay.core.connections import ConnectionRequest
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.settings import Settings
@@ -30,6 +32,7 @@ class EmbeddedRoute:
         self._running = 0
         self._all_ended: asyncio.Future[None] | None = None
         self._turns: set[asyncio.Task[list[CallResult]]] = set()
+        self._changes: set[asyncio.Task[dict[str, str]]] = set()
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -47,6 +50,7 @@ class EmbeddedRoute:
                     await asyncio.wait([reloading])
                 # Closing the pools under a write would make its outcome unknown.
                 self._executor.scheduling.room.drop_unstarted(CallFailed(Outcome.UNREACHABLE, _CLOSED))
+                await asyncio.gather(*self._changes, return_exceptions=True)
                 if self._running:
                     self._all_ended = asyncio.get_running_loop().create_future()
                     await self._all_ended
@@ -70,6 +74,13 @@ class EmbeddedRoute:
             return await asyncio.to_thread(lambda: list_tools(offers.get(envelope.filters), request, known_revision))
         except InvalidMessage as error:
             raise ToolrelayError(str(error)) from None
+
+    async def change_connection(self, request: ConnectionRequest, body: bytes, envelope: Envelope) -> dict[str, str]:
+        """It outlives a cancelled caller, who could otherwise leave a change that other workers never hear of."""
+        task = asyncio.create_task(self._executor.connector.answer(request, exactjson.loads(body), envelope))
+        self._changes.add(task)
+        task.add_done_callback(self._changes.discard)
+        return await asyncio.shield(task)
 
     async def _run(self, turn: Turn, envelope: Envelope) -> list[CallResult]:
         if not self._is_open:

@@ -41,6 +41,15 @@ class Options(TypedDict, total=False):
     """Who approved, for the log."""
 
 
+class ConnectionOptions(TypedDict, total=False):
+    """The keyword options of the four methods about connections."""
+
+    timeout: float | None
+    """Seconds. Default: 30."""
+    context: Mapping[str, Any] | None
+    """Values for the `context` parameters that the API's `auth` uses."""
+
+
 def make_envelope(options: Options, queue: str, only: tuple[str, ...] | None) -> Envelope:
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"Unknown option '{min(unknown)}'. The options are {', '.join(Options.__annotations__)}.")

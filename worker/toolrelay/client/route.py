@@ -5,6 +5,7 @@ from typing import Protocol
 
 from toolrelay.client.results import Reply
 from toolrelay.core.calls import Envelope
+from toolrelay.core.connections import ConnectionRequest
 from toolrelay.formats import Turn
 from toolrelay.formats.listing import Listing, ListingRequest
 
@@ -22,4 +23,7 @@ class ClientRoute(Protocol):
         """Cancels the messages sent so far with this id and the envelope's actor. Raises `ToolrelayError`."""
 
     async def list_tools(self, request: ListingRequest, known_revision: str | None, envelope: Envelope) -> Listing:
+        """Raises `ToolrelayError`."""
+
+    async def change_connection(self, request: ConnectionRequest, body: bytes, envelope: Envelope) -> dict[str, str]:
         """Raises `ToolrelayError`."""

@@ -5,7 +5,7 @@ from typing import Any, Self, Unpack
 
 from toolrelay.client.client import CALL_ID, LIST_TOOLS_TIMEOUT, Client, FilePath
 from toolrelay.client.loop_thread import LoopThread
-from toolrelay.client.options import ActorTable, Names, Options
+from toolrelay.client.options import ActorTable, ConnectionOptions, Names, Options
 from toolrelay.client.results import Definitions, Reply, Result, warn_and_unwrap
 from toolrelay.core.format_names import FormatName
 from toolrelay.formats.listing import Search
@@ -102,3 +102,23 @@ class SyncClient:
     def cancel(self, message_id: str, *, actor: ActorTable | None = None) -> None:
         """Ends the unstarted calls and the reads of the message with this id and actor. A write under way finishes."""
         self._thread.run(self._client.cancel(message_id, actor=actor))
+
+    def connect_url(
+        self, api: str, *, actor: ActorTable, redirect_uri: str, **options: Unpack[ConnectionOptions]
+    ) -> str:
+        """The provider's page, where the actor agrees to connect their account. It works once, for 10 minutes."""
+        return self._thread.run(self._client.connect_url(api, actor=actor, redirect_uri=redirect_uri, **options))
+
+    def finish_connection(self, url: str, *, actor: ActorTable, **options: Unpack[ConnectionOptions]) -> str:
+        """Takes the URL that the same actor came back to, and gives the name of the API that is now connected."""
+        return self._thread.run(self._client.finish_connection(url, actor=actor, **options))
+
+    def save_connection(
+        self, api: str, tokens: Mapping[str, Any], *, actor: ActorTable, **options: Unpack[ConnectionOptions]
+    ) -> None:
+        """Hands over a token endpoint's answer. From then on, nobody else may use its refresh token."""
+        self._thread.run(self._client.save_connection(api, tokens, actor=actor, **options))
+
+    def disconnect(self, api: str, *, actor: ActorTable, **options: Unpack[ConnectionOptions]) -> None:
+        """Forgets the actor's connection, if there is one. Once this returns, no worker signs a request with it."""
+        self._thread.run(self._client.disconnect(api, actor=actor, **options))

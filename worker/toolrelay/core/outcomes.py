@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 CHECK_FIRST = "This call may or may not have taken effect. Do not repeat it: first check whether it did."
 
@@ -27,6 +27,7 @@ class Outcome(StrEnum):
     EXPIRED = "expired"
     BLOCKED = "blocked"
     AUTH_FAILED = "auth_failed"
+    AUTH_REQUIRED = "auth_required"
     RATE_LIMITED = "rate_limited"
     CIRCUIT_OPEN = "circuit_open"
     UNREACHABLE = "unreachable"
@@ -68,7 +69,11 @@ class CallFailed(Exception):
         self.leaves_doubt = leaves_doubt
         """The API's own answer says that the call may have taken effect."""
         self.details = {key: value for key, value in details.items() if value is not None}
-        """Further keys of the error object: `status`, `body`, `location`, `retryAfter`, `approval`."""
+        """Further keys of the error object: `status`, `body`, `location`, `retryAfter`, `approval`, `api`."""
+
+    def copy(self) -> Self:
+        """For each of the calls that share a failure, since raising it adds to its traceback."""
+        return type(self)(self.outcome, self.message, leaves_doubt=self.leaves_doubt, **self.details)
 
 
 class Outage(CallFailed):

@@ -81,7 +81,7 @@ class LayeredRedactor:
 
     settled_values: frozenset[str] = frozenset()
     settled: Redactor = field(default_factory=lambda: Redactor(()))
-    recent: Redactor | None = None
+    recent: "Redactor | LayeredRedactor | None" = None
 
     def covering(self, values: Collection[str], max_recent: int) -> "LayeredRedactor":
         """One that finds all these values, and may still find earlier ones."""

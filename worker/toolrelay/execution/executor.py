@@ -3,8 +3,10 @@
 import asyncio
 import time
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 from toolrelay.backends.base import Backend, Invocation
+from toolrelay.backends.http.backend import HttpBackend
 from toolrelay.catalog.catalog import CatalogFolder
 from toolrelay.catalog.search.ranking import Ranker
 from toolrelay.core import exactjson
@@ -19,6 +21,7 @@ from toolrelay.execution import keeper
 from toolrelay.execution.admission import admit, report_bug
 from toolrelay.execution.builtins.base import BuiltinBackend, BuiltinTarget
 from toolrelay.execution.claims import Claims
+from toolrelay.execution.connecting import Connector
 from toolrelay.execution.jobs import REDELIVERED, Job, mark_later_changes
 from toolrelay.execution.kept import KeptResults
 from toolrelay.execution.offers import Offers
@@ -37,6 +40,7 @@ _NEVER_IGNORED = (
     Outcome.OK,
     Outcome.OUTCOME_UNKNOWN,
     Outcome.APPROVAL_REQUIRED,
+    Outcome.AUTH_REQUIRED,
     Outcome.DECLINED,
     Outcome.CANCELLED,
     Outcome.PENDING,
@@ -66,6 +70,7 @@ class Executor:
         self.cancellations = Cancellations()
         self._backends = {**backends, BuiltinTarget: BuiltinBackend(self)}
         self._claims = claims
+        self.connector = Connector(catalog, secrets, cast(HttpBackend, backends[HttpBackend.target_type]))
         self.kept = KeptResults(store, lambda name: catalog.current.active.get(name))
         self._log = CallLog(settings.log_level)
         self.hooks = Hooks([self._log, CallSpans()] if tracing.is_on() else [self._log])

@@ -82,7 +82,7 @@ class Function(Tool, Generic[TargetT]):
 
     @property
     def needs_store(self) -> bool:
-        return self.target.needs_store or self.spec.response.keep
+        return self.target.is_per_actor or self.spec.response.keep
 
     @cached_property
     def file_parameters(self) -> frozenset[str]:

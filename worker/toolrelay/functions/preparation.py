@@ -45,6 +45,8 @@ class Preparer:
         ]
         self._queried_arguments = {name for kind, name in calls if kind == "arg"}
         self._fixed_options = None if calls else function.spec.response.options
+        if function.target.is_per_actor:  # Decided here, so that no other function's calls pay for it.
+            self.prepare = self._prepare_for_actor  # type: ignore[method-assign]
 
     def prepare(
         self, arguments: Any, secrets: Secrets, context: Mapping[str, Any], actor: Actor = NO_ACTOR
@@ -64,6 +66,13 @@ class Preparer:
     def without_credentials(self, values: Values) -> Values:
         """The values, with a fixed word in place of each credential."""
         return self._supplier.mask_credentials(values)
+
+    def _prepare_for_actor(
+        self, arguments: Any, secrets: Secrets, context: Mapping[str, Any], actor: Actor = NO_ACTOR
+    ) -> Prepared:
+        prepared = Preparer.prepare(self, arguments, secrets, context, actor)
+        self._function.target.assign(prepared.request, actor, prepared.redactor)
+        return prepared
 
     def _options_for(self, checked: Values) -> ResultOptions:
         given = self._function.defaults | checked

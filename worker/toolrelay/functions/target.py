@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 from typing_extensions import TypeVar
 
 from toolrelay.core import exactjson
+from toolrelay.core.calls import Actor
 from toolrelay.core.settings import Settings
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.spec import FunctionSpec
@@ -49,7 +50,8 @@ class Target(Generic[SpecT, RequestT]):
     """Its back end gets the call's key."""
     reads_envelope = False
     """It sees the message's whole context, which an approval then covers."""
-    needs_store = False
+    is_per_actor = False
+    """Each actor has credentials of their own, in the store."""
     may_stay_pending = False
     """Its back end may raise `Resumable`."""
     unmet: tuple[str, ...] = ()
@@ -105,6 +107,9 @@ class Target(Generic[SpecT, RequestT]):
     def file_value(self, data: bytes) -> Any:
         """The value that `render` takes for a `file` parameter with these bytes."""
         return base64.b64encode(data).decode()
+
+    def assign(self, request: RequestT, actor: Actor, redactor: CallRedactor) -> None:
+        """Makes a rendered request the actor's. Only if it `is_per_actor`. Raises `CallFailed`."""
 
     def destination(self, request: RequestT) -> Hashable:
         """What fails or slows down as one, such as a host."""

@@ -1,6 +1,7 @@
 """The running of tool calls, and their results in MCP's types."""
 
 import asyncio
+import shlex
 import uuid
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from mcp import types
 
 from toolrelay.client.client import CALL_ID, Client
 from toolrelay.client.options import Options
-from toolrelay.client.results import Result
+from toolrelay.client.results import Result, refused
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CallFailed, Media, Outcome
@@ -69,11 +70,20 @@ class CallRunner:
     async def _run(self, call: ToolCall, approval: str | None, message_id: str) -> Result:
         message = {"id": CALL_ID, "name": call.name, "arguments": call.arguments, "with_media": True}
         try:
-            return (
+            result = (
                 await self._client.answer(message, **self._options | {"approved": approval, "message_id": message_id})
             ).results[0]
         except ToolrelayError as error:
             raise CallFailed(Outcome.INVALID_MESSAGE, str(error)) from None
+        return self._with_how_to_connect(result) if result.outcome is Outcome.AUTH_REQUIRED else result
+
+    def _with_how_to_connect(self, result: Result) -> Result:
+        """No web app stands between this server and its user."""
+        error, actor = result.error or {}, self._options.get("actor") or {}
+        flags = (word for key, name in actor.items() if name for word in ("--actor", f"{key}={name}"))
+        command = shlex.join(["toolrelay", "connect", error["api"], *flags])
+        how = f"Tell them to run `{command}` in a terminal, with this MCP server's --functions or --amqp-url."
+        return refused(result, CallFailed(Outcome.AUTH_REQUIRED, f"{error['message']} {how}", api=error["api"]))
 
 
 def as_result(result: Result) -> types.CallToolResult:

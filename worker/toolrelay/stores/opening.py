@@ -1,10 +1,12 @@
 """Which store the settings name, and the one that a program without them falls back to."""
 
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from toolrelay.core.atomic import replace_file
 from toolrelay.core.encryption_keys import new_key, read_keys
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import SQLITE, Settings
 from toolrelay.stores.records import Records, StoreError
 from toolrelay.stores.store import Store
@@ -21,16 +23,15 @@ def make_store(settings: Settings, *, may_fall_back: bool) -> Store | None:
         url = url or settings.ledger_url
     if not (url and key) and not (may_fall_back and (url or SQLITE).startswith(SQLITE)):
         return None
+    if url and not url.startswith(SQLITE) and not find_spec("valkey"):
+        raise ToolrelayError("A store on Valkey or Redis needs an extra. Install toolrelay with it: toolrelay[ledger].")
     return Store(partial(_open_records, url, settings.ca_file), partial(read_keys, key) if key else _own_keys)
 
 
 def why_no_store(settings: Settings) -> str:
-    fixes = []
-    if not (settings.store_url or settings.ledger_url):
-        fixes.append("TOOLRELAY_STORE_URL")
-    if not settings.encryption_key:
-        fixes.append("TOOLRELAY_ENCRYPTION_KEY, from `toolrelay keygen`")
-    return f"it needs the store, and there is none. Set {' and '.join(fixes)}."
+    given = {"STORE_URL": settings.store_url or settings.ledger_url, "ENCRYPTION_KEY": settings.encryption_key}
+    unset = " or ".join(f"TOOLRELAY_{name}" for name, value in given.items() if not value)
+    return f"it needs the store, and there is no {unset}. Set that up; `toolrelay keygen` prints a key."
 
 
 def _open_records(url: str | None, ca_file: Path | None) -> Records:
@@ -48,6 +49,7 @@ def _own_folder() -> Path:
 
     try:
         (folder := platformdirs.user_data_path("toolrelay")).mkdir(0o700, parents=True, exist_ok=True)
+        (folder / "store.lock").touch()
     except OSError as error:
         raise _no_own_store(error) from None
     return folder

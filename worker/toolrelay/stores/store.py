@@ -41,6 +41,10 @@ class Store:
     async def get(self, owner: Owner) -> Record | None:
         return await self._get(_name(owner))
 
+    async def version(self, owner: Owner) -> bytes | None:
+        """Needs no key that opens the record."""
+        return (data := await self._records.get(_name(owner))) and data[:VERSION_BYTES]
+
     async def put(self, owner: Owner, value: bytes, *, ttl: float | None = None) -> None:
         """For small values. Nothing bounds them, and only `ttl`, in seconds, or `delete` removes one."""
         name = _name(owner)

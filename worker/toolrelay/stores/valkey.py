@@ -40,7 +40,7 @@ class ValkeyConnection:
             from valkey.asyncio import Valkey
             from valkey.exceptions import ValkeyError
         except ImportError:
-            raise ToolrelayError(f"The {role} needs an extra. Install toolrelay with it: toolrelay[ledger].") from None
+            raise ToolrelayError("The ledger needs its extra. Install toolrelay with it: toolrelay[ledger].") from None
         self._client: Any = Valkey.from_url(url, **client_options(url, ca_file))
         self._errors = (ValkeyError, OSError)
         self._url = without_password(url)

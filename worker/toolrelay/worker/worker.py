@@ -10,6 +10,7 @@ from toolrelay.core import logs
 from toolrelay.core.settings import without_password
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.runtime import watch_catalog
+from toolrelay.worker.connections import ConnectionsServer
 from toolrelay.worker.control import ControlListener
 from toolrelay.worker.recovery import ParkingRecord
 from toolrelay.worker.session import Session, Spawn
@@ -46,6 +47,8 @@ class Worker:
         async with asyncio.TaskGroup() as tasks:
             reloading = tasks.create_task(watch_catalog(self._executor), name="watch the catalog")
             serving = tasks.create_task(self._serve_until_stopped(tasks.create_task), name="serve the queue")
+            connections = ConnectionsServer(self._settings, self._executor.connector)
+            tasks.create_task(connections.run(self._stopping), name="serve the connections queue")
             await self._stopping
             if self._session is None:
                 serving.cancel()  # Still connecting, which may take long, with no message held.

@@ -7,6 +7,8 @@ from toolrelay.backends.base import Backend, Invocation
 from toolrelay.backends.http.auth.tokens import Tokens
 from toolrelay.backends.http.certificates import Certificates
 from toolrelay.backends.http.context import RequestContext
+from toolrelay.backends.http.grants.cache import ConnectionCache
+from toolrelay.backends.http.grants.fetches import GrantFetches
 from toolrelay.backends.http.pages import Pages
 from toolrelay.backends.http.polling.poller import Poller
 from toolrelay.backends.http.sender import Sender
@@ -28,11 +30,12 @@ class HttpBackend(Backend):
         super().__init__(settings, store)
         self.exchanges = Exchanges(settings)
         self._sender = Sender(self.exchanges)
-        self.tokens = Tokens(self.exchanges)
+        grants = GrantFetches(store) if store else None
+        self.tokens = Tokens(self.exchanges, grants, ConnectionCache(grants) if grants else None)
         self.certificates = Certificates(settings.ca_file)
 
     async def close(self) -> None:
-        self.tokens.close()
+        await self.tokens.close()
         await self.exchanges.close()
 
     async def send(self, invocation: Invocation, resumed: Any = None) -> CallResult:

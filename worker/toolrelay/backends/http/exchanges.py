@@ -122,6 +122,7 @@ def _not_followed(response: Response, context: RequestContext, why: egress.Forbi
 
 
 def _after_a_redirect(failure: CallFailed) -> CallFailed:
-    outcome = Outcome.INTERRUPTED if failure.outcome in (Outcome.UNREACHABLE, Outcome.AUTH_FAILED) else failure.outcome
+    says_not_sent = failure.outcome in (Outcome.UNREACHABLE, Outcome.AUTH_FAILED, Outcome.AUTH_REQUIRED)
+    outcome = Outcome.INTERRUPTED if says_not_sent else failure.outcome
     message = f"The API got the request and answered with a redirect. {failure.message}"
     return CallFailed(outcome, message, **failure.details)

@@ -15,6 +15,7 @@ from toolrelay.backends.http.render.renderer import RequestRenderer
 from toolrelay.backends.http.render.request import Method, Request
 from toolrelay.backends.http.spec import HttpSpec
 from toolrelay.core import exactjson
+from toolrelay.core.calls import Actor
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.detection import is_credential_name
 from toolrelay.credentials.redaction import REDACTED
@@ -65,6 +66,7 @@ class HttpTarget(Target[HttpSpec, Request]):
             return None
         target = cls(spec, endpoint, headers, body)
         target.auth, target.unmet = auth, auth.unmet if auth else ()
+        target.is_per_actor = auth is not None and auth.is_per_actor
         return target
 
     @classmethod
@@ -128,6 +130,10 @@ class HttpTarget(Target[HttpSpec, Request]):
 
     def file_value(self, data: bytes) -> bytes:
         return data
+
+    def assign(self, request: Request, actor: Actor, redactor: CallRedactor) -> None:
+        assert self.auth
+        self.auth.assign(request.credentials, actor, redactor)
 
     def destination(self, request: Request) -> str:
         return request.origin.raw_authority  # A URL is slow to hash.

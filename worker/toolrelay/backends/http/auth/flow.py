@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 
 from toolrelay.backends.http.context import HttpFunction, RequestContext
 from toolrelay.backends.http.render.request import Request
+from toolrelay.core.calls import Actor
 from toolrelay.core.text import closest, shorten, suggestion
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.fields import SpecModel, from_json_text, matching
@@ -37,6 +38,8 @@ class AuthFlow(ABC, Generic[AuthSpecT]):
     headers: tuple[str, ...] = ("Authorization",)
     """The headers that it fills, which the function's file may then not set."""
     is_shown_in_dry_runs: ClassVar[bool] = True
+    is_per_actor: ClassVar[bool] = False
+    """Each actor has credentials of their own, in the store."""
     unmet: tuple[str, ...] = ()
     """What this worker lacks to sign, as in `Target.unmet`."""
 
@@ -58,6 +61,9 @@ class AuthFlow(ABC, Generic[AuthSpecT]):
     @abstractmethod
     def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> Any:
         """The call's credentials, without I/O. Adds what it derives from a secret to `redactor.per_call`."""
+
+    def assign(self, credentials: Any, actor: Actor, redactor: CallRedactor) -> None:
+        """As `Target.assign`, for what `render` gave."""
 
     @abstractmethod
     async def sign(self, request: Request, context: RequestContext) -> None:

@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Literal
@@ -13,9 +14,11 @@ from toolrelay.backends.http.auth.basic import basic_header
 from toolrelay.backends.http.auth.jwt import JwtKeys, JwtRenderer, UnsignedJwt
 from toolrelay.backends.http.auth.tokens import Token, TokenFlow, TokenSource, TokenSpec
 from toolrelay.backends.http.context import HttpFunction, RequestContext
+from toolrelay.backends.http.grants.record import Account
 from toolrelay.backends.http.render.endpoint import Endpoint, parse_endpoint
 from toolrelay.backends.http.render.request import Request
 from toolrelay.backends.http.render.url import UrlRenderer, compile_url
+from toolrelay.core import exactjson
 from toolrelay.core.settings import CaseInsensitiveEnum
 from toolrelay.core.text import shorten
 from toolrelay.credentials.call_redactor import CallRedactor
@@ -25,9 +28,19 @@ from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
 from toolrelay.functions.templates import Template
 from toolrelay.functions.values import RenderErrors, Values
+from toolrelay.results.response import Response
+from toolrelay.stores.opening import NoOwnStore
 
 _JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer"
-_SECRET_FIELDS = ("client_secret", "refresh_token", "password", "assertion", "client_assertion")
+_SECRET_FIELDS = (
+    "client_secret",
+    "refresh_token",
+    "password",
+    "assertion",
+    "client_assertion",
+    "code",
+    "code_verifier",
+)
 
 
 class ClientAuth(CaseInsensitiveEnum):
@@ -69,21 +82,46 @@ class TokenRequest(TokenSource):
     """Without its body."""
     form: dict[str, str]
     assertion: UnsignedJwt | None
+    client_id: str
+
+    @property
+    def url(self) -> str:
+        return f"{self.request.origin}{self.request.target}"
 
     def cache_key(self) -> Hashable:
         request, assertion = self.request, self.assertion and self.assertion.cache_key()
         return request.origin, request.target, request.headers.get("Authorization"), assertion, *self.form.items()
 
     async def fetch(self, context: RequestContext) -> Token:
+        if context.tokens.grants and (account := self._stored_account()):
+            with suppress(NoOwnStore):
+                token = await context.tokens.grants.get(account, context)
+                return Token(token.text, time.monotonic() + token.seconds_left)
         asked_at = time.monotonic()
-        response = await token_endpoint.ask(lambda: self.next_request(context), self.endpoint, context)
+        response = await self.ask(context)
         fields = token_endpoint.fields_of(response)
         if response.status < 300 and token_endpoint.is_token(text := fields.get("access_token")):
             return Token.lasting(text, fields.get("expires_in"), asked_at)
         raise token_endpoint.refusal(response, context)
 
-    async def next_request(self, context: RequestContext) -> Request:
-        form = self.form
+    def refuse(self, token: str, context: RequestContext) -> None:
+        if context.tokens.grants and (account := self._stored_account()):
+            context.tokens.grants.refuse(account, token)
+
+    async def ask(self, context: RequestContext, **fields: str) -> Response:
+        """`fields` go over the form's own."""
+        form, basic = self.form | fields, self.request.headers.get("Authorization", "").split()[1:]
+        context.redactor.per_call += (*basic, *(form[name] for name in _SECRET_FIELDS if name in form))
+        return await token_endpoint.ask(lambda: self._next_request(form, context), self.endpoint, context)
+
+    def _stored_account(self) -> Account | None:
+        """A refresh token may rotate, so the store keeps its successors, until the secret is replaced."""
+        if self.form.get("grant_type") != "refresh_token" or not (first := self.form.get("refresh_token")):
+            return None
+        variant = exactjson.digest([self.form, self.request.headers])
+        return Account(self, ("refresh-token", self.url, self.client_id, first), variant, first)
+
+    async def _next_request(self, form: dict[str, str], context: RequestContext) -> Request:
         if self.assertion:
             # A provider may refuse an assertion that it has seen before.
             form = form | {"assertion": await self.assertion.signed(jti=secrets.token_hex(16))}
@@ -121,13 +159,14 @@ class OAuth2(TokenFlow[OAuth2Spec]):
         form = {name: text for name, render in self._form.items() if (text := render(values, errors)) is not None}
         redactor.per_call += tuple(form[name] for name in _SECRET_FIELDS if name in form)
         headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
+        client_id = form.get("client_id", "")
         if self._basic:
+            client_id, secret = (render(values, errors) or "" for render in self._basic)
             # Form-encoded first: RFC 6749, section 2.3.1.
-            client_id, secret = (quote_plus(render(values, errors) or "") for render in self._basic)
-            headers["Authorization"] = basic_header(client_id, secret, redactor)
+            headers["Authorization"] = basic_header(quote_plus(client_id), quote_plus(secret), redactor)
         request = Request("POST", *self._url(values, errors), headers, None)
         assertion = self._assertion.render(values, errors) if self._assertion else None
-        return TokenRequest(self._endpoint, request, form, assertion)
+        return TokenRequest(self._endpoint, request, form, assertion, client_id)
 
     def errors(self, function: HttpFunction) -> Iterator[str]:
         yield from token_endpoint.host_errors(self._endpoint, "tokenUrl", function)

@@ -22,6 +22,7 @@ from toolrelay.results.parsers import PARSERS
 from toolrelay.results.response import Response
 
 _MAX_ATTEMPTS = 4
+_MAX_PAUSE = 30
 _MAX_ANSWER_BYTES = 2**17
 """Several times what fits in a header. An answer is parsed on the event loop."""
 _MAX_CAUSE = 300
@@ -41,7 +42,7 @@ async def ask(next_request: Callable[[], Awaitable[Request]], endpoint: Endpoint
         else:
             pause += retries.parse_retry_after(response.headers.get("Retry-After")) or 0
             is_transient = response.status in (408, 429) or response.status >= 500
-            if is_last or not is_transient or time.monotonic() + pause >= context.send_state.deadline:
+            if is_last or not is_transient or pause >= min(context.send_state.deadline - time.monotonic(), _MAX_PAUSE):
                 return response
         await asyncio.sleep(pause)
 

@@ -21,6 +21,8 @@ from toolrelay.functions.fields import CommaSeparated
 
 if TYPE_CHECKING:
     from toolrelay.backends.http.exchanges import Exchanges
+    from toolrelay.backends.http.grants.cache import ConnectionCache
+    from toolrelay.backends.http.grants.fetches import GrantFetches
 
 _MAX_TOKENS = 50_000
 _MAX_SHARED = 128
@@ -58,26 +60,42 @@ class TokenSource(ABC):
     async def fetch(self, context: RequestContext) -> Token:
         """Raises `CallFailed`. `context` has a deadline of its own, and its requests are not signed or logged."""
 
+    def refuse(self, token: str, context: RequestContext) -> None:  # noqa: B027 (most sources keep no token)
+        """Makes the next `fetch` give another one."""
+
 
 class Tokens:
     """The cache of access tokens, by their source."""
 
-    def __init__(self, exchanges: "Exchanges") -> None:
+    def __init__(
+        self, exchanges: "Exchanges", grants: "GrantFetches | None", connections: "ConnectionCache | None"
+    ) -> None:
         self.exchanges = exchanges
+        self.grants = grants
+        self.connections = connections
+        """Like `grants`, None where there is no store."""
         self._fetches: dict[Hashable, asyncio.Task[Token | CallFailed]] = {}
         self._newest: deque[str] = deque(maxlen=_MAX_SHARED)
         self.redactor: LayeredRedactor | None = None
         """An API may hand a token back to any call."""
 
-    def close(self) -> None:
+    async def close(self) -> None:
         for fetch in self._fetches.values():
             fetch.cancel()
+        if self.grants and self.connections:
+            self.connections.close()
+            await self.grants.close()
+
+    def redact_everywhere(self, token: str) -> None:
+        self._newest.append(token)
+        self.redactor = (self.redactor or LayeredRedactor()).covering(self._newest, _MAX_RECENT)
 
     def discard(self, source: TokenSource, token: str, context: RequestContext) -> None:
         """Forgets a token that the API has refused, unless another call has replaced it already."""
         fetch = self._fetches.get(key := _cache_key(source, context))
         if fetch and fetch.done() and _valid_token(fetch) == token:
             del self._fetches[key]
+            source.refuse(token, context)
 
     async def get(self, source: TokenSource, context: RequestContext) -> str:
         """Raises `CallFailed`."""
@@ -92,7 +110,7 @@ class Tokens:
             await asyncio.wait([fetch], timeout=context.send_state.deadline - time.monotonic())
         token = fetch.result() if fetch.done() else no_token("The token endpoint did not answer in time.", Outage)
         if isinstance(token, CallFailed):
-            raise type(token)(token.outcome, token.message, **token.details)
+            raise token.copy()
         context.redactor.tokens = self.redactor  # With those that came while this call waited.
         if token.text not in context.redactor.per_call:
             context.redactor.per_call += (token.text,)
@@ -105,8 +123,7 @@ class Tokens:
             token = await source.fetch(replace(context, send_state=send_state, credentials=None, log=None))
         except CallFailed as failure:
             return failure
-        self._newest.append(token.text)
-        self.redactor = (self.redactor or LayeredRedactor()).covering(self._newest, _MAX_RECENT)
+        self.redact_everywhere(token.text)
         return token
 
 
@@ -131,9 +148,11 @@ class TokenFlow(AuthFlow[TokenSpecT]):
 
     def renew(self, status: int, request: Request, context: RequestContext) -> bool:
         if is_refused := status in self.spec.renew_on:
-            token = request.headers[self.headers[0]].removeprefix(self.prefix)
-            context.tokens.discard(context.credentials, token, context)
+            self.discard(request.headers[self.headers[0]].removeprefix(self.prefix), context)
         return is_refused
+
+    def discard(self, token: str, context: RequestContext) -> None:
+        context.tokens.discard(context.credentials, token, context)
 
 
 def no_token(cause: str, kind: type[CallFailed] = CallFailed, **details: Any) -> CallFailed:

@@ -1,0 +1,1 @@
+"""OAuth grants that the store holds: users' connections, and refresh tokens that rotate."""

@@ -20,9 +20,10 @@ def api_definitions(function_keys: Schema) -> Schema:
     own["overrides"] = {"description": own["overrides"]["description"], **any_of(overrides, JSON_TEXT, ref("Empty"))}
     functions = {"type": "array", "items": ref("Function")}
     own["functions"] = {"description": own["functions"]["description"], **any_of(functions, ref("Empty"))}
+    not_inherited, not_overridden = (*NOT_INHERITED, "tool"), (*NOT_OVERRIDDEN, "mcp")
     return {
-        "Api": _closed(api, {key: each for key, each in shared.items() if key not in NOT_INHERITED}),
-        "Override": _closed(override, {key: each for key, each in shared.items() if key not in NOT_OVERRIDDEN}),
+        "Api": _closed(api, {key: each for key, each in shared.items() if key not in not_inherited}),
+        "Override": _closed(override, {key: each for key, each in shared.items() if key not in not_overridden}),
     }
 
 

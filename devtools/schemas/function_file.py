@@ -14,27 +14,34 @@ from devtools.schemas.spellings import (
     with_spellings_named,
 )
 from toolrelay.backends.http.spec import HttpSpec
+from toolrelay.backends.mcp.spec import McpSpec
 from toolrelay.catalog.apis.merging import REMOVABLE
 from toolrelay.catalog.exports import FILE_KEYS
 from toolrelay.json_schema.keywords import KEYWORDS, Schema
 
 _KEYWORD = {"description": "A keyword of JSON Schema."}
+_HAS_MCP, _HAS_TOOL = ({"required": [key], "properties": {key: {"not": EMPTY}}} for key in ("mcp", "tool"))
+_IS_API = {"anyOf": [{"required": ["baseUrl"]}, {"allOf": [_HAS_MCP, {"not": _HAS_TOOL}]}]}
 
 
 def function_file_schema() -> Schema:
-    function = with_spellings_named(schema_of(HttpSpec, LenientGenerator))
-    models = function.pop("definitions")
+    function, of_mcp = (with_spellings_named(schema_of(each, LenientGenerator)) for each in (HttpSpec, McpSpec))
+    models = function.pop("definitions") | of_mcp["definitions"]
+    function["description"] = "A function: an HTTP request, or a tool of an MCP server."
+    for key in ("mcp", "tool"):
+        own = of_mcp["properties"][key]
+        function["properties"][key] = {"description": own.pop("description"), **any_of(own, EMPTY)}
     parameter = models["Parameter"]["properties"]
     _allow_forms(parameter, "enum", {"type": "array", "minItems": 1}, {"not": {"type": "array"}})
     _allow_forms(parameter, "schema", ref("Schema"), JSON_TEXT, EMPTY)
-    required = function.pop("required")
+    del function["required"]
     return heading("A toolrelay function file", "One function or API, or a list of them.") | {
         "if": {"type": "array"},
         "then": {"type": "array", "items": ref("Entry")},
         "else": ref("Entry"),
         "definitions": {
-            "Entry": {"if": {"required": ["baseUrl"]}, "then": ref("Api"), "else": ref("Function")},
-            "Function": {"allOf": [ref("FunctionKeys"), *map(_here_or_wrapped, required)]},
+            "Entry": {"if": _IS_API, "then": ref("Api"), "else": ref("Function")},
+            "Function": {"allOf": [ref("FunctionKeys"), _here_or_wrapped("name"), _target_keys()]},
             "FunctionKeys": _with_exported_forms(function),
             **api_definitions(function["properties"]),
             **models,
@@ -53,6 +60,10 @@ def _allow_forms(properties: Schema, key: str, *forms: Schema) -> None:
 def _here_or_wrapped(key: str) -> Schema:
     wrapped = {"required": ["function"], "properties": {"function": {"type": "object", "required": [key]}}}
     return {"if": wrapped, "else": {"required": [key]}}
+
+
+def _target_keys() -> Schema:
+    return {"if": _HAS_TOOL, "else": {"allOf": list(map(_here_or_wrapped, ("method", "endpoint")))}}
 
 
 def _with_exported_forms(function: Schema) -> Schema:

@@ -74,6 +74,22 @@ class HttpResponse(CallEvent):
     body: str | None
 
 
+class McpMessage(CallEvent):
+    """A message to or from an MCP server's process, redacted. Only at the log level Detailed."""
+
+    event: Literal["mcp.request", "mcp.response"]
+    body: str
+
+
+class McpProcess(Event):
+    """A redacted line that an MCP server's process wrote, or its unasked end."""
+
+    event: Literal["mcp.output", "mcp.ended"]
+    server: str
+    text: str | None = None
+    note: str | None = None
+
+
 class WorkerReady(Event):
     """A worker that has started to take calls."""
 
@@ -227,7 +243,7 @@ class Bug(Event):
 
 
 Line = (
-    (CallFinished | HttpRequest | HttpResponse)
+    (CallFinished | HttpRequest | HttpResponse | McpMessage | McpProcess)
     | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive | FunctionKept | SecretEmpty)
     | (FunctionRaised | FunctionBlocking)
     | (

@@ -26,7 +26,7 @@ class _Findings(NamedTuple):
     warnings: list[str]
 
 
-@with_settings(*CATALOG, "secrets_dir")
+@with_settings(*CATALOG, "secrets_dir", "allow_commands")
 def check(settings: "Settings", path: CatalogPath = None, as_json: AsJson = False) -> None:
     """Validate a catalog. Exits 1 if there is any error."""
     from toolrelay.catalog.catalog import Catalog, load_catalog

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
+# A setting with no word for its value is a switch.
 _FLAGS = {
     "amqp_url": ("URL", "The broker. Default: amqp://localhost"),
     "functions": ("PATH", "The catalog: a file or a folder. Default: functions"),
@@ -32,12 +33,13 @@ _FLAGS = {
     "http_host": ("HOST", "The address for --http-port. Default: 127.0.0.1"),
     "proxy": ("URL", "An HTTP proxy for all requests"),
     "ca_file": ("FILE", "Further certificate authorities, as PEM"),
+    "allow_commands": (None, "Let function files start programs as MCP servers"),
 }
 BROKER = ("amqp_url", "queue", "ca_file")
 STORE = ("store_url", "encryption_key")
 CATALOG = ("functions", "modules")
 _CALLS = ("memory", "timeout", "on_error", "log_level", "secrets_dir", "search_model", "proxy", "ca_file")
-EXECUTOR = (*STORE, *CATALOG, *_CALLS)
+EXECUTOR = (*STORE, *CATALOG, *_CALLS, "allow_commands")
 WORKER = tuple(_FLAGS)
 
 CatalogPath = Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The catalog: a file or a folder")]
@@ -77,6 +79,7 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
 
 def _flag(name: str) -> inspect.Parameter:
     metavar, text = _FLAGS[name]
-    flag, kind = ("module", list[str] | None) if name == "modules" else (name.replace("_", "-"), str | None)
+    one_value = str | None if metavar else bool | None
+    flag, kind = ("module", list[str] | None) if name == "modules" else (name.replace("_", "-"), one_value)
     option = typer.Option(f"--{flag}", metavar=metavar, help=f"{text}  [TOOLRELAY_{name.upper()}]")
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])

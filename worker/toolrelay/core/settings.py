@@ -121,6 +121,8 @@ class Settings(BaseSettings):
     http_host: str = "127.0.0.1"
     proxy: Annotated[str, _url("http")] | None = Field(None, repr=False)
     ca_file: FilePath | None = None
+    allow_commands: bool = False
+    """A function file may start a program as its MCP server."""
 
 
 def load_settings(**given: Any) -> Settings:

@@ -8,12 +8,12 @@ from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.results.pipeline import preview
 from toolrelay.results.response import Response, header_text
 
-_MAX_BODY = 8192
+MAX_BODY = 8192
 
 
 def log_request(log: FilteringBoundLogger, request: Request, redactor: CallRedactor) -> None:
     fields = request.redacted(redactor)
-    log.info("http.request", **fields | {"body": fields["body"] and shorten(fields["body"], _MAX_BODY)})
+    log.info("http.request", **fields | {"body": fields["body"] and shorten(fields["body"], MAX_BODY)})
 
 
 def log_response(log: FilteringBoundLogger, response: Response, redactor: CallRedactor) -> None:
@@ -22,5 +22,5 @@ def log_response(log: FilteringBoundLogger, response: Response, redactor: CallRe
         "http.response",
         status=response.status,
         headers=redactor.redact_headers(headers, own=False),
-        body=shorten(preview(response, redactor), _MAX_BODY),
+        body=shorten(preview(response, redactor), MAX_BODY),
     )

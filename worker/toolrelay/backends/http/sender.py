@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from toolrelay.backends.base import Pacer
 from toolrelay.backends.http import retries
@@ -13,14 +13,17 @@ from toolrelay.core.outcomes import CallFailed
 from toolrelay.results.reader import read_error
 from toolrelay.results.response import Response
 
-if TYPE_CHECKING:
-    from toolrelay.backends.http.exchanges import Exchanges
+
+class Attempts(Protocol):
+    """What makes one attempt, as `Exchanges` does."""
+
+    async def make(self, request: Request, context: RequestContext) -> Response: ...
 
 
 class Sender:
     """The retry loop. Each attempt passes the limits and is signed anew."""
 
-    def __init__(self, exchanges: "Exchanges") -> None:
+    def __init__(self, exchanges: Attempts) -> None:
         self._exchanges = exchanges
 
     async def send(self, request: Request, context: RequestContext, pacer: Pacer) -> Response:
@@ -30,7 +33,7 @@ class Sender:
         sent_earlier, retries_used, may_renew = send_state.requests_sent, 0, True
         while True:
             if not pacer.is_admitted:
-                await _wait_for_admission(pacer, reported)
+                await wait_for_admission(pacer, reported)
             sent_before, retry_after = send_state.requests_sent, None
             try:
                 if auth := function.target.auth:
@@ -64,7 +67,7 @@ async def _read_failure(response: Response, context: RequestContext) -> tuple[Ca
     return failure, retry_after
 
 
-async def _wait_for_admission(pacer: Pacer, earlier_failure: CallFailed | None) -> None:
+async def wait_for_admission(pacer: Pacer, earlier_failure: CallFailed | None) -> None:
     try:
         await pacer.wait()
     except CallFailed as refusal:

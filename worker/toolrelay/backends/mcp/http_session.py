@@ -1,0 +1,180 @@
+"""A session over Streamable HTTP. Its requests go through the HTTP back end's exchanges."""
+
+import asyncio
+import itertools
+import math
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from mcp_types import InitializeResult
+
+from toolrelay.backends.http import retries
+from toolrelay.backends.http.auth.tokens import TokenFlow
+from toolrelay.backends.http.context import RequestContext
+from toolrelay.backends.http.exchanges import Exchanges
+from toolrelay.backends.http.render.request import Request
+from toolrelay.backends.mcp import protocol
+from toolrelay.backends.mcp.events import EVENT_STREAM, EventReader, Stream, is_event_stream
+from toolrelay.backends.mcp.protocol import Client, Greeting, Incoming, Outgoing
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.send_state import SendState
+from toolrelay.results.response import Response
+
+_SESSION_ID, _VERSION = "mcp-session-id", "mcp-protocol-version"
+_HEADERS = {"Accept": f"application/json, {EVENT_STREAM}", "Accept-Encoding": "identity"}
+_OPEN_SECONDS = 30
+_ASIDE_SECONDS = 2
+_BROKE_OFF = "The MCP server's stream ended before its answer."
+
+
+class ErrorStatus(protocol.Refused):
+    """A response whose status is not 2xx."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
+
+
+class HttpSession:
+    """What a server's greeting settled, and its session id if it gave one."""
+
+    greeting: Greeting
+
+    def __init__(self, exchanges: Exchanges, request: Request, context: RequestContext) -> None:
+        """The request and its context are those of the first call. They serve what belongs to no call."""
+        self._exchanges, self._request, self._context = exchanges, request, context
+        self._headers: dict[str, str] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.is_lost = False
+
+    @property
+    def has_id(self) -> bool:
+        return _SESSION_ID in self._headers
+
+    async def open(self) -> None:
+        """Raises `CallFailed`, or `ErrorStatus`."""
+        try:
+            self.greeting = await Client(self._send_greeting).greet(new_protocol_first=True)
+        except CallFailed as failure:
+            if failure.outcome in (Outcome.UNREACHABLE, Outcome.BLOCKED, Outcome.AUTH_FAILED):
+                raise
+            raise protocol.not_ready(f"Opening a session failed: {failure.message}") from None
+        if isinstance(self.greeting, InitializeResult):
+            self._headers[_VERSION] = self.greeting.protocol_version
+        if self.has_id:
+            stream = Stream(self._reply)
+            self._keep(listener := asyncio.create_task(self._listen(stream), name="listen to an MCP server"))
+            listener.add_done_callback(lambda _: stream.has_begun.set())
+            with suppress(TimeoutError):  # Some servers hold the headers back until their first event.
+                await asyncio.wait_for(stream.has_begun.wait(), 0.5)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self.has_id and not self.is_lost:
+            with suppress(CallFailed):
+                await self._exchange("DELETE", self._request, self._aside(_ASIDE_SECONDS), Stream(self._reply))
+
+    async def send(self, request: Request, context: RequestContext, message: Outgoing) -> Incoming | None:
+        """Sends a call's message, once. Raises `CallFailed`, or `ErrorStatus`."""
+        sent_before = context.send_state.requests_sent
+        try:
+            return await self._post(request, context, message)
+        except (asyncio.CancelledError, CallFailed):
+            # Without a session, closing the connection has said as much. A change is better finished.
+            if self.has_id and context.send_state.requests_sent > sent_before and context.function.is_read_only:
+                self._keep(
+                    asyncio.create_task(self._tell(protocol.cancellation_of(message)), name="cancel an MCP call")
+                )
+            raise
+
+    async def _send_greeting(self, message: Outgoing) -> Incoming | None:
+        return await self._post(self._request, self._aside(_OPEN_SECONDS), message)
+
+    async def _post(self, request: Request, context: RequestContext, message: Outgoing) -> Incoming | None:
+        stream = Stream(self._reply, message.id)
+        headers = {"Content-Type": "application/json", **message.headers}
+        try:
+            response = await self._exchange("POST", request, context, stream, headers, message.body)
+        except CallFailed as failure:
+            if failure.outcome is Outcome.INTERRUPTED and stream.last_event_id:
+                return await self._resume(request, context, stream)
+            raise
+        if response.status >= 300:
+            raise ErrorStatus(response)
+        if message.id is None:
+            return None
+        # Only `initialize` has no version, and only it opens a session.
+        if _VERSION not in headers and (id := response.headers.get(_SESSION_ID)) and id.isprintable():
+            self._headers[_SESSION_ID] = id
+        if is_event_stream(response):
+            return stream.answer or await self._resume(request, context, stream)
+        if not (answer := protocol.read_message(response.body)) or not answer.is_answer:
+            raise CallFailed(Outcome.BAD_RESPONSE, protocol.NOT_MCP)
+        return answer
+
+    async def _resume(self, request: Request, context: RequestContext, stream: Stream) -> Incoming:
+        """Asks for the rest of a stream, which does not send the call again."""
+        while stream.last_event_id and not stream.answer:
+            if time.monotonic() + stream.pause >= context.send_state.deadline:
+                break
+            await asyncio.sleep(stream.pause)
+            try:
+                response = await self._exchange(
+                    "GET", request, context, stream, {"Last-Event-ID": stream.last_event_id}
+                )
+            except CallFailed as failure:
+                if failure.outcome in (Outcome.TIMEOUT, Outcome.BAD_RESPONSE):
+                    raise
+                break
+            if not is_event_stream(response):
+                break
+        if not stream.answer:
+            raise CallFailed(Outcome.INTERRUPTED, _BROKE_OFF)
+        return stream.answer
+
+    async def _listen(self, stream: Stream) -> None:
+        """A server may send its own requests on a stream that belongs to no call."""
+        for number in itertools.count(1):
+            try:
+                if not is_event_stream(await self._exchange("GET", self._request, self._aside(math.inf), stream)):
+                    return
+            except CallFailed as failure:
+                if failure.outcome not in (Outcome.UNREACHABLE, Outcome.INTERRUPTED):
+                    return
+            await asyncio.sleep(retries.backoff(min(number, 10)))
+
+    async def _reply(self, request: Incoming) -> None:
+        await self._tell(protocol.reply_to(request))
+
+    async def _tell(self, message: Outgoing) -> None:
+        with suppress(CallFailed, ErrorStatus):
+            await self._post(self._request, self._aside(_ASIDE_SECONDS), message)
+
+    async def _exchange(
+        self,
+        method: str,
+        blank: Request,
+        context: RequestContext,
+        stream: Stream,
+        headers: Mapping[str, str] = {},
+        body: bytes | None = None,
+    ) -> Response:
+        all_headers = {**blank.headers, **_HEADERS, **self._headers, **headers}
+        request = replace(blank, method=method, headers=all_headers, body=body)
+        context = replace(context, body_reader=partial(EventReader, stream))
+        # A session keeps the token that it was opened with. A signature is of one request.
+        if (auth := context.function.target.auth) and not isinstance(auth, TokenFlow):
+            await auth.sign(request, context)
+        return await self._exchanges.make(request, context)
+
+    def _aside(self, seconds: float) -> RequestContext:
+        """For a request that is no call, and so says nothing of whether one has left."""
+        return replace(self._context, send_state=SendState(lambda: True, time.monotonic() + seconds), log=None)
+
+    def _keep(self, task: asyncio.Task[None]) -> None:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)

@@ -1,0 +1,119 @@
+"""A session with a server's process, over its standard input and output."""
+
+import asyncio
+import math
+import os
+import re
+from dataclasses import replace
+from functools import partial
+
+from toolrelay.backends.mcp import protocol
+from toolrelay.backends.mcp.command import Command
+from toolrelay.backends.mcp.process import STDOUT, ServerProcess
+from toolrelay.backends.mcp.protocol import Client, Greeting, Incoming, Outgoing, not_ready
+from toolrelay.core import logs
+from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.send_state import SendState
+from toolrelay.core.text import shorten
+from toolrelay.credentials.call_redactor import CallRedactor
+from toolrelay.results.response import MAX_RESPONSE_BYTES
+
+_OPEN_SECONDS = 120
+"""A first start may download the server."""
+_MAX_LOGGED = 2000
+_MIN_SECRET_LINE = 8
+_ID = re.compile(rb'"id":\s*"(%b\d+)"' % protocol.ID_PREFIX.encode())
+_ENDED = "The MCP server's process ended before it had answered."
+_TOO_LARGE = f"The MCP server got the request, but its answer is over the limit of {MAX_RESPONSE_BYTES >> 20} MiB."
+
+
+class StdioSession:
+    """A server's process, and the requests that wait for its answers."""
+
+    greeting: Greeting
+
+    def __init__(self, name: str, redactor: CallRedactor) -> None:
+        self._log = logs.logger().bind(server=name)
+        # Output is logged line by line, and a key may span several.
+        lines = (line.strip() for secret in (*redactor.used, *redactor.per_call) for line in secret.splitlines())
+        long_lines = tuple(line for line in lines if len(line) >= _MIN_SECRET_LINE)
+        self._redactor = replace(redactor, per_call=redactor.per_call + long_lines)
+        self._process = ServerProcess(self._read, self._ended)
+        self._waiting: dict[object, asyncio.Future[Incoming]] = {}
+        self.is_lost = False
+        self._is_closing = False
+
+    async def open(self, command: Command) -> None:
+        """Raises `CallFailed`."""
+        try:
+            async with asyncio.timeout(_OPEN_SECONDS):
+                await self._process.start(command)
+                send = partial(self.send, SendState(lambda: True, math.inf), False)
+                # Some old servers end at any first request but `initialize`.
+                self.greeting = await Client(send).greet(new_protocol_first=False)
+        except TimeoutError:
+            raise not_ready("It did not answer in time.") from None
+        except OSError as error:
+            raise not_ready(f"Its command could not be started: {os.strerror(error.errno or 0).lower()}.") from None
+        except CallFailed as failure:
+            cause = "Its process ended. The log has what it wrote." if self.is_lost else failure.message
+            raise not_ready(cause) from None
+
+    async def close(self) -> None:
+        self._is_closing = True
+        await self._process.stop()
+
+    async def send(self, send_state: SendState, may_cancel: bool, message: Outgoing) -> Incoming | None:
+        """Raises `CallFailed`. The caller sets the timeout."""
+        if not self._takes_input():
+            raise not_ready("Its process has ended, or reads no input.")
+        send_state.before_first_byte()
+        self._write(message)
+        if message.id is None:
+            return None
+        answer = self._waiting[message.id] = asyncio.Future[Incoming]()
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            if may_cancel:
+                self._write(protocol.cancellation_of(message))
+            raise
+        finally:
+            del self._waiting[message.id]
+
+    def _takes_input(self) -> bool:
+        stdin = self._process.stdin
+        self.is_lost |= stdin.is_closing()
+        return not self.is_lost and stdin.get_write_buffer_size() <= MAX_RESPONSE_BYTES
+
+    def _write(self, message: Outgoing) -> None:
+        if self._takes_input():
+            self._process.stdin.write(message.body + b"\n")
+
+    def _read(self, pipe: int, line: bytes, is_whole: bool) -> None:
+        message = protocol.read_message(line) if pipe == STDOUT and is_whole else None
+        if message and message.is_request:
+            self._write(protocol.reply_to(message))
+        elif message:
+            self._settle(message.id, message)
+        elif pipe == STDOUT and (id := _ID.search(line)) and line.startswith(b"{"):
+            self._settle(id[1].decode(), CallFailed(Outcome.BAD_RESPONSE, protocol.NOT_MCP if is_whole else _TOO_LARGE))
+        elif line.strip():
+            # A part of a line may hold half a credential, which nothing finds.
+            text = line.decode(errors="replace") if is_whole and len(line) <= 2**16 else "(a line that is too long)"
+            self._log.info("mcp.output", text=shorten(self._redactor.redact_own(text).rstrip(), _MAX_LOGGED))
+
+    def _settle(self, id: object, outcome: Incoming | CallFailed) -> None:
+        if not (answer := self._waiting.get(id)) or answer.done():
+            return
+        if isinstance(outcome, CallFailed):
+            answer.set_exception(outcome)
+        else:
+            answer.set_result(outcome)
+
+    def _ended(self) -> None:
+        self.is_lost = True
+        if not self._is_closing:
+            self._log.warning("mcp.ended", note="The next call starts it again.")
+        for id in self._waiting:
+            self._settle(id, CallFailed(Outcome.INTERRUPTED, _ENDED))

@@ -47,6 +47,7 @@ def read(api, in_process):
         ("csv", b"sep=;\r\na,b\r\n1,2", [{"a,b": "1,2"}]),
         ("csv", b"a, b\n1\n1,2,3", [{"a": "1", "b": None}, {"a": "1", "b": "2", "column_3": "3"}]),
         ("csv", b"a,a,,a_2\n1,2,3,4", [{"a": "1", "a_3": "2", "column_3": "3", "a_2": "4"}]),
+        ("csv", b'a, b\n  \n1, "x, y"', [{"a": "1", "b": "x, y"}]),
         ("csv", b"a,b\n", []),
         ("csv", b"", []),
         (

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import function, parameter
 from tests.support.api import respond
-from tests.support.catalog import write_functions
+from tests.support.catalog import InProcess, write_functions
 from tests.support.docs import blocks, output_of
 from toolrelay import Client
 from toolrelay.backends.http.backend import HttpBackend
@@ -13,6 +13,8 @@ from toolrelay.core import exactjson
 from toolrelay.core.calls import Actor
 from toolrelay.core.encryption_keys import new_key
 from toolrelay.core.outcomes import Outcome
+from toolrelay.core.settings import load_settings
+from toolrelay.execution.runtime import open_executor
 from toolrelay.local.process import free_port
 from toolrelay.results.keeping import Resumable
 from toolrelay.results.reader import read_result
@@ -163,13 +165,23 @@ async def test_a_store_that_is_down_or_full_fails_no_call(api, in_process, funct
     down = await in_process(*functions, store_url=f"redis://127.0.0.1:{free_port()}", encryption_key=new_key())
     assert await down.call() == await down.call() == plain
     assert [line["function"] for line in log if line["event"] == "result.not_kept"] == ["f"]
-    assert (await down.call("put", {"file": "result:1"})).outcome == "unreachable"
+    for _ in range(11):
+        assert (await down.call("put", {"file": "result:1"})).outcome == "unreachable"
+    assert "circuit.opened" not in [line["event"] for line in log]
 
     async def refuse(*_, **__):
         return False
 
     monkeypatch.setattr(Store, "keep", refuse)
     assert await (await in_process(*functions)).call() == plain
+
+
+async def test_with_no_store_a_function_that_keeps_is_inactive_and_says_why(tmp_path, functions):
+    settings = load_settings(functions=write_functions(tmp_path, functions))
+    async with open_executor(settings, has_own_store=False) as executor:
+        keeping, by_id = await InProcess(executor).turn(("f", {}), ("put", {"file": "result:1"}))
+    assert keeping.outcome == "function_inactive" and "needs the store" in keeping.content
+    assert by_id.outcome == "invalid_arguments"
 
 
 async def test_a_pending_call_is_followed_by_its_back_end_and_then_kept(api, in_process, monkeypatch):

@@ -76,6 +76,10 @@ class CallFailed(Exception):
         return type(self)(self.outcome, self.message, leaves_doubt=self.leaves_doubt, **self.details)
 
 
+class OwnFailure(CallFailed):
+    """A failure of what the worker itself relies on, such as the store. It never counts towards a circuit breaker."""
+
+
 class Outage(CallFailed):
     """A failure that counts towards the circuit breaker whatever its outcome, such as a token endpoint's being down."""
 

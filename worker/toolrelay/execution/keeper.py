@@ -7,7 +7,7 @@ from typing import Any
 
 from toolrelay.backends.base import Backend, Invocation
 from toolrelay.core.calls import Envelope
-from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
+from toolrelay.core.outcomes import CallFailed, CallResult, Outcome, OwnFailure
 from toolrelay.execution.kept import Kept, KeptResults
 from toolrelay.functions.values import RenderErrors
 from toolrelay.results.keeping import MAX_KEPT_BYTES, REFERENCE, Keepable, Resumable, new_id
@@ -56,7 +56,7 @@ async def _with_files(invocation: Invocation, envelope: Envelope, results: KeptR
         async with asyncio.timeout(send_state.deadline - started):
             values = prepared.values | {name: await resolve(name, value) for name, value in given.items()}
     except TimeoutError:
-        raise CallFailed(Outcome.UNREACHABLE, "The kept file could not be read in time, so nothing was sent.") from None
+        raise OwnFailure(Outcome.UNREACHABLE, "The kept file could not be read in time, so nothing was sent.") from None
     send_state.postpone(time.monotonic() - started)
     errors: RenderErrors = {}
     request = target.render(values, errors, prepared.redactor)

@@ -8,7 +8,7 @@ from typing import Any
 
 from toolrelay.core import exactjson, logs
 from toolrelay.core.calls import Envelope
-from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.outcomes import CallFailed, Outcome, OwnFailure
 from toolrelay.core.response_budget import Lease
 from toolrelay.execution import access
 from toolrelay.functions.function import Function
@@ -78,7 +78,7 @@ class KeptResults:
         try:
             stored = self._store and await self._store.get_kept(_owner(id, envelope))
         except StoreError as error:
-            raise CallFailed(Outcome.UNREACHABLE, f"The kept result cannot be read. {error}") from None
+            raise OwnFailure(Outcome.UNREACHABLE, f"The kept result cannot be read. {error}") from None
         kept = Kept.from_bytes(stored) if stored else None
         function = kept and self._find_function(kept.function)
         # One answer for all, so that nobody learns whether an id is in use.

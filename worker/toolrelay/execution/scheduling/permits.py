@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from toolrelay.core import logs
 from toolrelay.core.calls import Envelope
-from toolrelay.core.outcomes import CallFailed, Outage, Outcome
+from toolrelay.core.outcomes import CallFailed, Outage, Outcome, OwnFailure
 from toolrelay.core.send_state import SendState
 from toolrelay.core.settings import Settings
 from toolrelay.execution.scheduling.breaker import Breaker
@@ -239,6 +239,6 @@ class Permit:
 
 
 def _is_outage(failure: CallFailed) -> bool:
-    return (
+    return not isinstance(failure, OwnFailure) and (
         failure.outcome in _NO_ANSWER or failure.details.get("status") in (502, 503, 504) or isinstance(failure, Outage)
     )

@@ -1,7 +1,6 @@
 """Makes one function's schemas stand on their own, and keeps them small."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
 from typing import Any
 
 from toolrelay.core import exactjson
@@ -10,7 +9,7 @@ from toolrelay.importers.names import parameter_name
 from toolrelay.importers.openapi.composition import ANNOTATIONS, LABELS
 from toolrelay.importers.openapi.schemas import UNNAMED, SchemaConverter
 from toolrelay.importers.prose import plain_text, sentences
-from toolrelay.json_schema.keywords import Schema, map_subschemas, walk
+from toolrelay.json_schema.keywords import Schema, map_subschemas
 
 MAX_NAMED_PARTS = 600
 """Subschemas that references may bring into a function. In some APIs, everything leads to everything."""
@@ -64,37 +63,28 @@ class Inliner:
 
     def _choose(self, roots: list[Schema]) -> None:
         """Keeps the nearest named schemas, until the room is spent."""
-        waiting = deque(reference for root in roots for reference in self._references(root))
+        waiting = deque(reference for root in roots for reference in self._schemas.references_in(root))
         room = MAX_NAMED_PARTS
         while waiting:
             reference = waiting.popleft()
             self._uses[reference] += 1
             if self._uses[reference] == 1:
-                named = self._schemas.named(reference)
-                if (size := _size(named)) <= room or size == 1:
+                size, references = self._schemas.extent(reference)
+                if size <= room or size == 1:
                     room -= size
                     self._kept.add(reference)
-                    waiting += self._references(named)
-
-    def _references(self, schema: Schema) -> Iterator[str]:
-        waiting = deque([schema])
-        while waiting:
-            if isinstance(current := waiting.popleft(), dict):
-                if "$ref" in current:
-                    yield current["$ref"]
-                map_subschemas(self._schemas.writable(current), waiting.append)
+                    waiting += references
 
     def _followed(self, schema: Schema, reference: str, depth: int) -> Schema:
-        resolved = self._schemas.dereference(schema)
         if depth and reference not in self._kept:
+            resolved = self._schemas.dereference(schema)
             return {key: resolved[key] for key in resolved if key in ("type", "description", "nullable")}
-        named = self._schemas.named(reference)
+        size, references = self._schemas.extent(reference)
         is_small = (
-            _size(named) <= _MAX_SMALL_SIZE and len(named.get("enum", ())) <= 20 and not any(self._references(named))
+            size <= _MAX_SMALL_SIZE and not references and len(self._schemas.named(reference).get("enum", ())) <= 20
         )
-        return (
-            resolved if not depth or is_small or (self._uses[reference] == 1 and depth < _MAX_INLINE_DEPTH) else schema
-        )
+        is_inlined = not depth or is_small or (self._uses[reference] == 1 and depth < _MAX_INLINE_DEPTH)
+        return self._schemas.dereference(schema) if is_inlined else schema
 
     def _name(self, reference: str) -> str:
         if reference not in self._names:
@@ -104,13 +94,11 @@ class Inliner:
         return self._names[reference]
 
 
-def _size(schema: Schema) -> int:
-    return sum(1 for _ in walk(schema))
-
-
 def _description(schema: Schema, depth: int) -> str:
     """A default is only told. If it were sent, an update would reset all that the model left out."""
     text = plain_text(schema.get("description", ""), _MAX_INNER_DESCRIPTION if depth else _MAX_DESCRIPTION)
+    if schema.keys().isdisjoint((LABELS, "default", "deprecated")):
+        return text
     labels = schema.get(LABELS, {})
     values = map(exactjson.text, schema.get("enum", ()) if labels else ())
     legend = ", ".join(f"{value}: {labels[value]}" for value in values if value in labels)

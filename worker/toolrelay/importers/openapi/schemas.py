@@ -1,5 +1,7 @@
 """A document's schemas, as what a request may hold. Each named one is converted once, and still referred to."""
 
+from collections import deque
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
@@ -9,7 +11,7 @@ from toolrelay.importers.openapi.composition import ANNOTATIONS, LABELS, all_of,
 from toolrelay.importers.openapi.document import Document
 from toolrelay.importers.openapi.keywords import own_keywords, typed_values
 from toolrelay.importers.openapi.subtypes import SubtypeIndex, discriminator_property
-from toolrelay.json_schema.keywords import Schema
+from toolrelay.json_schema.keywords import Schema, map_subschemas, walk
 
 UNNAMED = "\0"
 """In a reference to a schema that extends a named one, this follows that name."""
@@ -22,6 +24,7 @@ class SchemaConverter:
         self._document = document
         self._subtypes = SubtypeIndex(document)
         self._named: dict[str, Schema] = {}
+        self._extents: dict[str, tuple[int, list[str]]] = {}
         self._unmerged: dict[str, list[Schema]] = {}
         self._marked: set[str | None] = set()
         self._in_progress: list[str] = []
@@ -58,6 +61,22 @@ class SchemaConverter:
                 self._in_progress.pop()
         return self._named[reference]
 
+    def extent(self, reference: str) -> tuple[int, list[str]]:
+        """How many schemas a named one holds, and what they refer to."""
+        if reference not in self._extents:
+            named = self.named(reference)
+            self._extents[reference] = sum(1 for _ in walk(named)), list(self.references_in(named))
+        return self._extents[reference]
+
+    def references_in(self, schema: Schema) -> Iterator[str]:
+        """The nearest first."""
+        waiting = deque([schema])
+        while waiting:
+            if isinstance(current := waiting.popleft(), dict):
+                if "$ref" in current:
+                    yield current["$ref"]
+                map_subschemas(self.writable(current), waiting.append)
+
     def dereference(self, schema: Schema) -> Schema:
         """With what it refers to in the place of its `$ref`."""
         if "$ref" not in schema:
@@ -66,14 +85,19 @@ class SchemaConverter:
 
     def writable(self, schema: Schema) -> Schema:
         """Without the properties that only responses hold."""
-        properties = schema.get("properties", {})
-        if not (read_only := {name for name, member in properties.items() if self.dereference(member).get("readOnly")}):
+        if not (properties := schema.get("properties")):
+            return schema
+        if not (read_only := {name for name, member in properties.items() if self._is_read_only(member)}):
             return schema
         kept = {
             "properties": {name: member for name, member in properties.items() if name not in read_only},
             "required": [name for name in schema.get("required", ()) if name not in read_only],
         }
         return {key: kept.get(key, value) for key, value in schema.items() if kept.get(key, True)}
+
+    def _is_read_only(self, schema: Schema) -> bool:
+        named = self.named(schema["$ref"]) if "$ref" in schema else {}
+        return bool(schema.get("readOnly", named.get("readOnly")))
 
     def _combined(self, parts: list[Schema], own: Schema) -> Schema:
         if not (references := [part["$ref"] for part in parts if "$ref" in part]):

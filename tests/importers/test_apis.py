@@ -5,15 +5,12 @@ import json
 import pytest
 
 from tests.support.catalog import InProcess
-from tests.support.documents import STRING, fields, get, given, post
+from tests.support.documents import get, given
 from toolrelay.catalog.catalog import load_catalog
 from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import load_settings
 from toolrelay.execution.runtime import open_executor
-from toolrelay.importers.openapi.conversion import OpenApiConverter
-from toolrelay.importers.openapi.document import Document
-from toolrelay.importers.output_folder import OutputFolder
 
 USER_FLOW = {"authorizationUrl": "https://id.example/ask", "tokenUrl": "/token", "scopes": {"read": ""}}
 SCHEMES = {
@@ -106,11 +103,12 @@ def test_an_approval_whose_function_is_gone_is_pointed_out(import_paths):
 def test_only_what_the_source_dropped_is_switched_off(import_paths, run_import):
     first = import_paths(reads("a") | reads("b", tags=["other"]), "--activate")
     (first.out / "mine.yaml").write_text("{name: mine, api: shop, isActive: true, method: GET, endpoint: /mine}")
+    (first.out / "copy.json").write_text((first.out / "a.json").read_text().replace('"name": "a"', '"name": "copy"'))
     run_import("curl", "curl https://shop.example/c", "--activate")
     import_paths(reads("a") | reads("b", tags=["other"]), "--tag", "shop")
     keys = {"info": {"title": "Shop billing"}, "servers": [{"url": "https://billing.example"}]}
     other = import_paths(reads("d"), "--activate", "--prefix", "shop", **keys)
-    assert active(other) == {"a", "b", "mine", "get_c", "d"}
+    assert active(other) == {"a", "b", "mine", "copy", "get_c", "d"}
     assert (other.url(name="a"), other.url(name="d")) == ("https://shop.example/a", "https://billing.example/d")
 
 
@@ -144,29 +142,32 @@ def test_an_api_with_errors_stops_the_import(import_paths, old, new):
     assert new in first.api_file.read_text()
 
 
-def test_functions_that_were_imported_with_no_api_join_it_and_lose_nothing(import_paths, tmp_path):
-    paths = reads("plain", "own", "gone") | reads("unknown", tags=["else"]) | post(fields(a=STRING, b=STRING))
-    (document := tmp_path / "old.json").write_text(
-        json.dumps({"openapi": "3.0.3", "info": {"title": "Shop"}, "paths": paths, **secured()})
-    )
-    conversion = OpenApiConverter(Document(str(document), load_settings()), "https://shop.example")
-    for operation in conversion.operations:
-        OutputFolder(tmp_path / "out", activate=True).write(conversion.convert(operation).as_function())
-    for name, old, new in (
-        ("own", '"secret": "SHOP_TOKEN"', '"context": "userToken"'),
-        ("post_things", ', "b": "{{b}}"}', '}, "approval": true'),
-    ):
-        file = tmp_path / "out" / f"{name}.json"
-        file.write_text(file.read_text().replace(old, new))
-    paths = {path: item for path, item in paths.items() if path not in ("/gone", "/unknown")}
+def test_a_folder_of_the_first_release_joins_the_api_and_loses_nothing(import_paths, tmp_path):
+    def write(name, **keys):
+        usual = {"name": name, "description": f"GET /{name}", "isActive": True, "method": "GET"}
+        usual |= {"endpoint": f"https://shop.example/{name}", "headers": {"Authorization": "Bearer {{token}}"}}
+        (out / f"{name}.json").write_text(json.dumps(usual | {"parameters": [token], "tags": ["shop"]} | keys))
+
+    (out := tmp_path / "out").mkdir()
+    token = {"name": "token", "type": "string", "description": "The access token", "secret": "SHOP_TOKEN"}
+    write("plain", approval=True)
+    write("gone")
+    write("user", parameters=[{"name": "token", "type": "string", "context": "userToken"}])
+    write("renamed", parameters=[token | {"secret": "MY_KEY"}])
+    write("staged", endpoint="https://staging.example/staged")
+    write("mine", parameters=[token | {"description": "Mine"}])
+    write("copy", endpoint="https://shop.example/plain")
+    write("other", tags=["billing"])
     for _ in range(2):
-        again = import_paths(paths, "--overwrite", **secured())
+        again = import_paths(reads("plain", "user", "renamed", "staged"), "--overwrite", **secured())
         functions = again.functions
-        assert active(again) == {"plain", "own", "post_things", "unknown"}
-        assert {name for name in functions if functions[name].api} == {"plain", "own", "post_things"}
-        assert functions["own"].parameters["token"].context == "userToken" and not functions["own"].secret_names
-        assert functions["post_things"].spec.approval and functions["post_things"].source["body"] == {"a": "{{a}}"}
-        assert again.request(name="plain").headers == {"Authorization": "Bearer SHOP_TOKEN"}
+        assert active(again) == functions.keys() - {"gone"}
+        assert {name for name in functions if functions[name].api} == {"plain", "user", "renamed"}
+        assert functions["user"].parameters["token"].context == "userToken" and not functions["user"].secret_names
+        sent = [again.request(name=name).headers["Authorization"] for name in ("plain", "renamed")]
+        assert (sent, bool(functions["plain"].spec.approval)) == (["Bearer SHOP_TOKEN", "Bearer MY_KEY"], True)
+        assert again.url(name="staged") == "https://staging.example/staged"
+        assert "mine: this source does not have it" in again.printed
     assert "Changed" not in again.printed
 
 

@@ -211,6 +211,26 @@ def test_a_credential_is_written_nowhere(postman, keys):
     assert len(imported.functions) == 2 and KEY not in imported.written + imported.printed
 
 
+def test_two_written_out_credentials_never_share_a_secret(postman):
+    reset = item("Reset", f"https://other.example/a?token={KEY}b", auth={"type": "noauth"})
+    items = reset, item("Me"), item("Old", auth=auth("bearer", token="{{key}}")), item("Find", f"{URL}/a?key={KEY}c")
+    functions = postman(*items, auth=auth("bearer", token=f"{KEY}a")).functions
+    assert {name: {each.secret for each in functions[name].spec.parameters} - {None} for name in functions} == {
+        "me": {"SHOP_TOKEN"},
+        "reset": {"SHOP_RESET_TOKEN"},
+        "old": {"SHOP_KEY"},
+        "find": {"SHOP_TOKEN", "SHOP_FIND_KEY"},
+    }
+
+
+def test_a_variable_may_be_a_whole_url(postman, monkeypatch):
+    monkeypatch.setenv("TOOLRELAY_VAR_SHOP_NEXT", f"{URL}/a")
+    variables = [entry("known", f"{URL}/b?c=1"), entry("hook", f"{URL}/{KEY}", type="secret")]
+    imported = postman(*(item(each, f"{{{{{each}}}}}") for each in ("next", "known", "hook")), variable=variables)
+    assert (imported.url(name="next"), imported.url(name="known")) == (f"{URL}/a", f"{URL}/b?c=1")
+    assert KEY not in imported.written + imported.printed
+
+
 def test_what_cannot_be_imported_is_named_and_the_rest_goes_on(postman):
     script = {"event": [{"listen": "prerequest", "script": {"exec": ["sign()"]}}]}
     items = item("a", method="PURGE"), item("b", ""), sending("raw", '{"a": }'), item("d") | script

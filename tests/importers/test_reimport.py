@@ -131,7 +131,7 @@ def test_a_file_to_which_the_source_adds_nothing_is_left_as_typed(import_paths, 
     [
         (lambda text: text, "'approval.when' reads 'old'"),
         (lambda text: text[:-1], "has errors"),
-        (lambda text: f"[{text}, {text.replace('refund', 'other')}]", "holds another function"),
+        (lambda text: f"[{text}, {text.replace('refund', 'other', 1)}]", "holds another function"),
     ],
 )
 def test_a_file_is_left_alone_where_an_update_would_lose_something(import_paths, damage, cause):

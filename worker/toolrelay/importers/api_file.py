@@ -51,6 +51,12 @@ class ApiFile:
         keys = self.source.joined(function, self.keys) if self.definition else None
         return keys and {key: keys[key] for key in ("name", "description") if key in keys} | {"api": self.name} | keys
 
+    def came_from_source(self, function: Stored) -> bool:
+        """With no record of that, one on the route of a function that the source still has may be a person's copy."""
+        current = (each for name, each in self.earlier_functions.items() if name in self.source.function_names)
+        is_copy = any(each.route == function.route for each in current)
+        return bool(function.imported_into) or (not is_copy and self.source.once_had(function))
+
     def findings(self, folder: Path) -> Iterator[str]:
         """An override may name a function or a parameter that the source has just dropped."""
         for entry in load_catalog(folder).api_entries if self.keys.get("overrides") else ():

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+from toolrelay.functions.function import Function
 from toolrelay.importers.builder import RawSpec
+from toolrelay.importers.folder_index import Stored
 
 
 @dataclass
@@ -36,6 +38,10 @@ class ApiSource:
         """The function's keys without those that the API gives it. None if it cannot belong to the API."""
         return function
 
-    def may_have_had(self, function: RawSpec) -> bool:
-        """Whether this source once had a function that an import wrote without naming its API."""
+    def fitted_to(self, earlier: Function, function: RawSpec) -> RawSpec:
+        """The keys to merge into a function that was imported with no API. Raises `FunctionSkipped`."""
+        return function
+
+    def once_had(self, function: Stored) -> bool:
+        """Whether a function that has no API came from this source."""
         return False

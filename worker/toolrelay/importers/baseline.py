@@ -13,8 +13,8 @@ KEY = "x-imported"
 class Baseline(BaseModel):
     """The record of one import."""
 
-    api: str = ""
-    """For a function that could not join it, the API of its source."""
+    origin: str = ""
+    """As API/NAME, where the source was a whole API. A copy under another name is a person's own."""
     fields: list[str] = []
     """Such as `query/page`, `headers/accept` and `body/owner/id`."""
     required: list[str] = []
@@ -24,7 +24,7 @@ class Baseline(BaseModel):
     def of(cls, keys: RawSpec, api: str = "") -> "Baseline":
         parameters = keys.get("parameters", ())
         return cls(
-            api=api,
+            origin=api and f"{api}/{keys['name']}",
             fields=list(dict.fromkeys(fields_of(keys))),
             required=[each["name"] for each in parameters if each.get("required")],
             defaults={each["name"]: each["default"] for each in parameters if "default" in each},

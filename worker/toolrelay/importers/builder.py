@@ -16,6 +16,9 @@ MULTIPART = "multipart/form-data"
 MAX_PARAMETERS = 1000
 MAX_DESCRIPTION = 1000
 
+ORIGIN = re.compile(r"^(?:[^/?]*//)?[^/?]*")
+"""What stands before the path in an endpoint, with any placeholders."""
+
 _OTHER_CHARSET = re.compile(r'(?i)charset="?+(?!utf-?8)[\w-]+"?')
 
 

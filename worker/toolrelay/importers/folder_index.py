@@ -7,10 +7,11 @@ from pathlib import Path
 from toolrelay.catalog import exports
 from toolrelay.catalog.apis import COLUMNS
 from toolrelay.catalog.apis.definition import is_api
-from toolrelay.catalog.files import find_files, read_entries, with_members
+from toolrelay.catalog.files import Switch, find_files, read_bytes, read_entries, set_switches, with_members
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.importers.baseline import Baseline
-from toolrelay.importers.builder import RawSpec
+from toolrelay.importers.builder import ORIGIN, RawSpec
+from toolrelay.importers.json_formatting import format_json
 from toolrelay.importers.nodes import as_text
 
 
@@ -24,9 +25,24 @@ class Stored:
 
     @property
     def imported_into(self) -> str | None:
-        """The API whose source it came from. Empty if the import named none, and None if a person wrote it."""
-        baseline = Baseline.read(self.keys)
-        return (as_text(self.keys.get("api")) or baseline.api) if baseline else None
+        """The API whose source it came from. Empty if it may have been imported with no API, else None."""
+        if (baseline := Baseline.read(self.keys)) and baseline.origin:
+            api, _, name = baseline.origin.rpartition("/")
+            return as_text(self.keys.get("api")) or api if name == self.keys.get("name") else None
+        return "" if self.file.name == f"{self.keys.get('name')}.json" and not self.keys.get("api") else None
+
+    @property
+    def route(self) -> tuple[str, str]:
+        """Its method and path."""
+        return as_text(self.keys.get("method")), ORIGIN.sub("", as_text(self.keys.get("endpoint"))).partition("?")[0]
+
+    @property
+    def looks_imported(self) -> bool:
+        """The first release left no baseline, so its files are known only by their layout."""
+        return Baseline.read(self.keys) is not None or read_bytes(self.file) == format_json(self.keys).encode()
+
+    def mark_as_removed(self) -> None:
+        set_switches(self.file, {Switch("removed", True): [self.index]}, COLUMNS)
 
 
 @dataclass

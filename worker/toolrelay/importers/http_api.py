@@ -12,15 +12,15 @@ from typing import Any
 
 from toolrelay.core import exactjson
 from toolrelay.core.text import unique_name
+from toolrelay.functions.function import Function
 from toolrelay.importers import baseline
 from toolrelay.importers.api_source import ApiSource
-from toolrelay.importers.builder import FunctionBuilder, RawSpec
+from toolrelay.importers.builder import ORIGIN, FunctionBuilder, FunctionSkipped, RawSpec
+from toolrelay.importers.folder_index import Stored
 from toolrelay.importers.names import constant_name
 from toolrelay.importers.nodes import as_dict, as_list, as_text
 from toolrelay.importers.shared_names import PLACEHOLDER, shared_name, used_names, with_shared_names
 from toolrelay.importers.yaml_formatting import commented, format_yaml
-
-_ORIGIN = re.compile(r"(?:[^/?]*//)?[^/?]*")
 
 
 @dataclass
@@ -29,6 +29,8 @@ class HttpApiSource(ApiSource):
 
     outlines: list[FunctionBuilder] = field(default_factory=list)
     """Each of its functions, with at least its address, its sign-in and its tags. In a tie, the first decides."""
+    is_host_given: bool = False
+    """The person who imports has named the host."""
 
     def definition(self, name: str) -> RawSpec:
         record, parameters = self._record, dict(self._parameters)
@@ -68,9 +70,11 @@ class HttpApiSource(ApiSource):
         origin, base_url = _origin(keys), as_text(api.get("baseUrl"))
         if origin != (record["host"] if record["host"] in self._origins else self._record["host"]):
             return None
+        if PLACEHOLDER.fullmatch(keys["endpoint"].partition("?")[0]):  # A whole URL, which a further / would change.
+            return None
         keys["endpoint"] = "/" + keys["endpoint"].removeprefix(origin).removeprefix("/")
         if baseline.KEY not in api:  # A person wrote it, and may have given it the start of the path.
-            base_path = _ORIGIN.sub("", base_url, 1).partition("?")[0].rstrip("/")
+            base_path = ORIGIN.sub("", base_url).partition("?")[0].rstrip("/")
             keys["endpoint"] = re.sub(f"^{re.escape(base_path)}(?=/)", "", keys["endpoint"])
         headers, signing = keys.get("headers", {}), {name.lower(): name for name in record["headers"]}
         if _digest(keys, record["headers"]) == record["signIn"]:
@@ -87,11 +91,23 @@ class HttpApiSource(ApiSource):
         keys["parameters"] = [each for each in keys["parameters"] if not self._is_shared(each, moved)]
         return {key: value for key, value in keys.items() if value != {} or key != "headers"}
 
-    def may_have_had(self, function: RawSpec) -> bool:
-        """A function from a curl command has no tags, and one from another document on this host has others."""
-        tags = {tag for each in self.outlines for tag in each.extra_keys.get("tags", ())}
-        own = map(as_text, as_list(function.get("tags")))
-        return _origin(function) in {_origin(each.as_function()) for each in self.outlines} and not tags.isdisjoint(own)
+    def fitted_to(self, earlier: Function, function: RawSpec) -> RawSpec:
+        """Its host and the names of its secrets may be a person's, who had no other file to put them in."""
+        if _origin(earlier.source) != _origin(function) and not self.is_host_given:
+            raise FunctionSkipped("its file has another host than the source, and is left as it is. Give --base-url.")
+        secrets = {each.name: {"secret": each.secret} for each in earlier.spec.parameters if each.secret}
+        own = [each | secrets.get(each["name"], {}) if "secret" in each else each for each in function["parameters"]]
+        return function | {"parameters": own}
+
+    def once_had(self, function: Stored) -> bool:
+        """One from a curl command has no tags, and one from another document on this host has other tags."""
+        outlines = [each.as_function() for each in self.outlines]
+        tags, parameters = as_list(function.keys.get("tags")), as_list(function.keys.get("parameters"))
+        return (
+            any(_origin(each) == _origin(function.keys) for each in outlines)
+            and any(tag in tags for each in outlines for tag in each.get("tags", ()))
+            and (function.looks_imported or any(one in parameters for each in outlines for one in each["parameters"]))
+        )
 
     def _is_shared(self, parameter: RawSpec, names: set[str]) -> bool:
         ignored = {"description": ""}
@@ -141,7 +157,7 @@ class HttpApiSource(ApiSource):
 
 
 def _origin(function: RawSpec) -> str:
-    return "".join(_ORIGIN.findall(as_text(function.get("endpoint")))[:1])
+    return "".join(ORIGIN.findall(as_text(function.get("endpoint"))))
 
 
 def _digest(function: RawSpec, headers: list[str]) -> str:

@@ -200,6 +200,8 @@ def _normalize(file: RawSpec) -> RawSpec:
         keys[key] = False if is_false(keys[key]) else from_json_text(keys[key]) or {}
     if isinstance(keys.get("tags"), str):
         keys["tags"] = comma_separated(keys["tags"])
+    if is_false(keys.get("removed")):
+        del keys["removed"]
     keys["parameters"] = [_without_empty(each) for each in exports.read_parameters(keys.get("parameters"))[0] or ()]
     return keys | ({"$schema": file["$schema"]} if "$schema" in file else {})
 

@@ -18,9 +18,9 @@ from toolrelay.core.errors import ToolrelayError
 from toolrelay.functions.function import Function
 from toolrelay.importers.api_file import ApiFile
 from toolrelay.importers.api_source import ApiSource
-from toolrelay.importers.baseline import Baseline
+from toolrelay.importers.baseline import KEY, Baseline
 from toolrelay.importers.builder import FunctionSkipped, RawSpec
-from toolrelay.importers.folder_index import FolderIndex, Stored
+from toolrelay.importers.folder_index import FolderIndex
 from toolrelay.importers.json_formatting import format_json
 from toolrelay.importers.merging import MergeResult, merge
 
@@ -70,13 +70,6 @@ class OutputFolder:
         if self.api and not self.api.path.exists():
             self._replace(self.api.path, self.api.text())
 
-    def switch_off(self, function: Stored) -> None:
-        """Marks it as removed. Raises `FunctionSkipped`."""
-        entries = read_entries(function.file, ()) if function.file.suffix == ".json" else []
-        if len(entries) != 1 or function.index:
-            raise FunctionSkipped(f"the source no longer has it. Give it `removed: true` in {function.file}.")
-        self._replace(function.file, format_json(entries[0] | {"removed": True}))
-
     @cached_property
     def _index(self) -> FolderIndex:
         return FolderIndex.read(self.path)
@@ -88,16 +81,16 @@ class OutputFolder:
         if function.api and "api" not in new:
             raise FunctionSkipped(f"its file belongs to the API '{function.api.name}', but the source puts it outside.")
         imported = new if function.api else alone
+        is_loose = self._index.functions[function.name].imported_into == ""
+        if self.api and is_loose:
+            imported = self.api.source.fitted_to(function, imported)
         was_active = not is_false(own.get("isActive") or False)
-        kept = {key: own[key] for key in generated_keys if key in own} | {
-            "isActive": was_active and self._keeps_switches
-        }
-        if function.api and own.get("isActive") is None:
-            imported, kept = _without(imported, "isActive"), _without(kept, "isActive")
-        merged = merge(
-            old, imported | kept | self._baseline(imported), self.api.parameters if self.api and function.api else {}
-        )
-        if self.overwrite and not function.api and self._index.functions[function.name].imported_into in ("", None):
+        imported = imported | self._baseline(imported) | {key: own[key] for key in generated_keys if key in own}
+        imported["isActive"] = was_active and self._keeps_switches
+        if function.api and own.get("isActive") is None:  # It follows its API.
+            del imported["isActive"]
+        merged = merge(old, imported, self.api.parameters if self.api and function.api else {})
+        if self.overwrite and is_loose:
             merged = self._moved_into_api(merged, new)
         if merged.changes or (was_active and not self._keeps_switches):
             if not self.overwrite:
@@ -105,12 +98,12 @@ class OutputFolder:
             function = self._valid(merged.keys, "its file is left as it is, since what was added no longer fits: ")
             self._store(file, merged.keys)
         elif self.overwrite and Baseline.read(old) != Baseline.read(merged.keys):
-            self._store(file, old | self._baseline(imported))
+            self._store(file, old | {KEY: imported[KEY]})
         self.merges[function.name] = merged
         return function
 
     def _moved_into_api(self, merged: MergeResult, new: RawSpec) -> MergeResult:
-        """A function that was imported with no API joins it, unless its edits tie it to another host."""
+        """A function that was imported with no API joins it, if it is valid there."""
         if self.api and "api" in new and (keys := self.api.joined(merged.keys)):
             with suppress(FunctionSkipped):
                 self._valid(keys)
@@ -118,7 +111,7 @@ class OutputFolder:
         return merged
 
     def _baseline(self, keys: RawSpec) -> RawSpec:
-        return Baseline.of(keys, self.api.name if self.api and "api" not in keys else "").as_keys()
+        return Baseline.of(keys, self.api.name if self.api else "").as_keys()
 
     def _store(self, file: Path, keys: RawSpec) -> None:
         if "api" in keys:
@@ -162,7 +155,3 @@ class OutputFolder:
         if not function or function.name != name:
             raise FunctionSkipped("its file exists, and has errors or holds another function. Fix or remove it.")
         return raw, function
-
-
-def _without(keys: RawSpec, key: str) -> RawSpec:
-    return {name: value for name, value in keys.items() if name != key}

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 from toolrelay.backends.http.target import HttpTarget
 from toolrelay.catalog import warnings
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.core.text import shorten
 from toolrelay.credentials.secrets import PREFIX
 from toolrelay.functions.arguments import ArgumentValidator
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
 from toolrelay.functions.target import Variables
-from toolrelay.importers.builder import FunctionBuilder, FunctionSkipped, RawSpec
+from toolrelay.importers.builder import FunctionBuilder, RawSpec
 from toolrelay.importers.output_folder import OutputFolder
 from toolrelay.importers.shared_names import PLACEHOLDER
 from toolrelay.importers.unsafe_reads import changing_verb
@@ -63,14 +64,14 @@ class ImportSummary:
         for name, stored in api.earlier_functions.items():
             if name in api.source.function_names or stored.keys.get("removed"):
                 continue
-            if not stored.imported_into and not api.source.may_have_had(stored.keys):
+            if not api.came_from_source(stored):
                 self.notes["this source does not have it. If it came from there, disable it."].append(name)
                 continue
             try:
-                folder.switch_off(stored)
+                stored.mark_as_removed()
                 self.removed.append(name)
-            except FunctionSkipped as cause:
-                self.skipped[str(cause)].append(name)
+            except ToolrelayError as error:
+                self.skipped[f"the source no longer has it, but it could not be switched off. {error}"].append(name)
         if any(each.api for each in self.functions):
             folder.write_api()
             for note in (*api.source.notes(api.keys), *api.findings(folder.path)):

@@ -46,7 +46,14 @@ class OpenApiConverter:
                 self._security.apply(builder, self._security.requirement(operation), builder.address)
                 outlines.append(builder)
         names = {each.name for each in self.operations}
-        return HttpApiSource(self._prefix.lower(), self._title, self._document.name, names, outlines=outlines)
+        return HttpApiSource(
+            self._prefix.lower(),
+            self._title,
+            self._document.name,
+            names,
+            outlines=outlines,
+            is_host_given=bool(self._base_url),
+        )
 
     def convert(self, operation: Operation) -> FunctionBuilder:
         """Raises `FunctionSkipped`."""

@@ -11,7 +11,7 @@ from toolrelay.importers.curl.url import CommandUrl
 from toolrelay.importers.names import parameter_name
 from toolrelay.importers.nodes import Node, as_dict, as_list, as_text
 from toolrelay.importers.postman.collection import Item, enabled
-from toolrelay.importers.postman.variables import REFERENCE, PostmanValues, Variable, is_public, value_of
+from toolrelay.importers.postman.variables import PostmanValues, is_public, value_of
 
 
 def attributes_of(auth: Node) -> Node:
@@ -25,9 +25,8 @@ def attributes_of(auth: Node) -> Node:
 class AuthConverter:
     """The converter of one request's auth. As in Postman, it takes the place of a header of the same name."""
 
-    def __init__(self, item: Item, values: PostmanValues, names: dict[tuple[str, str], str]) -> None:
-        """`names` are those that the collection's literal credentials have been given so far, by label and value."""
-        self._item, self._values, self._builder, self._names = item, values, values.builder, names
+    def __init__(self, item: Item, values: PostmanValues) -> None:
+        self._item, self._values, self._builder = item, values, values.builder
         self._stated = attributes_of(item.auth)
 
     def apply(self, command: CurlCommand, address: CommandUrl) -> None:
@@ -43,7 +42,7 @@ class AuthConverter:
                 self._builder.extra_keys["auth"] = {"type": "basic"} | {key: self._secret(key) for key in given}
             case "awsv4":
                 given = ["accessKey", "secretKey", *(["sessionToken"] if self._stated.get("sessionToken") else [])]
-                keys = {key: self._credential(key, key) for key in given}
+                keys = {key: self._credential(key) for key in given}
                 add_sigv4(self._values, address.host, keys, self._text("region"), self._text("service"))
                 command.headers = without_signed_headers(command.headers)
             case "oauth2":
@@ -113,14 +112,7 @@ class AuthConverter:
         return self._values.fixed(text, by_model=False)
 
     def _secret(self, key: str, label: str = "") -> str:
-        label = label or key
-        return self._values.hide(label, self._credential(key, label), f"The {label} of the collection's auth")
+        return self._values.hide(label or key, self._credential(key), f"The {label or key} of the collection's auth")
 
-    def _credential(self, key: str, label: str) -> str:
-        """The variable that holds it. A second literal of one kind is named after its folder or request."""
-        value = as_text(self._stated.get(key)).strip()
-        if REFERENCE.fullmatch(value) and VARIABLE.fullmatch(marked := self._values.marked(value)):
-            return marked
-        is_first = all(known != label for known, _ in self._names)
-        name = self._names.setdefault((label, value), label if is_first else f"{self._item.auth_owner} {label}")
-        return self._values.mark(Variable(name, value, is_secret=True))
+    def _credential(self, key: str) -> str:
+        return self._values.marked(self._stated.get(key)).strip()

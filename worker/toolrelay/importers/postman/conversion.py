@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolrelay.backends.http.render.request import Method
+from toolrelay.core import exactjson
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import escape_surrogates, unique_name, words
 from toolrelay.credentials.detection import is_credential_name, is_opaque, looks_like_credential
@@ -19,8 +20,9 @@ from toolrelay.importers.names import constant_name, function_name, parameter_na
 from toolrelay.importers.nodes import as_dict, as_text
 from toolrelay.importers.postman.auth import AuthConverter, attributes_of
 from toolrelay.importers.postman.collection import Item, description_of, find_items, read_collection
+from toolrelay.importers.postman.literals import LiteralNames
 from toolrelay.importers.postman.requests import as_command, described_entries
-from toolrelay.importers.postman.variables import PostmanValues, is_secret, value_of
+from toolrelay.importers.postman.variables import REFERENCE, PostmanValues, is_secret, value_of
 from toolrelay.importers.prose import plain_text, sentences
 
 # Were these taken for credentials, every field with the same sample would be a secret.
@@ -38,20 +40,23 @@ class PostmanConverter:
         self._title = plain_text(as_text(as_dict(root.get("info")).get("name")), 200)
         self._prefix = constant_name(prefix or "") or prefix_for_title(self._title) or "API"
         self._file_name = escape_surrogates(path.name)
-        self._literal_names: dict[tuple[str, str], str] = {}
         self._known: frozenset[str] = frozenset()
+        variables = REFERENCE.findall(exactjson.text([[item.request, item.auth] for item in items]))
+        self._literals = LiteralNames(self._prefix, variables)
         # A credential may turn up again under a harmless name, so a first pass only collects them.
-        found = {value for item in sorted(items, key=lambda each: each.auth_owner) for value in self._secrets_in(item)}
+        found = {value for item in items for value in self._secrets_in(item)}
         self._known = frozenset(value for value in found if not _SAMPLE.fullmatch(value))
+        self._literals = LiteralNames(self._prefix, variables)
+        self._outlines = []
+        # The collection's own auth comes first, and so gets the plainest names.
+        for item in sorted(items, key=lambda each: each.auth_owner):
+            with suppress(FunctionSkipped):
+                self._outlines.append(self._read(item).builder)
         self.items = dict(zip(self._names(items), items, strict=True))
         """By the names of their functions."""
 
     def source(self) -> HttpApiSource:
-        outlines = []
-        for item in sorted(self.items.values(), key=lambda each: each.auth_owner):
-            with suppress(FunctionSkipped):
-                outlines.append(self._read(item).builder)
-        return HttpApiSource(self._prefix.lower(), self._title, self._file_name, self.items, outlines=outlines)
+        return HttpApiSource(self._prefix.lower(), self._title, self._file_name, self.items, outlines=self._outlines)
 
     def convert(self, name: str) -> FunctionBuilder:
         """Raises `FunctionSkipped`."""
@@ -76,11 +81,13 @@ class PostmanConverter:
     def _read(self, item: Item) -> PostmanValues:
         if item.method not in tuple(Method):
             raise FunctionSkipped(f"a function cannot have the method {parameter_name(item.method)}.")
-        values = PostmanValues(FunctionBuilder("", item.method), self._prefix, self._known, item.variables)
+        values = PostmanValues(item, self._prefix, self._known, self._literals)
         try:
             command = as_command(item, values)
             address = CommandUrl(command, values.noun)
-            AuthConverter(item, values, self._literal_names).apply(command, address)
+            values.owner = self._public(item.auth_owner, 60)
+            AuthConverter(item, values).apply(command, address)
+            values.owner = self._public(item.path[-1], 60)
             add_request(values, command, address)
         except ToolrelayError as error:
             raise FunctionSkipped(str(error)) from None
@@ -95,7 +102,7 @@ class PostmanConverter:
 
     def _public(self, text: str, max_length: int) -> str:
         """Descriptions often quote a request with its key."""
-        for value in sorted(self._known, key=len, reverse=True):
+        for value in sorted((each for each in self._known if each in text), key=len, reverse=True):
             text = text.replace(value, "…")
         kept = ("…" if is_opaque(word) or looks_like_credential(word) else word for word in text[:8000].split())
         return plain_text(" ".join(kept), max_length)

@@ -61,18 +61,13 @@ def _add_url(command: CurlCommand, stated: Any, values: PostmanValues) -> None:
     declared = {as_text(each.get("key") or each.get("id")): value_of(each) for each in enabled(url.get("variable"))}
     path = values.marked(path, _is_version)
     path = _PATH_VARIABLE.sub(lambda match: _path_variable(match[1], declared.get(match[1], ""), values), path)
-    command.url = values.marked(origin, _is_address).rstrip("/") + path
+    command.url = values.marked(origin, lambda each: each.is_address).rstrip("/") + path
     if "query" in url:
         pairs = [(as_text(each.get("key")), each.get("value")) for each in enabled(url["query"])]
         texts = [key if value is None else f"{key}={as_text(value)}" for key, value in pairs if key]
         command.query = [values.marked(text).replace("&", "%26") for text in texts]
     else:
         command.query = [values.marked(query)]
-
-
-def _is_address(variable: Variable) -> bool:
-    """A password in a URL is told apart later."""
-    return not variable.is_secret or "://" in variable.value
 
 
 def _is_version(variable: Variable) -> bool:

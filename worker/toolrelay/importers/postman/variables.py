@@ -13,6 +13,8 @@ from toolrelay.importers.curl.shell import VARIABLE, as_variable
 from toolrelay.importers.curl.values import DOC_PLACEHOLDER, ValueMapper
 from toolrelay.importers.names import constant_name, parameter_name
 from toolrelay.importers.nodes import Node, as_text
+from toolrelay.importers.postman.collection import Item
+from toolrelay.importers.postman.literals import LiteralNames
 
 REFERENCE = re.compile(r"\{\{([^{}\n\"]+)\}\}")
 
@@ -28,6 +30,8 @@ class Variable:
     name: str
     value: str = ""
     is_secret: bool = False
+    is_address: bool = False
+    """It may stand for a host: any secret in it is only a part, such as the password of a URL."""
     is_untyped: bool = False
     """It stands in JSON with no quotes round it, so it may be any value."""
     is_example: bool = False
@@ -57,9 +61,11 @@ class PostmanValues(ValueMapper):
 
     noun = "request"
 
-    def __init__(self, builder: FunctionBuilder, prefix: str, known: frozenset[str], stated: dict[str, Node]) -> None:
-        super().__init__(builder, prefix, known)
-        self._stated = stated
+    def __init__(self, item: Item, prefix: str, known: frozenset[str], literals: LiteralNames) -> None:
+        super().__init__(FunctionBuilder("", item.method), prefix, known)
+        self.owner = ""
+        """What a written-out credential is named after, if its label alone is taken."""
+        self._stated, self._literals = item.variables, literals
         self._used: dict[str, Variable] = {}
 
     def marked(self, text: Any, inlines: Callable[[Variable], bool] = lambda _: False) -> str:
@@ -89,6 +95,13 @@ class PostmanValues(ValueMapper):
         match = VARIABLE.fullmatch(text) if isinstance(text, str) else None
         return self._used.get(match[1]) if match else None
 
+    def hide(self, name: str, value: str, found_in: str) -> str:
+        if self.variable_in(value):
+            return super().hide(name, value, found_in)
+        value = "" if VARIABLE.fullmatch(value) else value  # It stands for one that the request leaves out.
+        self.secrets.also_private.add(value)
+        return secret(self.builder, name, self._literals.name(name, value, self.owner), found_in)
+
     def field(self, place: str, name: str, value: Any, *, keeps_value: bool = False, **keys: Any) -> Any:
         variable = self.variable_in(value)
         if variable and variable.is_secret:
@@ -103,8 +116,9 @@ class PostmanValues(ValueMapper):
     def _lookup(self, name: str) -> Variable:
         stated = self._stated.get(name := name.strip(), {})
         is_private = is_secret(name, stated) or self.is_private("", value_of(stated))
-        # Such as {{$randomPassword}}, which Postman makes up for each request.
-        return Variable(name, value_of(stated), is_private and not name.startswith("$"))
+        is_address = not is_private or ("://" in value_of(stated) and not is_secret(name, stated | {"value": ""}))
+        # Postman makes up such a one as {{$randomPassword}} for each request.
+        return Variable(name, value_of(stated), is_private and not name.startswith("$"), is_address)
 
     def _secret_variable(self, name: str, found_in: str) -> str:
         variable = self._used.get(name, Variable(name))

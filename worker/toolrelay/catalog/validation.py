@@ -1,7 +1,7 @@
 """Validates the keys in a file, and gives a function or its errors."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -133,18 +133,20 @@ def _find_undocumented(entry: Entry, keys: dict[str, Any], kind: type[Target]) -
 
 def placeholders_in(values: Iterable[Any]) -> list[str]:
     """The names in these values of keys, at any depth."""
-    texts = (text for text in _texts_in(values) if "{{" in text)
-    return list(dict.fromkeys(each.name for text in texts for each in Template.parse(text).placeholders))
+    names: dict[str, None] = {}
+    for value in values:
+        is_json_text = isinstance(value, str) and value.lstrip().startswith(("{", "[", '"'))
+        _add_placeholders(exactjson.value_or_text(value) if is_json_text else value, names)
+    return list(names)
 
 
-def _texts_in(value: Any, *, outermost: bool = True) -> Iterator[str]:
-    for item in [*value, *value.values()] if isinstance(value, dict) else value:
-        if outermost and isinstance(item, str) and item.lstrip().startswith(("{", "[", '"')):
-            item = exactjson.value_or_text(item)
-        if isinstance(item, str):
-            yield item
-        elif isinstance(item, dict | list):
-            yield from _texts_in(item, outermost=False)
+def _add_placeholders(value: Any, names: dict[str, None]) -> None:
+    if isinstance(value, str):
+        for each in Template.parse(value).placeholders if "{{" in value else ():
+            names[each.name] = None
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _add_placeholders(item, names)
 
 
 def _variable(parameter: Parameter) -> str | None:
@@ -156,8 +158,9 @@ def _variable(parameter: Parameter) -> str | None:
 
 
 def _schemas(spec: ToolSpec, needed: set[str], shared: Schema) -> tuple[Schema, Schema]:
-    given = [each for each in spec.parameters if each.is_from_model]
-    filled = [each for each in spec.parameters if not each.is_from_model]
+    given, filled = list[Parameter](), list[Parameter]()
+    for each in spec.parameters:
+        (given if each.is_from_model else filled).append(each)
     required = [each.name for each in given if each.required or (each.name in needed and not each.has_default)]
     definitions = {key: shared[key] for key in DEFINITIONS if key in shared and filled}
     return arguments_schema(given, dict.fromkeys(required), shared), arguments_schema(filled, (), definitions)

@@ -1,7 +1,6 @@
 """The JSON Schema of a function's parameters."""
 
 from collections.abc import Iterable
-from decimal import Decimal
 
 from toolrelay.functions.spec import Parameter
 from toolrelay.json_schema.keywords import DEFINITIONS, Schema, map_subschemas, or_null
@@ -23,16 +22,21 @@ def arguments_schema(parameters: Iterable[Parameter], required: Iterable[str], s
 
 
 def _parameter_schema(parameter: Parameter) -> Schema:
-    stated = {
-        "type": parameter.type and parameter.type.value,
-        "description": parameter.description or None,
-        "enum": parameter.enum,
-        "minimum": _number(parameter.minimum),
-        "maximum": _number(parameter.maximum),
-        "nullable": parameter.nullable or None,
-    }
-    schema = (parameter.more_schema or {}) | {key: value for key, value in stated.items() if value is not None}
-    return _plain(schema | {"default": parameter.default} if parameter.has_default else schema)
+    schema = dict(parameter.more_schema or ())
+    if parameter.type:
+        schema["type"] = str(parameter.type)
+    if parameter.description:
+        schema["description"] = parameter.description
+    if parameter.enum:
+        schema["enum"] = parameter.enum
+    for keyword, limit in (("minimum", parameter.minimum), ("maximum", parameter.maximum)):
+        if limit is not None:
+            schema[keyword] = int(limit) if limit.as_tuple().exponent == 0 else limit
+    if parameter.nullable:
+        schema["nullable"] = True
+    if parameter.has_default:
+        schema["default"] = parameter.default
+    return _plain(schema)
 
 
 def _plain(schema: Schema) -> Schema:
@@ -40,7 +44,3 @@ def _plain(schema: Schema) -> Schema:
     plain = map_subschemas(schema, lambda inner: _plain(inner) if isinstance(inner, dict) else inner)
     plain.pop("$schema", None)
     return or_null(plain) if plain.pop("nullable", False) is True else plain
-
-
-def _number(limit: Decimal | None) -> int | Decimal | None:
-    return int(limit) if limit is not None and limit.as_tuple().exponent == 0 else limit

@@ -71,6 +71,9 @@ SecretName = Annotated[str, matching(r"(?:[\w.-]|\{\{[^{}]+\}\})+", "the name of
 VariableName = Annotated[str, matching(r"\w+", "the name of a variable, such as BASE_URL")]
 
 
+_IGNORED: dict[str, Any] = {"ignored": True}
+
+
 class Parameter(SpecModel):
     """One parameter of a function, which the model or the worker fills."""
 
@@ -130,12 +133,12 @@ class Parameter(SpecModel):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        limits = [limit for limit in (self.minimum, self.maximum) if limit is not None]
+        has_limits = self.minimum is not None or self.maximum is not None
         if self.type is None and self.more_schema is None:
             raise ValueError(f"has no type. Give one of {', '.join(Type)}")
-        if limits and self.type not in (Type.NUMBER, Type.INTEGER):
+        if has_limits and self.type not in (Type.NUMBER, Type.INTEGER):
             raise ValueError("has a minimum or maximum but is no number. For a length, use minLength under 'schema'")
-        if limits != sorted(limits):
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
             raise ValueError(f"has a minimum ({self.minimum}) above its maximum ({self.maximum}). Swap them")
         if (self.secret, self.env, self.context, self.actor).count(None) < 3:
             raise ValueError("has more than one of secret, env, context and actor. Keep one")
@@ -152,6 +155,8 @@ class Parameter(SpecModel):
     @property
     def labels(self) -> list[Template]:
         """Its `fileName` and `contentType`, where it has them."""
+        if not (self.file_name or self.content_type):
+            return []
         return [Template.parse(text) for text in (self.file_name, self.content_type) if text]
 
     @property
@@ -208,7 +213,7 @@ class FunctionSpec(ToolSpec):
     """Stops calling a host that keeps failing, for a while. False switches it off."""
     on_error: OnError = OnError.DEFAULT
     """Handle answers with the error, Ignore with `fallback`. Default takes the worker's setting."""
-    fallback: Any = {"ignored": True}
+    fallback: Any = Field(default_factory=_IGNORED.copy, json_schema_extra={"default": _IGNORED})
     """The result of a failed call under `onError: Ignore`."""
     log_level: LogLevel = LogLevel.DEFAULT
     """Release logs no call, Debug a line for each, Detailed also requests. Default takes the worker's setting."""

@@ -58,17 +58,18 @@ class Template:
         return self.parts[0] if len(self.parts) == 1 and isinstance(self.parts[0], Placeholder) else None
 
     def filled_with(self, replacement: str) -> str:
-        return "".join(part if isinstance(part, str) else replacement for part in self.parts)
+        return "".join([part if isinstance(part, str) else replacement for part in self.parts])
 
     def map_text(self, change: Callable[[str], str]) -> "Template":
-        return Template(tuple(change(part) if isinstance(part, str) else part for part in self.parts))
+        return Template(tuple([change(part) if isinstance(part, str) else part for part in self.parts]))
 
     def partition(self, separator: str) -> tuple["Template", "Template | None"]:
         """What stands before the first separator of the fixed text, and what after it, if there is one."""
         for index, part in enumerate(self.parts):
             if isinstance(part, str) and separator in part:
                 before, _, after = part.partition(separator)
-                return Template.of((*self.parts[:index], before)), Template.of((after, *self.parts[index + 1 :]))
+                head, tail = self.parts[:index], self.parts[index + 1 :]
+                return Template((*head, before) if before else head), Template((after, *tail) if after else tail)
         return self, None
 
     def split(self, separator: str) -> list["Template"]:

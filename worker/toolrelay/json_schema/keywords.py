@@ -42,6 +42,8 @@ def validator_for(schema: Schema) -> "jsonschema_rs.Draft202012Validator":
 def map_subschemas(schema: Schema, change: Callable[[Any], Any]) -> Schema:
     """A copy, with `change` applied to each schema that stands directly in this one."""
     changed = dict(schema)
+    if _HOLD_SCHEMAS.isdisjoint(schema):
+        return changed
     for keyword in filter(_HOLD_SCHEMAS.__contains__, schema):
         value = schema[keyword]
         if keyword in _NAMED_SCHEMAS and isinstance(value, dict):

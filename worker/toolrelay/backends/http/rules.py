@@ -26,6 +26,9 @@ def warnings(function: HttpFunction) -> Iterator[str]:
 
 
 def _request_placeholders(function: HttpFunction) -> Iterator[str]:
+    written = str([function.source.get(key) for key in function.target.template_keys])
+    if "request." not in written and not any(each.labels for each in function.spec.parameters):
+        return  # Listing a function's placeholders is a good part of loading it.
     stray = function.target.own_placeholders & {each.name for each in function.target.placeholders}
     for name in sorted(stray - function.parameters.keys()):
         yield f"the placeholder {{{{{name}}}}} is only filled in the 'message' and 'headers' of hmac. Remove it here."

@@ -34,7 +34,7 @@ def with_members(entries: list[Any]) -> Iterator[tuple[Any, dict[str, Any] | Non
 
 def read_bytes(path: Path) -> bytes:
     try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _DO_NOT_WAIT)) as file:
+        with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | _DO_NOT_WAIT)) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise ToolrelayError("This is a pipe or a device, not a file. Put a regular file in its place.")

@@ -68,7 +68,7 @@ def test_an_operation_with_other_or_no_security_gets_only_its_own(import_paths, 
 def test_a_flow_in_which_users_sign_in_offers_a_connection(import_paths, flow):
     imported = import_paths(reads("a"), securityDefinitions={"user": flow}, swagger="2.0")
     assert "its comments show a `connection`" in imported.printed
-    offer = imported.api_file.read_text().partition("# auth:")[2].partition("# And add")[0]
+    offer = imported.api_file.read_text().partition("# auth:")[2].partition("# Add these")[0]
     assert all(each in offer for each in ("type: connection", "https://id.example/ask", "shop.example/token", "read"))
 
 
@@ -177,7 +177,7 @@ def test_a_folder_of_the_first_release_joins_the_api_and_loses_nothing(import_pa
         ("auth_revoke", "/auth.revoke", True),
         ("logoutUser", "/user/logout", True),
         (None, "/orders/{id}/cancel", True),
-        ("getInvite", "/invite", False),
+        ("getUpload", "/upload", False),
         ("listDeletedFiles", "/files/deleted", False),
         (None, "/updates", False),
     ],

@@ -53,7 +53,9 @@ class HttpApiSource(ApiSource):
         parameters = [{"name": name, "type": "string", "secret": name} for name in client.values()]
         return commented(
             "To act as each user, put this in the place of `headers`, and keep only the scopes that you need:\n"
-            f"{format_yaml({'auth': auth})}And add these:\n{format_yaml({'parameters': parameters})}"
+            f"{format_yaml({'auth': auth})}"
+            "Add these, and remove the token's, so that `check` names any function that still sends it:\n"
+            f"{format_yaml({'parameters': parameters})}"
         )
 
     def notes(self, api: RawSpec) -> Iterator[str]:

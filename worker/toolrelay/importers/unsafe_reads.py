@@ -7,7 +7,7 @@ from toolrelay.functions.function import Function
 
 _CHANGES = re.compile(
     """ activate | add | approve | cancel | clear | create | deactivate | delete | destroy | disable | enable | insert
-    | invite | kick | kill | logout | pause | publish | purge | reboot | reject | remove | rename | resend | reset
+    | kick | kill | logout | pause | publish | purge | reboot | reject | remove | rename | resend | reset
     | restart | resume | revoke | rotate | send | signout | submit | subscribe | terminate | uninstall | unlink
     | unsubscribe | update | upload | set | open | push | start | stop | flush | refresh """,
     re.VERBOSE,
@@ -15,7 +15,7 @@ _CHANGES = re.compile(
 _READS = re.compile(
     "get|list|search|find|fetch|retrieve|read|show|describe|check|count|query|info|status|can|is|exists"
 )
-_ALSO_NOUNS = re.compile("invite|update|upload|set|open|push|start|stop|refresh|insert")
+_ALSO_NOUNS = re.compile("update|upload|set|open|push|start|stop|refresh|insert")
 
 
 def changing_verb(function: Function) -> str | None:
@@ -24,6 +24,6 @@ def changing_verb(function: Function) -> str | None:
     named = words(function.name)
     if not any(map(_READS.fullmatch, named)):
         return next(filter(_CHANGES.fullmatch, named), None)
-    # As in getInvite, a word may name the thing that is read. So only a plain verb at the end of the path counts.
+    # As in getUpload, a word may name the thing that is read. So only a plain verb at the end of the path counts.
     last = words(str(function.source.get("endpoint")).partition("?")[0].rpartition("/")[2])[-1:]
     return next((word for word in last if _CHANGES.fullmatch(word) and not _ALSO_NOUNS.fullmatch(word)), None)

@@ -24,7 +24,7 @@ class StoreApi:
     """The API's logic: it checks the key, answers requests after its delay, and counts them."""
 
     def __init__(self, key: str, delay: float) -> None:
-        self.authorization = f": Bearer {key}\r\n".encode()
+        self.authorization = f": Bearer {key}".encode()  # A connection's token goes on after the key.
         self.delay = delay
         self.served = 0
         self.watchers: dict[int, HttpConnection] = {}

@@ -119,7 +119,7 @@ class Harness:
         shutil.rmtree(self.functions, ignore_errors=True)
         self.functions.mkdir()
         for function in functions:
-            (self.functions / f"{function['name']}.json").write_bytes(orjson.dumps(function))
+            (self.functions / f"{function.get('name') or function['api']}.json").write_bytes(orjson.dumps(function))
 
     def environment(self, **settings: object) -> dict[str, str]:
         """Every other setting is at its default, whatever the shell has set."""

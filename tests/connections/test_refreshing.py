@@ -23,7 +23,7 @@ def url(request, store):
 def held_answer(provider):
     """The provider makes each refresh, and answers once this is set."""
     event = asyncio.Event()
-    provider.before_answer = lambda _user: event.wait()
+    provider.before_answer = lambda *_: event.wait()
     yield event
     event.set()
 

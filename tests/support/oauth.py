@@ -34,16 +34,20 @@ class Provider:
         self.refreshes = Counter()
         self.reused = set()
         self.revoked = set()
-        self.before_answer = lambda _user: asyncio.sleep(0)
+        self.unused = set()
+        """The users whose newest access token has not been sent yet."""
+        self.before_answer = lambda _user, _request: asyncio.sleep(0)
         self.failures = []
         """Answers that the token endpoint gives first, without acting."""
-        self._owners, self._refresh_tokens, self._expiries = {}, {}, {}
+        self._owners, self._refresh_tokens, self._expiries, self._newest = {}, {}, {}, {}
 
     def grant(self, user, lifetime=None):
         lifetime = self.lifetime if lifetime is None else lifetime
         access, refresh = self._issue(user), self._issue(user)
         self._refresh_tokens[user], self._expiries[access] = refresh, time.time() + lifetime
         self.revoked.discard(user)
+        self.unused.add(user)
+        self._newest[user] = access
         return {"access_token": access, "refresh_token": refresh, "expires_in": lifetime}
 
     def agree(self, url, user):
@@ -73,11 +77,13 @@ class Provider:
             return web.json_response({"error": "invalid_grant"}, status=400)
         self.refreshes[user] += 1
         answer = self.grant(user)
-        await self.before_answer(user)
+        await self.before_answer(user, request)
         return web.json_response(answer)
 
     async def me(self, request):
         token = request.headers["Authorization"].removeprefix("Bearer ")
+        if token == self._newest.get(self._owners.get(token)):
+            self.unused.discard(self._owners[token])
         if time.time() >= self._expiries.get(token, 0) or self._owners[token] in self.revoked:
             return web.json_response({"error": f"{token} is no longer valid"}, status=401)
         return web.json_response({"user": self._owners[token], "token": token})

@@ -14,6 +14,7 @@ import typer
 from rich import box
 from rich.table import Table
 
+from tests.support.chaos import connections
 from tests.support.chaos.checker import check
 from tests.support.chaos.history import Moment
 from tests.support.chaos.releases import Unavailable, first_release
@@ -30,6 +31,8 @@ class Scenario(StrEnum):
     CLUSTER = "cluster"
     MIXED = "mixed"
     """One worker is of the first release."""
+    CONNECTIONS = "connections"
+    """It has a load, faults and a table of its own."""
 
 
 def main(
@@ -48,8 +51,13 @@ def main(
     kinds = Counter(fault.__name__.replace("_", " ") for fault in planned)
     print(f"Seed {seed}. Faults: {', '.join(f'{kind} ({count})' for kind, count in kinds.most_common())}.")
     columns, breaches = {}, []
-    for each in scenario or (Scenario.PLAIN, Scenario.LEDGER, Scenario.CLUSTER):
+    connection_figures = {}
+    for each in scenario or [each for each in Scenario if each is not Scenario.MIXED]:
         print(f"Running {each}…", file=sys.stderr)
+        if each is Scenario.CONNECTIONS:
+            connection_figures, found = _play_connections(seed)
+            breaches += [f"{each}: {breach}" for breach in found]
+            continue
         began = time.monotonic()
         try:
             history, errors = _play(each, release_path, seed=seed, size=size, faults=planned, CONCURRENCY=concurrency)
@@ -59,14 +67,26 @@ def main(
         verdict = check(history)
         columns[each] = _figures(verdict, history) | {"Seconds": f"{time.monotonic() - began:.0f}"}
         breaches += [f"{each}: {breach}" for breach in verdict.breaches() + errors]
-    if not columns:
+    if not (columns or connection_figures):
         return
+    if columns:
+        _print_table(columns)
+    if connection_figures:
+        _print_table({Scenario.CONNECTIONS: {row: f"{count:,}" for row, count in connection_figures.items()}})
+    print("\n".join(breaches) or "The promise held.")
+    raise typer.Exit(1 if breaches else 0)
+
+
+def _print_table(columns):
     table = Table("", *columns, box=box.MARKDOWN)
     for row in next(iter(columns.values())):
         table.add_row(row, *[column[row] for column in columns.values()])
     console().print(table)
-    print("\n".join(breaches) or "The promise held.")
-    raise typer.Exit(1 if breaches else 0)
+
+
+def _play_connections(seed):
+    with private_folder("chaos") as folder, cluster(1) as [broker], Valkey() as store:
+        return asyncio.run(connections.run(broker, store.url, folder, faults=connections.schedule(store), seed=seed))
 
 
 def _play(scenario, release_path, **plan):

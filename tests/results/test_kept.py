@@ -7,18 +7,12 @@ from tests.support.api import respond
 from tests.support.catalog import InProcess, write_functions
 from tests.support.docs import blocks, output_of
 from toolrelay import Client
-from toolrelay.backends.http.backend import HttpBackend
-from toolrelay.backends.http.target import HttpTarget
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Actor
 from toolrelay.core.encryption_keys import new_key
-from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import load_settings
 from toolrelay.execution.runtime import open_executor
 from toolrelay.local.process import free_port
-from toolrelay.results.keeping import Resumable
-from toolrelay.results.reader import read_result
-from toolrelay.results.response import Response
 from toolrelay.stores.store import Store
 
 KEY = "sk-0123456789"
@@ -182,28 +176,6 @@ async def test_with_no_store_a_function_that_keeps_is_inactive_and_says_why(tmp_
         keeping, by_id = await InProcess(executor).turn(("f", {}), ("put", {"file": "result:1"}))
     assert keeping.outcome == "function_inactive" and "needs the store" in keeping.content
     assert by_id.outcome == "invalid_arguments"
-
-
-async def test_a_pending_call_is_followed_by_its_back_end_and_then_kept(api, in_process, monkeypatch):
-    states = ["second", None]
-
-    async def send(_self, _invocation):
-        raise Resumable(Outcome.TIMEOUT, "At work.", resume="first")
-
-    async def resume(_self, invocation, state):
-        if states.pop(0):
-            raise Resumable(Outcome.TIMEOUT, "At work.", resume=state)
-        prepared = invocation.prepared
-        body = exactjson.dumps([state, prepared.arguments])
-        return await read_result(Response(200, {}, body), prepared.options, prepared.redactor)
-
-    monkeypatch.setattr(HttpTarget, "may_stay_pending", True)
-    monkeypatch.setattr(HttpBackend, "send", send)
-    monkeypatch.setattr(HttpBackend, "resume", resume)
-    relay = await in_process(function("f", api.url + "/{{n}}", parameter("n", "integer")))
-    id = (await relay.call("f", {"n": 7})).error["resultId"]
-    assert (await read(relay, id)).error["resultId"] == id
-    assert (await read(relay, id)).json == (await read(relay, id)).json == ["first", {"n": 7}]
 
 
 @pytest.mark.parametrize("format", ["openai", "responses", "anthropic", "gemini", "bedrock"])

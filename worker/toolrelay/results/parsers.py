@@ -103,7 +103,7 @@ def _rows(text: str, separator: str) -> Iterator[list[Any]]:
     """Where a space follows the first separator, one follows each, and is no part of a cell."""
     is_spaced = text.startswith(" ", text.find(separator) + 1)
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=is_spaced)
-    return (row for row in rows if len(row) > 1 or (row and not row[0].isspace()))
+    return (row for row in rows if len(row) > 1 or "".join(row).strip())
 
 
 def _column_names(header: list[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-# Adds the ledger: docker compose -f compose.yaml -f compose.ledger.yaml up -d
+# Adds the ledger and the store: docker compose -f compose.yaml -f compose.ledger.yaml up -d
 services:
   ledger:
     image: valkey/valkey:8.1
@@ -22,6 +22,7 @@ services:
   worker:
     environment:
       TOOLRELAY_LEDGER_URL: redis://:${LEDGER_PASSWORD:?Put a password of letters and digits into .env}@ledger/0
+      TOOLRELAY_ENCRYPTION_KEY: ${ENCRYPTION_KEY:-}
     depends_on:
       ledger:
         condition: service_started

@@ -45,6 +45,12 @@ spec:
             - name: TOOLRELAY_LEDGER_URL
               valueFrom:
                 secretKeyRef: {name: toolrelay-urls, key: ledger, optional: true}
+            - name: TOOLRELAY_STORE_URL
+              valueFrom:
+                secretKeyRef: {name: toolrelay-urls, key: store, optional: true}
+            - name: TOOLRELAY_ENCRYPTION_KEY
+              valueFrom:
+                secretKeyRef: {name: toolrelay-encryption, key: key, optional: true}
             - {name: TOOLRELAY_FUNCTIONS, value: /etc/toolrelay/functions}
             - {name: TOOLRELAY_SECRETS_DIR, value: /etc/toolrelay/secrets}
             # The kubelet probes the pod's address, not its loopback.

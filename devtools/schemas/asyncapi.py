@@ -10,6 +10,7 @@ from toolrelay.amqp.envelopes import CANCEL, SENT_AT
 from toolrelay.amqp.topology import Queues
 from toolrelay.core.actors import MAX_NAME_LENGTH
 from toolrelay.core.calls import MAX_ID_BYTES
+from toolrelay.core.connections import ConnectionRequest
 from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.formats import LIST_TOOLS
@@ -94,6 +95,29 @@ class Cancel(BaseModel):
     message_id: Annotated[str, Field(min_length=1, max_length=MAX_ID_BYTES)]
 
 
+class ConnectionChange(BaseModel):
+    """A request about a connection."""
+
+    api: str | None = None
+    """For all but `finish_connection`."""
+    redirect_uri: str | None = None
+    """For `connect_url`."""
+    url: str | None = None
+    """For `finish_connection`: the URL that the user came back to."""
+    tokens: dict[str, Any] | None = None
+    """For `save_connection`: `access_token`, `refresh_token` and `expires_in`."""
+
+
+class ConnectionAnswer(BaseModel):
+    """The reply to a request about a connection."""
+
+    api: str | None = None
+    url: str | None = None
+    """For `connect_url`: where to send the user."""
+    error: str | None = None
+    """Why it was refused."""
+
+
 def asyncapi_document() -> Schema:
     queues = Queues(Settings.model_fields["queue"].default)
     return {
@@ -109,6 +133,12 @@ def asyncapi_document() -> Schema:
             "calls": _queue(queues.calls, "Publish here through the default exchange.", "call", "listTools"),
             "results": _queue(queues.results, "Replies to messages that name no `reply_to`.", "reply", "tools"),
             "dead": _queue(queues.dead, "What could not be answered or delivered.", "dead"),
+            "connections": _queue(queues.connections, "Makes and removes users' connections.", "connectionChange"),
+            "replies": {
+                "address": None,
+                "description": "The queue that `reply_to` names.",
+                "messages": {"connectionAnswer": {"$ref": "#/components/messages/connectionAnswer"}},
+            },
             "control": {
                 "address": queues.control,
                 "description": "Reaches every worker that is running.",
@@ -124,6 +154,11 @@ def asyncapi_document() -> Schema:
         "operations": {
             "answerCalls": _exchange("Run one call or a whole turn.", "call", "reply"),
             "listTools": _exchange("Define the active functions as a provider's tools.", "listTools", "tools"),
+            "changeConnection": {
+                "action": "receive",
+                **_on_channel("connections", "connectionChange"),
+                "reply": _on_channel("replies", "connectionAnswer"),
+            },
             "cancelCalls": {"action": "receive", **_on_channel("control", "cancel")},
             "keepDeadMessage": {"action": "send", **_on_channel("dead", "dead")},
         },
@@ -136,6 +171,7 @@ def _messages() -> Schema:
     # Inside this document, a reference to the header schema's own definitions would lead nowhere.
     asking["properties"]["actor"]["anyOf"][0] = asking.pop("definitions")["Actor"]
     cancelling = {name: header for name, header in asking["properties"].items() if name in ("actor", SENT_AT)}
+    connecting = {name: asking["properties"][name] for name in ("actor", "context", "deadline")}
     return {
         "call": {
             "summary": "One call or a whole turn, exactly as the provider returned it.",
@@ -168,6 +204,13 @@ def _messages() -> Schema:
             "payload": schema_of(Cancel),
             "bindings": {"amqp": {"messageType": CANCEL}},
         },
+        "connectionChange": {
+            "summary": f"Its AMQP property `type` is one of {', '.join(ConnectionRequest)}.",
+            "description": "It needs an `actor`, and may hold tokens: publish it as transient, with an expiration.",
+            "headers": {"type": "object", "properties": connecting},
+            "payload": schema_of(ConnectionChange),
+        },
+        "connectionAnswer": {"summary": "It holds no token.", "payload": schema_of(ConnectionAnswer)},
         "dead": {"summary": "A call or a reply with its body unchanged, which may be no JSON at all."},
     }
 

@@ -1,6 +1,7 @@
 """One refresh at a time in the fleet, stored before it is used."""
 
 import asyncio
+from functools import partial
 
 import pytest
 from valkey import Valkey as ValkeyClient
@@ -8,6 +9,7 @@ from valkey import Valkey as ValkeyClient
 from tests.support import function, parameter, until
 from tests.support.api import raw, respond
 from tests.support.oauth import crm
+from tests.support.relay import open_relay as open_tcp_relay
 from toolrelay.backends.http.grants import fetch
 from toolrelay.local.valkey import Valkey
 
@@ -33,6 +35,10 @@ async def outcomes(relays, name="me", **options):
     return {result.outcome for result in results}
 
 
+async def is_told_to_wait(relay):
+    return "Another worker is still refreshing" in (await relay.call("me", actor=ADA, timeout=0.3)).content
+
+
 async def test_the_fleet_refreshes_once_for_each_expiry_and_each_refusal(open_relay, provider, url):
     fleet = [await open_relay(store_url=url) for _ in range(3)]
     await fleet[0].save_connection("crm", provider.grant("ada", 0), actor=ADA)
@@ -52,11 +58,7 @@ async def test_a_slow_refresher_is_waited_for_and_finishes_before_it_stops(
     await until(lambda: provider.refreshes)
     call.cancel()
     closing = asyncio.create_task(slow.close())
-
-    async def is_told_why():
-        return "Another worker is still refreshing" in (await other.call("me", actor=ADA, timeout=0.3)).content
-
-    await until(is_told_why)
+    await until(partial(is_told_to_wait, other))
     held_answer.set()
     await closing
     assert await outcomes([other]) == {"ok"} and provider.refreshes == {"ada": 1}
@@ -81,6 +83,22 @@ async def test_an_answer_is_kept_until_the_store_takes_it(open_relay, provider, 
         assert (await call).ok
         provider.end_access_tokens()
         assert await outcomes([await open_relay(store_url=server.url)]) == {"ok"} and not provider.reused
+
+
+async def test_a_restart_of_the_store_does_not_prove_a_refresher_dead(open_relay, provider, held_answer, monkeypatch):
+    monkeypatch.setattr(fetch, "TAKEOVER_DELAY", 0)
+    with Valkey() as server:
+        async with open_tcp_relay(server.url) as link:
+            unheard, other = await open_relay(store_url=link.url), await open_relay(store_url=server.url)
+            await other.save_connection("crm", provider.grant("ada", 0), actor=ADA)
+            call = asyncio.create_task(unheard.call("me", actor=ADA))
+            await until(lambda: provider.refreshes)
+            link.stall_on = b"NUMSUB"
+            server.kill()
+            await asyncio.to_thread(server.start)
+            await until(partial(is_told_to_wait, other))
+            held_answer.set()
+            assert (await call).ok and await outcomes([other]) == {"ok"} and not provider.reused
 
 
 async def test_a_refresh_does_not_undo_a_disconnect(open_relay, provider, held_answer):

@@ -174,7 +174,7 @@ async def test_a_paused_process_is_alive_and_a_killed_one_is_not(open_store, url
         await process.wait()
 
     async def is_dead():
-        return not await store.is_alive(name)
+        return await store.is_alive(name) is False
 
     await until(is_dead)
 

@@ -39,9 +39,10 @@ class Records(Protocol):
 
     async def get_kept(self, name: str) -> bytes | None: ...
 
-    async def announce(self, process: str) -> None:
-        """Makes `is_alive` true until this process closes the database or dies. A pause does not end it."""
+    async def announce(self, process: str) -> str:
+        """Gives a name for which `is_alive` is true until this process closes the database or dies."""
 
-    async def is_alive(self, process: str) -> bool: ...
+    async def is_alive(self, name: str) -> bool | None:
+        """None if the database has been restarted or replaced since, which a paused process cannot have noticed."""
 
     async def close(self) -> None: ...

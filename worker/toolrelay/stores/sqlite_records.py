@@ -79,7 +79,7 @@ class SqliteRecords:
     async def get_kept(self, name: str) -> bytes | None:
         return await self._get("kept", name)
 
-    async def announce(self, process: str) -> None:
+    async def announce(self, process: str) -> str:
         def hold_lock() -> None:
             if process not in self._announced:
                 self._resources.callback(self._lock_file(process).unlink, missing_ok=True)
@@ -87,11 +87,12 @@ class SqliteRecords:
                 self._announced.add(process)
 
         await self._run(hold_lock)
+        return process
 
-    async def is_alive(self, process: str) -> bool:
+    async def is_alive(self, name: str) -> bool:
         def is_locked() -> bool:
             with suppress(filelock.Timeout):
-                if (file := self._lock_file(process)).exists():
+                if (file := self._lock_file(name)).exists():
                     filelock.FileLock(file, blocking=False).acquire().lock.release()
                     file.unlink(missing_ok=True)
                 return False

@@ -70,11 +70,10 @@ class Store:
 
     async def announce(self) -> str:
         """Gives this process's name for `is_alive`. A restart of the database undoes it, until the next call."""
-        await self._records.announce(self._process)
-        return self._process
+        return await self._records.announce(self._process)
 
-    async def is_alive(self, process: str) -> bool:
-        """True also while it is paused."""
+    async def is_alive(self, process: str) -> bool | None:
+        """True also while it is paused. None if it may have been paused through a restart of the database."""
         return await self._records.is_alive(process)
 
     async def rekey(self) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
@@ -35,7 +35,7 @@ def client_options(url: str, ca_file: Path | None) -> dict[str, Any]:
 class ValkeyConnection:
     """A pool of connections to one server."""
 
-    def __init__(self, url: str, ca_file: Path | None, role: Literal["ledger", "store"] = "ledger") -> None:
+    def __init__(self, url: str, ca_file: Path | None, unreachable_event: str = "ledger.unreachable") -> None:
         try:
             from valkey.asyncio import Valkey
             from valkey.exceptions import ValkeyError
@@ -44,7 +44,7 @@ class ValkeyConnection:
         self._client: Any = Valkey.from_url(url, **client_options(url, ca_file))
         self._errors = (ValkeyError, OSError)
         self._url = without_password(url)
-        self._role = role
+        self._unreachable_event = unreachable_event
         self._subscription: Any = None
         self._backlog: set[asyncio.Task[None]] = set()
         self._background_slots = asyncio.Semaphore(_MAX_BACKGROUND_CONNECTIONS)
@@ -86,7 +86,7 @@ class ValkeyConnection:
             await self._subscription.disconnect(nowait=True)
 
     def _unavailable(self, error: Exception) -> Unavailable:
-        logs.logger().warning(f"{self._role}.unreachable", url=self._url, cause=str(error) or "no answer in time")
+        logs.logger().warning(self._unreachable_event, url=self._url, cause=str(error) or "no answer in time")
         return Unavailable()
 
     async def deliver(self, *command: Any) -> None:

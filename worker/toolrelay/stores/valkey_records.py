@@ -60,9 +60,10 @@ class ValkeyRecords:
     """A process counts as alive while it is subscribed to its channel: its kernel keeps that up through a pause."""
 
     def __init__(self, url: str, ca_file: Path | None, max_kept_bytes: int = MAX_KEPT_BYTES) -> None:
-        self._connection = ValkeyConnection(url, ca_file, "store")
+        self._connection = ValkeyConnection(url, ca_file, "store.unreachable")
         self._max_kept_bytes = max_kept_bytes
         self._announcing = asyncio.Lock()
+        self._announced_to = ""
 
     async def close(self) -> None:
         await self._connection.close()
@@ -96,15 +97,27 @@ class ValkeyRecords:
         data: bytes | None = await self._execute("GET", _KEPT + name)
         return data
 
-    async def announce(self, process: str) -> None:
-        if not await self.is_alive(process):
+    async def announce(self, process: str) -> str:
+        if not await self._is_subscribed(process):
             async with self._announcing:
-                if not await self.is_alive(process):
+                if not await self._is_subscribed(process):
+                    self._announced_to = await self._run_id()
                     await _answer_of(self._connection.subscribe(_ALIVE + process))
+        return f"{process}@{self._announced_to}"
 
-    async def is_alive(self, process: str) -> bool:
+    async def is_alive(self, name: str) -> bool | None:
+        process, _, run_id = name.partition("@")
+        if await self._is_subscribed(process):
+            return True
+        return False if run_id == await self._run_id() else None
+
+    async def _is_subscribed(self, process: str) -> bool:
         [(_, subscribers)] = await self._execute("PUBSUB NUMSUB", _ALIVE + process)
         return bool(subscribers)
+
+    async def _run_id(self) -> str:
+        """New with each start of a server."""
+        return str((await self._execute("INFO", "server")).get("run_id"))
 
     def _execute(self, *command: Any) -> Awaitable[Any]:
         return _answer_of(self._connection.execute(*command))

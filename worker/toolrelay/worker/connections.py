@@ -16,7 +16,6 @@ from toolrelay.amqp.publisher import TRANSIENT, Publisher
 from toolrelay.core import exactjson, logs
 from toolrelay.core.connections import ConnectionRequest
 from toolrelay.core.errors import ToolrelayError
-from toolrelay.core.outcomes import Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.execution.admission import report_bug
 from toolrelay.execution.connecting import Connector
@@ -66,9 +65,9 @@ class ConnectionsServer:
         publisher, running = Publisher(publishing), set[asyncio.Task[None]]()
 
         async def handle(delivery: Delivery) -> None:
-            outcome, answer = await self._answer(delivery)
+            answer = await self._answer(delivery)
             with suppress(*BROKER_ERRORS):
-                await self._reply(publisher, delivery, outcome, answer)
+                await self._reply(publisher, delivery, answer)
             consumer.ack(delivery)
 
         def start(delivery: Delivery) -> None:
@@ -86,23 +85,22 @@ class ConnectionsServer:
             await asyncio.wait(running)
         consumer.flush_acks()
 
-    async def _answer(self, delivery: Delivery) -> tuple[str, dict[str, str]]:
+    async def _answer(self, delivery: Delivery) -> dict[str, str]:
         try:
             envelope = read_envelope(delivery, self._queues, lambda: True)
             if envelope.deadline <= time.monotonic():
                 raise ToolrelayError("Nothing was changed: the request's deadline had passed.")
-            return Outcome.OK, await self._connector.answer(_kind_of(delivery), _body_of(delivery), envelope)
+            return await self._connector.answer(_kind_of(delivery), _body_of(delivery), envelope)
         except (ToolrelayError, InvalidMessage) as error:
-            return "refused", {"error": str(error)}
+            return {"error": str(error)}
         except Exception as bug:
-            return "refused", {"error": report_bug(bug).message}
+            return {"error": report_bug(bug).message}
 
-    async def _reply(self, publisher: Publisher, delivery: Delivery, outcome: str, answer: dict[str, str]) -> None:
+    async def _reply(self, publisher: Publisher, delivery: Delivery, answer: dict[str, str]) -> None:
         queue = delivery.properties.reply_to
         if queue and can_reply_to(queue, self._queues):
             properties = Properties(
                 content_type="application/json",
-                headers={"outcome": str(outcome)},
                 correlation_id=delivery.properties.correlation_id,
                 message_id=secrets.token_hex(8),
             )

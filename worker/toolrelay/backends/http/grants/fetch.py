@@ -29,6 +29,8 @@ REFRESH_TIMEOUT = 60
 """Seconds in which the refresher was running. Giving up on an answer may cost the grant, so it is long."""
 TAKEOVER_DELAY = 10.0
 """How long a refresher has to be gone. After a restart of the store, a live one needs a moment to show itself."""
+MAX_UNPROVEN_CLAIM = 600
+"""Seconds that a claim stands if a restart of the store left no way to tell a paused refresher from a dead one."""
 
 _MIN_POLL_INTERVAL = 0.02
 _MAX_POLL_INTERVAL = 0.5
@@ -64,7 +66,7 @@ class GrantFetch:
                 return token
             if not grant.refresh_token:
                 raise self._needs_the_user("has expired")
-            if grant.refresher and not await self._outlives(grant.refresher, record):
+            if grant.refresher and not await self._outlives(grant.refresher, grant.claimed_at, record):
                 continue
             if token := await self._claim_and_refresh(record, grant):
                 return token
@@ -77,7 +79,7 @@ class GrantFetch:
             raise self._needs_the_user("has not been made yet")
         return grant
 
-    async def _outlives(self, refresher: str, record: Record | None) -> bool:
+    async def _outlives(self, refresher: str, claimed_at: float, record: Record | None) -> bool:
         """Waits until the record has changed, which gives False, or its refresher is dead."""
         self.delay, interval, gone_since = _SLOW_REFRESHER, _MIN_POLL_INTERVAL, math.inf
         while True:
@@ -85,7 +87,9 @@ class GrantFetch:
             interval = min(interval * 2, _MAX_POLL_INTERVAL)
             if await self._store.get(self._account.owner) != record:
                 return False
-            gone_since = math.inf if await self._store.is_alive(refresher) else min(gone_since, time.monotonic())
+            if (is_alive := await self._store.is_alive(refresher)) is None:
+                is_alive = time.time() - claimed_at < MAX_UNPROVEN_CLAIM
+            gone_since = math.inf if is_alive else min(gone_since, time.monotonic())
             if time.monotonic() - gone_since >= TAKEOVER_DELAY:
                 return True
 

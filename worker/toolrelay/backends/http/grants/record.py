@@ -49,6 +49,8 @@ class Grant(msgspec.Struct, frozen=True):
     """By variant."""
     refresher: str | None = None
     """The process that has the right to use the refresh token."""
+    claimed_at: float = 0
+    """Unix seconds."""
     is_revoked: bool = False
     saved_by: str | None = None
     """The id of the message that saved it. Its second delivery must not bring a spent refresh token back."""
@@ -61,7 +63,7 @@ class Grant(msgspec.Struct, frozen=True):
         return Record(msgspec.json.encode(self))
 
     def claimed_by(self, process: str | None) -> Self:
-        return msgspec.structs.replace(self, refresher=process)
+        return msgspec.structs.replace(self, refresher=process, claimed_at=time.time() if process else 0)
 
     def with_answer(self, fields: Mapping[str, Any], asked_at: float, variant: str = "") -> Self:
         """Takes whichever tokens a token endpoint's answer has. `asked_at` is in Unix seconds."""

@@ -7,6 +7,11 @@ import uuid
 from aiohttp import web
 
 from tests.support import parameter, scripted_mcp
+from toolrelay.core.calls import Envelope
+from toolrelay.core.settings import load_settings
+from toolrelay.importers.mcp.address import Address
+from toolrelay.importers.mcp.source import import_server
+from toolrelay.importers.output_folder import OutputFolder
 
 SCRIPTED = (parameter("action"), parameter("result", "object"), parameter("error", "object"))
 
@@ -20,6 +25,16 @@ def server(mcp, *tools, **keys):
     tools = tools or (tool("read", *SCRIPTED, readOnly=True), tool("write", *SCRIPTED))
     mcp = {"url": mcp} if isinstance(mcp, str) else mcp
     return {"api": "server", "mcp": mcp, "isActive": True, "functions": list(tools), **keys}
+
+
+async def import_into(path, *words, headers=(), overwrite=False):
+    """`import mcp --activate`, in this process. Gives its summary."""
+    folder, address = OutputFolder(path, activate=True, overwrite=overwrite), Address([*words], None)
+    for header in headers:
+        address.add_header(header)
+    summary, _ = await import_server(address, folder, Envelope(), load_settings())
+    summary.finish(folder)
+    return summary
 
 
 class ScriptedServer:

@@ -4,13 +4,15 @@ import asyncio
 import hashlib
 import hmac
 import json
+import ssl
 import time
 
 import pytest
+import trustme
 from aiohttp import web
 
 from tests.support import parameter, until
-from tests.support.api import held_until, raw, respond
+from tests.support.api import held_until, open_api, raw, respond
 from tests.support.catalog import write_functions
 from tests.support.mcp_functions import ScriptedServer, server, tool
 from tests.support.scripted_mcp import NEW, OLD, text
@@ -173,6 +175,34 @@ async def test_a_refused_token_is_renewed_and_gets_a_session_of_its_own(mcp, oth
     owners = [mcp.sessions[call.headers["Mcp-Session-Id"]]["Authorization"] for call in mcp.calls]
     assert owners == [call.headers["Authorization"] for call in mcp.calls]
     assert owners == ["Bearer the-first-token", "Bearer the-second-token"]
+
+
+async def test_each_connected_account_has_a_session_of_its_own(mcp, other_api, tmp_path):
+    auth = {"type": "connection", "authorizeUrl": other_api.url, "tokenUrl": other_api.url, "clientId": "me"}
+    async with Client.embedded(write_functions(tmp_path, [server(mcp.url, auth=auth)])) as relay:
+        assert (await relay.call("write", actor={"user": "ada"})).outcome == "auth_required"
+        for user, token in [("ada", "token-of-ada"), ("bob", "token-of-bob"), ("ada", "her-other-account")]:
+            await relay.save_connection("server", {"access_token": token}, actor={"user": user})
+            assert (await relay.call("write", {"action": token}, actor={"user": user})).json() == {
+                "action": "[redacted]"
+            }
+            session = mcp.sessions[mcp.calls[-1].headers["Mcp-Session-Id"]]
+            assert session["Authorization"] == mcp.calls[-1].headers["Authorization"] == f"Bearer {token}"
+
+
+async def test_a_client_certificate_is_presented(in_process, tmp_path, monkeypatch):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.configure_trust(context)
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.cert_pem.write_to_path(ca_file := tmp_path / "ca.pem")
+    monkeypatch.setenv(
+        "TOOLRELAY_SECRET_PEM", authority.issue_cert("me").private_key_and_cert_chain_pem.bytes().decode()
+    )
+    keys = {"tls": {"cert": "{{pem}}", "key": "{{pem}}"}, "parameters": [parameter("pem", secret="PEM")]}
+    async with open_api(context) as api:
+        relay = await in_process(server(ScriptedServer(api).url, **keys), ca_file=ca_file)
+        assert (await relay.call("write")).content == "{}"
 
 
 async def test_every_request_is_signed_over_its_own_body(mcp, in_process, keys):

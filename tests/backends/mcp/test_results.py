@@ -104,6 +104,15 @@ async def test_a_tool_gets_checked_fixed_and_supplied_arguments_but_not_its_serv
     assert (await relay.call("f", {"n": "7"}, actor=Actor(user="ada"))).json == {"n": 7, "mode": "a", "user": "ada"}
 
 
+async def test_a_cut_result_and_an_image_beside_text_are_kept(mcp, in_process):
+    relay = await in_process(server(mcp.url, response={"keep": True, "maxBytes": 1000}))
+    id = (await relay.call("read", {"result": {"structuredContent": {"rows": list(range(1000))}}})).json["resultId"]
+    assert "999" in (await relay.call("read_result", {"id": id, "select": "rows[-1]"})).content
+    assert "resultId" in (await relay.call("read", {"result": {"content": [IMAGE]}})).content
+    mixed = await relay.call("read", {"result": {"content": [HELLO, IMAGE]}})
+    assert ("Hello" in mixed.content, "resultId" in mixed.content, mixed.media.data) == (True, True, PNG)
+
+
 async def test_only_approval_and_redelivery_hold_a_write_back(mcp, in_process):
     relay = await in_process(server(mcp.url, approval=True))
     assert (await relay.call("write", only=("read",))).outcome == "unknown_function"

@@ -8,7 +8,22 @@ import sys
 
 import typer
 
-from toolrelay.cli import admin, call, chat, check, connect, dead, draft, importers, keys, mcp, run, switch, tools
+from toolrelay.cli import (
+    admin,
+    call,
+    chat,
+    check,
+    connect,
+    dead,
+    draft,
+    import_mcp,
+    importers,
+    keys,
+    mcp,
+    run,
+    switch,
+    tools,
+)
 from toolrelay.cli.terminal import plain
 from toolrelay.core.errors import ToolrelayError
 
@@ -29,6 +44,7 @@ for command in (
     app.command()(command)
 for module in (tools, draft, chat, mcp, admin):
     app.add_typer(module.app)
+importers.app.command("mcp")(import_mcp.import_mcp)
 app.add_typer(importers.app, name="import")
 app.add_typer(dead.app, name="dead")
 

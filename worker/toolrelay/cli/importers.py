@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from toolrelay.importers.summary import ImportSummary
 
 app = typer.Typer(
-    help="Write function files from an API description, a Postman collection or a curl command.",
+    help="Write function files from an API description, a Postman collection, a curl command or an MCP server.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

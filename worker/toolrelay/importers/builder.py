@@ -26,6 +26,14 @@ class FunctionSkipped(Exception):
     """An error that leaves one function out of an import, while the others go on."""
 
 
+class FileDiffers(FunctionSkipped):
+    """A function that is left out because its file would change, which nobody asked for."""
+
+    def __init__(self, changes: list[str]) -> None:
+        super().__init__("its file exists and differs. Add --overwrite to update it.")
+        self.changes = ", ".join(changes)
+
+
 def literal(text: str) -> str:
     """The template that stands for exactly this text."""
     return text.replace("{{", "\\{{")

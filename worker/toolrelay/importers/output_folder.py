@@ -19,7 +19,7 @@ from toolrelay.functions.function import Function
 from toolrelay.importers.api_file import ApiFile
 from toolrelay.importers.api_source import ApiSource
 from toolrelay.importers.baseline import KEY, Baseline
-from toolrelay.importers.builder import FunctionSkipped, RawSpec
+from toolrelay.importers.builder import FileDiffers, FunctionSkipped, RawSpec
 from toolrelay.importers.folder_index import FolderIndex
 from toolrelay.importers.json_formatting import format_json
 from toolrelay.importers.merging import MergeResult, merge
@@ -94,7 +94,7 @@ class OutputFolder:
             merged = self._moved_into_api(merged, new)
         if merged.changes or (was_active and not self._keeps_switches):
             if not self.overwrite:
-                raise FunctionSkipped("its file exists and differs. Add --overwrite to update it.")
+                raise FileDiffers(merged.changes)
             function = self._valid(merged.keys, "its file is left as it is, since what was added no longer fits: ")
             self._store(file, merged.keys)
         elif self.overwrite and Baseline.read(old) != Baseline.read(merged.keys):

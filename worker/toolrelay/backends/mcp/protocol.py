@@ -109,10 +109,11 @@ class Client:
         meta = cast("types.RequestParamsMeta", {"traceparent": traceparent}) if traceparent else None
         return await _checked(self._session.call_tool(function.target.spec.tool, meta=meta, allow_input_required=True))
 
-    async def list_tools(self, cursor: str | None) -> types.ListToolsResult:
-        """One page. Raises `MCPError` for a server's error."""
+    async def list_tools(self, cursor: str | None) -> tuple[str, types.ListToolsResult]:
+        """The server's name, and one page. Raises `MCPError` for a server's error."""
         page = None if cursor is None else types.PaginatedRequestParams(cursor=cursor)
-        return await _checked(self._session.list_tools(params=page))
+        server = self._session.server_info
+        return server.name if server else "", await _checked(self._session.list_tools(params=page))
 
     async def send_raw_request(
         self, method: str, params: Mapping[str, Any] | None, opts: CallOptions

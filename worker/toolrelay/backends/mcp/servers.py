@@ -39,8 +39,8 @@ class Servers:
 
         return await read_answer(*await self._run(invocation, call), invocation)
 
-    async def list_tools(self, invocation: Invocation, cursor: str | None) -> types.ListToolsResult:
-        """One page of the tools of the invocation's server."""
+    async def list_tools(self, invocation: Invocation, cursor: str | None) -> tuple[str, types.ListToolsResult]:
+        """The name that the invocation's server gives itself, and one page of its tools."""
         return await self._run(invocation, lambda client: client.list_tools(cursor))
 
     async def _run(self, invocation: Invocation, step: Callable[[Client], Awaitable[T]]) -> T:

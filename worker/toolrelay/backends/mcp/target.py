@@ -13,6 +13,7 @@ from toolrelay.backends.http.target import HttpTarget
 from toolrelay.backends.mcp.command import Command, CommandTemplate
 from toolrelay.backends.mcp.spec import McpSpec
 from toolrelay.core import exactjson
+from toolrelay.core.calls import Actor
 from toolrelay.core.settings import Settings
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.function import Function
@@ -53,7 +54,7 @@ class McpTarget(Target[McpSpec, ToolCall]):
         self.server = server
         self.http = server if isinstance(server, HttpTarget) else None
         self.auth = self.http.auth if self.http else None
-        self.needs_store = bool(self.http and self.http.needs_store)
+        self.is_per_actor = bool(self.http and self.http.is_per_actor)
         self.unmet = (*(() if _has_sdk() else [_NO_SDK]), *(self.http.unmet if self.http else ()))
 
     @classmethod
@@ -105,6 +106,10 @@ class McpTarget(Target[McpSpec, ToolCall]):
         arguments = dict(values)
         identity = exactjson.dumps([arguments.pop(name, None) for name in self._server_parameters])
         return ToolCall(self.server.render(values, errors, redactor), (self._definition, identity), arguments)
+
+    def assign(self, request: ToolCall, actor: Actor, redactor: CallRedactor) -> None:
+        if self.http and isinstance(request.server, Request):
+            self.http.assign(request.server, actor, redactor)
 
     def destination(self, request: ToolCall) -> Hashable:
         return request.server.origin if isinstance(request.server, Request) else request.server.words

@@ -1,0 +1,1 @@
+"""Functions from the tools of an MCP server."""

@@ -44,6 +44,7 @@ class ScriptedServer:
         self.api, self.version = api, version
         self.sessions, self.calls, self.on_call, self.pages = {}, [], [], [[]]
         self.on_lost_session = lambda: web.Response(status=404)
+        self.on_any_call = None
         self.on_get = lambda _request: 405
         self.url = api.on(path, self._handle)
 
@@ -64,8 +65,8 @@ class ScriptedServer:
             return 202
         if message["method"] == "tools/call":
             self.calls.append(self.api.requests[-1])
-            if self.on_call:
-                answer = answer(request) if callable(answer := self.on_call.pop(0)) else answer
+            if (answer := self.on_call.pop(0) if self.on_call else self.on_any_call) is not None:
+                answer = answer(request) if callable(answer) else answer
                 return await answer if inspect.isawaitable(answer) else answer
         answer = scripted_mcp.answer_to(message, self.version, self.pages)
         return web.json_response(answer, headers={"Mcp-Session-Id": id} if id else {})

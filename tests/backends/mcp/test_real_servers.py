@@ -80,7 +80,7 @@ async def test_three_makes_of_server_behind_one_worker(tmp_path, start_worker, b
         async with Client(broker.url, queue=queue) as relay:
             reply = await relay.run({"role": "assistant", "content": turn}, timeout=120)
         await worker.stop()
-    results = {block["tool_use_id"]: block["content"] for block in reply["content"]}
+    results = {block["tool_use_id"]: block["content"] for block in reply[0]["content"]}
     assert results["forecast"] == '{"Oslo":["sun","sun"]}'
     assert results["get-sum"] == "The sum of 2 and 3 is 5."
     assert "PATH" not in results["get-env"]

@@ -13,11 +13,13 @@ class Kind(StrEnum):
     DELETE = "delete"
     IDEMPOTENT = "idempotent_put"
     """Its file says so."""
+    MCP = "mcp_write"
+    PYTHON = "python_write"
 
     @property
     def is_safe_to_repeat(self):
         """Under a new message id, as a model would repeat it."""
-        return self not in (Kind.PLAIN, Kind.KEYED)
+        return self not in (Kind.PLAIN, Kind.KEYED, Kind.MCP, Kind.PYTHON)
 
 
 class Api(StrEnum):
@@ -123,7 +125,8 @@ class History:
     """The calls that workers of the first release ran, if the fleet had any."""
 
 
-_MIX = (*Kind, Kind.READ, Kind.READ, Kind.READ)
+HTTP_KINDS = tuple(kind for kind in Kind if kind not in (Kind.MCP, Kind.PYTHON))
+_MORE_READS = (Kind.READ,) * 3
 _APIS = (Api.FAST,) * 3 + (Api.HUNG,) * 5 + (Api.LIMITED,) * 2
 _TENANTS = ("large", "large", "large", "small", "tiny", None)
 _SHARE_CANCELLED = 0.08
@@ -131,15 +134,15 @@ _SHARE_OF_LIMITED_WITH_DEADLINE = 0.2
 FIRST_VERSION = "first version"
 
 
-def workload(seed, size, *, has_tenants=True):
+def workload(seed, size, *, for_first_release=False):
     """`size` calls of all kinds. Two messages in three hold one call, and the rest a turn of two to six."""
     chance = random.Random(seed)
-    messages, taken = [], 0
+    messages, taken, mix = [], 0, (*(HTTP_KINDS if for_first_release else Kind), *_MORE_READS)
     while taken < size:
         length = 1 if chance.random() < 2 / 3 else chance.randint(2, 6)
         numbers, document = range(taken, min(taken + length, size)), f"document-{len(messages)}"
-        calls = tuple(Call(f"call-{number}", chance.choice(_MIX), document) for number in numbers)
-        api, tenant = chance.choice(_APIS), chance.choice(_TENANTS) if has_tenants else None
+        calls = tuple(Call(f"call-{number}", chance.choice(mix), document) for number in numbers)
+        api, tenant = chance.choice(_APIS), None if for_first_release else chance.choice(_TENANTS)
         has_deadline = api is Api.LIMITED and chance.random() < _SHARE_OF_LIMITED_WITH_DEADLINE
         deadline = chance.uniform(0.5, 2) if has_deadline else None
         cancel_after = chance.uniform(0, 1) if chance.random() < _SHARE_CANCELLED else None

@@ -41,13 +41,16 @@ def schedule(seed, count):
 
 async def run(nodes, folder, *, seed, size, faults, first_release=None, **variables):
     """Gives the history, and whatever else went wrong: a worker that crashed, or a run that got stuck."""
-    history = History(workload(seed, size, has_tenants=not first_release))
+    history = History(workload(seed, size, for_first_release=bool(first_release)))
     history.documents = {message.calls[0].document: FIRST_VERSION for message in history.messages}
     variables = {"QUEUE": "tool_calls", "CONCURRENCY": CONCURRENCY, "TIMEOUT": _CALL_TIMEOUT, **variables}
     # With a ledger, a limit is the whole fleet's. The first release knows no tenants.
     limit = {"requests": _REQUESTS_PER_SECOND * (WORKERS if "LEDGER_URL" in variables else 1)}
     async with open_apis(history, seed, limit if first_release else limit | {"by": "tenant"}) as apis:
         variables["FUNCTIONS"] = write_functions(folder, apis.functions)
+        if not first_release:
+            write_functions(folder, apis.mcp_servers, "servers.json")
+            variables |= apis.python_settings()
         async with open_fleet(nodes, first_release, **variables) as fleet, asyncio.TaskGroup() as tasks:
             if Fleet.kill_broker in faults:
                 await asyncio.gather(*[asyncio.to_thread(node.save_declarations) for node in nodes])

@@ -11,8 +11,9 @@ from toolrelay.backends.base import Invocation
 from toolrelay.backends.mcp.protocol import NOT_MCP
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
-from toolrelay.results.decoding import decode
+from toolrelay.results.decoding import decode, is_readable
 from toolrelay.results.files import describe
+from toolrelay.results.keeping import Keepable
 from toolrelay.results.options import ResultOptions
 from toolrelay.results.reader import read_error, read_result
 from toolrelay.results.response import Response
@@ -42,10 +43,18 @@ async def read_answer(answer: types.Result, structured: bytes | None, invocation
     else:
         body = _response(_text_type(answer.content), text.encode(), invocation)
     result = await read_result(body, prepared.options, prepared.redactor)
-    for file in files:  # A result holds one, and its text describes the others.
-        if media := (await read_result(_response(*file, invocation), ResultOptions(), prepared.redactor)).media:
-            return replace(result, media=media)
-    return result
+    return await _with_file(result, max(files, key=is_readable), invocation) if files else result
+
+
+async def _with_file(result: CallResult, file: Media, invocation: Invocation) -> CallResult:
+    """A result holds one file, and one id of something kept. Its text describes all the files."""
+    prepared = invocation.prepared
+    options = ResultOptions(keep=prepared.options.keep)
+    own = await read_result(_response(*file, invocation), options, prepared.redactor)
+    if isinstance(own, Keepable) and not isinstance(result, Keepable) and own.content in result.content:
+        with_id = result.content.replace(own.content, own.content_with_id, 1)
+        return replace(own, content=result.content, content_with_id=with_id)
+    return replace(result, media=own.media)
 
 
 async def read_protocol_error(error: MCPError, invocation: Invocation) -> CallFailed:

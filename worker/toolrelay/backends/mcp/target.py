@@ -80,9 +80,6 @@ class McpTarget(Target[McpSpec, ToolCall]):
                     f"parameter '{name}' would let the model decide how the server is reached. "
                     "Give it 'secret', 'env', 'context' or 'actor'."
                 )
-        for each in self.spec.parameters:
-            if each.file:
-                yield f"parameter '{each.name}' is a file, but a tool's arguments are JSON. Remove 'file'."
         if isinstance(self.server, CommandTemplate):
             yield from self.server.errors()
             for key in (McpSpec.model_fields[key].alias for key in _HTTP_KEYS if getattr(self.spec, key)):

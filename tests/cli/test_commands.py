@@ -75,6 +75,7 @@ async def test_enable_and_disable_change_one_value_and_refuse_a_function_with_er
     assert "has no 'method'" in bad.err and "Did you mean 'good'?" in typo.err
 
 
+@pytest.mark.slow
 async def test_selectors_switch_the_functions_of_an_api_and_no_override_undoes_a_disable(tmp_path):
     keys = {"a": {"tags": "x"}, "b": {"tags": "x"}, "c": {}, "gone": {"removed": True}, "kept_off": {}}
     functions = [{"name": name, "method": "GET", "endpoint": "/"} | own for name, own in keys.items()]

@@ -32,12 +32,15 @@ async def test_the_definition_comes_from_the_annotations_and_the_docstring(relay
     assert (tools["order"]["description"], order["required"]) == ("Place an order,\nfor a day.", ["lines", "day"])
     assert order["properties"]["lines"]["description"] == "What to order."
     assert order["properties"]["json"] == {"type": "integer", "minimum": 1, "description": "Its own", "default": 1}
+    assert order["properties"]["note"] == {"type": "string", "maxLength": 9}
     assert [list(tools[name]["input_schema"]["properties"]) for name in ("credit", "sign")] == [["amount"], ["name"]]
 
 
 async def test_a_plain_def_gets_python_values_in_a_thread(relay):
     price = "12345678901234567890.123456789"
-    result = await relay.call("order", f'{{"lines": [{{"title": "tea", "price": {price}}}], "day": "2027-01-02"}}')
+    result = await relay.call(
+        "order", f'{{"lines": [{{"title": "tea", "price": {price}}}], "day": "2027-01-02", "note": null}}'
+    )
     assert result.content == f'{{"title":"tea","price":"{price}","size":"small"}}'
     ((*arguments, thread),) = shop.ran
     assert arguments == [[shop.Line(title="tea", price=Decimal(price))], date(2027, 1, 2), 1, None, "1234"]
@@ -123,6 +126,7 @@ def test_a_decorated_function_stays_callable():
     assert (result["amount"], result["user"]) == (5, "ada")
 
 
+@pytest.mark.slow
 async def test_a_worker_serves_a_module_beside_its_files(agent, start_worker, monkeypatch, request):
     monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath), prepend=":")
     worker = await start_worker(MODULES=shop.__name__)

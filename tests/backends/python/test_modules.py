@@ -84,8 +84,12 @@ def test_a_name_that_a_file_also_holds_is_an_error_for_both(module, tmp_path):
     assert ["is repeated" in entry.errors[0] for entry in entries(module("@function\ndef f(): ..."))] == [True, True]
 
 
+@pytest.mark.slow
 async def test_the_commands_take_modules_and_then_need_no_folder(module, tmp_path):
-    one, two = module("print('hello')\n@function\ndef add(a: int, b: int = 2): return a + b"), module("def (")
+    one, two = (
+        module("print('hello')\n@function\ndef add(a: int, b: int = 2): return print(a) or a + b"),
+        module("def ("),
+    )
     checked, listed, called, missing = await asyncio.gather(
         toolrelay("check", "--module", one, "--module", two, "--json", cwd=tmp_path),
         toolrelay("tools", "--format", "anthropic", MODULES=one, cwd=tmp_path),

@@ -1,6 +1,7 @@
 """The `call` command, and what it shares with the other commands that run calls."""
 
 import sys
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,6 +35,9 @@ def call(
     text = sys.stdin.read().removeprefix("\ufeff") if arguments == "-" else arguments
     options = call_options(settings, command, context, actor)
     if dry_run:
+        from toolrelay.catalog.modules import require_modules
+
+        require_modules(settings)
         raise typer.Exit(not run_async(_show_request(settings, name, text, only, options)))
     client = make_client(settings, command, only, reload=False)
     result = run_async(_call(client, name, text, options))
@@ -95,8 +99,9 @@ def read_pairs(flag: str, pairs: list[str] | None) -> dict[str, str]:
 
 
 async def _call(client: "Client", name: str, arguments: str, options: "Options") -> "Result":
-    async with client:
-        return await client.call(name, arguments, **options)
+    with redirect_stdout(sys.stderr):  # What a Python function prints is no part of its result.
+        async with client:
+            return await client.call(name, arguments, **options)
 
 
 async def _show_request(settings: "Settings", name: str, arguments: str, only: str | None, options: "Options") -> bool:

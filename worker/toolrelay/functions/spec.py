@@ -65,7 +65,7 @@ class ActorKey(CaseInsensitiveEnum):
 FunctionName = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", "up to 64 letters, digits, _ and -, starting with a letter or _")
 ]
-ApiName = Annotated[str, matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}", "up to 64 letters, digits, _, - and .")]
+ApiName = Annotated[str, matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}", "up to 64 letters, digits, dots, _ and -")]
 ParameterName = Annotated[str, matching(r"(?!\s)[^{}\x00-\x1f]+(?<!\s)", "a name with no braces or outer spaces")]
 SecretName = Annotated[str, matching(r"(?:[\w.-]|\{\{[^{}]+\}\})+", "the name of a secret, such as STORE_KEY")]
 VariableName = Annotated[str, matching(r"\w+", "the name of a variable, such as BASE_URL")]

@@ -19,6 +19,8 @@ _THREAD_SWITCH_INTERVAL = 0.0005
 
 def run_worker(settings: Settings, *, has_own_store: bool = False) -> None:
     logs.log_to(sys.stdout)
+    if settings.modules:
+        sys.stdout = sys.stderr  # What a function prints would break the log's lines.
     tracing.export_if_asked()
     _raise_open_file_limit()
     sys.setswitchinterval(_THREAD_SWITCH_INTERVAL)

@@ -17,6 +17,7 @@ from toolrelay.core import exactjson
 from toolrelay.json_schema.keywords import Schema, map_subschemas
 
 _LONG_NUMBER = re.compile(rb"[\d.]{17}")
+_NULL = {"type": "null"}
 _UNHELPFUL_KEYWORDS = ("title", "discriminator")
 
 
@@ -38,8 +39,10 @@ class Signature:
         descriptions = {each.arg_name: each.description for each in documented.params}
         for field, name in self._names.items():
             shown = self.schema["properties"].get(str(self._model.model_fields[field].validation_alias))
-            if shown is not None and descriptions.get(name):
-                shown.setdefault("description", descriptions[name])
+            if shown is not None:
+                _drop_needless_null(shown)
+                if description := descriptions.get(name):
+                    shown.setdefault("description", description)
 
     def keywords(self, values: dict[str, Any]) -> dict[str, Any]:
         """The Python values for these JSON ones. Raises `ValidationError`."""
@@ -99,6 +102,15 @@ def _named(parameter: inspect.Parameter) -> Any:
 def _plain(schema: Schema) -> Schema:
     inner = map_subschemas(schema, lambda each: _plain(each) if isinstance(each, dict) else each)
     return {keyword: value for keyword, value in inner.items() if keyword not in _UNHELPFUL_KEYWORDS}
+
+
+def _drop_needless_null(parameter: Schema) -> None:
+    """Where the default is None, null may as well count as absent. That is what a provider's strict mode needs."""
+    if parameter.get("default", ...) is None and _NULL in parameter.get("anyOf", ()):
+        del parameter["default"]
+        parameter["anyOf"].remove(_NULL)
+        if len(parameter["anyOf"]) == 1:
+            parameter.update(parameter.pop("anyOf")[0] | parameter)
 
 
 def _paragraphs(documented: docstring_parser.Docstring) -> list[str]:

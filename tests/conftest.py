@@ -35,6 +35,7 @@ LOAD_THE_SDKS = (
     *(f"tests/agent/test_{name}" for name in ("chat", "disowned", "json_mode", "models", "responses")),
     *(f"tests/formats/test_{name}" for name in ("definitions", "model_names", "sdks", "stops", "strict_arguments")),
     "tests/importers/test_draft",
+    *(f"tests/search/test_{name}" for name in ("listings", "public_data")),
 )
 CORPUS = os.environ.get("TOOLRELAY_TEST_CORPUS")
 # A developer's own settings and secrets must not reach the tests.

@@ -31,6 +31,7 @@ from bench.scenarios import (
     results,
     retry_after,
     scaling,
+    search,
     sizes,
     soak,
     startup,
@@ -72,6 +73,7 @@ SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]]
     "client": client.run,
     "importing": openapi_import.run,
     "mcp": mcp.run,
+    "search": search.run,
     "soak": soak.run,
 }
 OPT_IN_SCENARIOS = ("soak",)

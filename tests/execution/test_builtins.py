@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.support.catalog import write_functions
 from toolrelay import Client
 from toolrelay.core.calls import Actor, Call, Envelope
 from toolrelay.core.outcomes import CallResult, Outcome
+from toolrelay.execution.admission import extend_deadline
 from toolrelay.execution.builtins.base import Builtin
 from toolrelay.execution.builtins.registry import BUILTINS
 
@@ -76,6 +78,12 @@ async def test_a_malformed_call_tool_sends_nothing(api, shop, arguments):
 async def test_a_call_tool_that_was_cut_off_is_not_sent(shop):
     [result] = await shop.executor.run_turn([Call("c", *wrapped("note", {}), is_cut_off=True)], Envelope())
     assert "token limit" in result.content
+
+
+async def test_a_default_deadline_gives_way_to_the_timeout_of_a_function_in_call_tool(api, in_process):
+    catalog = (await in_process(function("slow", api.url, timeout=300))).executor.catalog.current
+    envelope = Envelope(deadline=time.monotonic() + 120, is_extendable=True)
+    assert extend_deadline([Call("c", *wrapped("slow", {}))], envelope, catalog, 30) > 300
 
 
 async def test_a_function_of_the_same_name_wins(api, in_process):

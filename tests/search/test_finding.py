@@ -82,6 +82,13 @@ async def test_only_what_a_call_could_reach_is_found_or_suggested(shop):
         assert "mean 'deleteCustomer'" not in error["message"]
 
 
+async def test_the_one_offered_function_is_found_behind_many_better_ones(in_process):
+    shop = await in_process(
+        *(described(f"refund{number}", "Refund") for number in range(60)), described("a", "Or a refund")
+    )
+    assert names(await shop.call("find_tools", {"query": "refund"}, only=("a",))) == ["a"]
+
+
 @pytest.mark.parametrize("arguments", [{}, {"query": " "}, {"query": "a", "limit": 21}, {"query": "a", "limit": 0}])
 async def test_bad_arguments_are_refused(shop, arguments):
     assert (await shop.call("find_tools", arguments)).outcome == "invalid_arguments"

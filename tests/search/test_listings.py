@@ -1,12 +1,17 @@
 """The tools that stand in for a catalog, the providers' own search, and a listing's revision."""
 
+import asyncio
+import json
+
 import pytest
+from typer.testing import CliRunner
 
 from tests.support import function, parameter, until
 from tests.support.catalog import write_functions
+from tests.support.docs import blocks
 from tests.support.judges import judge_strict, judge_tools, typed_dict
-from tests.support.processes import toolrelay
 from toolrelay import Client, SyncClient, ToolrelayError
+from toolrelay.cli import app
 from toolrelay.core.format_names import FORMAT_NAMES
 from toolrelay.formats.listing import ListingRequest
 
@@ -19,6 +24,10 @@ CATALOG = [
 
 def names(tools):
     return [tool.get("name") for tool in tools]
+
+
+def run_tools(folder, *flags):
+    return CliRunner().invoke(app, ["tools", str(folder), *flags], catch_exceptions=False)
 
 
 def definitions_in(value):
@@ -97,14 +106,17 @@ def test_a_search_that_does_not_exist_is_refused(relay, format, search, error):
         relay.tools(format, search=search)
 
 
-@pytest.mark.slow
-async def test_the_command_gives_the_size_and_points_to_search(folder):
-    whole = await toolrelay("tools", folder, "--format", "openai")
-    assert whole.err.startswith("131 tools, 2")
-    assert "--search gives" in whole.err
-    assert "openai takes 128 in a request. Use `search`" in whole.err
-    searching = await toolrelay("tools", folder, "--format", "plain", "--search")
-    assert (names(searching.json), searching.err[:11]) == (["find_tools", "call_tool", "help"], "3 tools, 1.")
+def test_the_command_gives_the_size_and_points_to_search(folder):
+    whole = run_tools(folder, "--format", "openai")
+    assert whole.stderr.startswith("131 tools, 2")
+    assert "--search gives" in whole.stderr
+    assert "openai takes 128 in a request. Use `search`" in whole.stderr
+    searching = run_tools(folder, "--format", "plain", "--search")
+    assert (names(json.loads(searching.stdout)), searching.stderr[:11]) == (
+        ["find_tools", "call_tool", "help"],
+        "3 tools, 1.",
+    )
+    assert json.loads(run_tools(folder, "--format", "responses", "--native").stdout)[0] == {"type": "tool_search"}
 
 
 @pytest.mark.slow
@@ -124,3 +136,12 @@ async def test_a_worker_searches_and_sends_a_list_only_when_its_revision_is_new(
         write_functions(tmp_path, [function("added", URL)], "more.json")
         await until(lambda: len(worker.events("catalog.loaded")) == 2)
         assert b'"added"' in (await relay.listing(request, revision, timeout=30)).json
+
+
+async def test_the_example_of_the_manual(api, tmp_path, monkeypatch, capsys):
+    refund = function("createRefund", api.url + "/refunds/{{amount}}", parameter("amount", "integer"), method="POST")
+    write_functions(tmp_path / "functions", [refund, *CATALOG[1:9]])
+    monkeypatch.chdir(tmp_path)
+    await asyncio.to_thread(exec, blocks("docs/search.md", "python")[0], {})
+    assert capsys.readouterr().out == "['find_tools', 'call_tool']\nok\n"
+    assert api.paths() == ["/refunds/5"]

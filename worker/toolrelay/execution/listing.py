@@ -39,6 +39,5 @@ def _search_tools(request: ListingRequest) -> list[Function]:
 
 def _unless_replaced(builtins: list[Function], offer: Offer) -> list[Function]:
     """A function of the same name takes a built-in tool's place, even if it is not offered."""
-    catalog = offer.catalog
-    own = (catalog.active.get(each.name) if each.name in catalog.by_name else each for each in builtins)
-    return [each for each in own if each and (each in builtins or each in offer.functions)]
+    own = (offer.by_name.get(each.name) if each.name in offer.catalog.by_name else each for each in builtins)
+    return list(filter(None, own))

@@ -9,12 +9,13 @@ from toolrelay.catalog.offer import Offer
 from toolrelay.catalog.search.terms import synonyms, terms
 from toolrelay.functions.function import Function
 
-# Each field holds the one before it. So a word counts most in the name, and many parameters cannot drown it.
-_WEIGHTS = {"name": 0.5, "summary": 0.5, "everything": 2.0}
-_SYNONYM_WEIGHT = 0.7
+# The name has a field of its own too, so that many parameters cannot drown it.
+_WEIGHTS = {"name": 0.25, "everything": 1.0}
+_SYNONYM_WEIGHT = 0.35
 _MAX_TEXT = 4000
 _MAX_ENUM_VALUES = 30
 _MAX_QUERY_TERMS = 64
+_SPARE_HITS = 10
 _WRITER_BYTES = 30_000_000
 
 
@@ -44,8 +45,16 @@ class LexicalIndex:
         clauses = [self._term(field, term, weight) for field, weight in _WEIGHTS.items() for term in asked]
         clauses += [self._term("name", term, _SYNONYM_WEIGHT) for term in dict.fromkeys(synonyms(asked))]
         matching = Query.boolean_query([(Occur.Should, clause) for clause in clauses])
-        if len(offer.functions) < len(self._functions):
-            matching = Query.boolean_query([(Occur.Must, matching), (Occur.Must, self._filter(offer))])
+        if len(offer.functions) == len(self._functions):
+            return self._best(matching, limit)
+        # The index is slow to filter by many positions, and then enough of the best are usually offered anyway.
+        best = self._best(matching, limit * _SPARE_HITS)
+        offered = [(function, score) for function, score in best.items() if function.name in offer.by_name]
+        if len(offered) >= limit or len(best) < limit * _SPARE_HITS:
+            return dict(offered[:limit])
+        return self._best(Query.boolean_query([(Occur.Must, matching), (Occur.Must, self._filter(offer))]), limit)
+
+    def _best(self, matching: Query, limit: int) -> dict[Function, float]:
         hits = self._searcher.search(matching, limit, count=False).hits
         positions = self._searcher.fast_field_values("position", [address for _, address in hits])
         return {self._functions[int(at or 0)]: score for at, (score, _) in zip(positions, hits, strict=True)}
@@ -55,8 +64,7 @@ class LexicalIndex:
 
     def _filter(self, offer: Offer) -> Query:
         if offer not in self._filters:
-            offered = set(offer.functions)
-            positions = [position for position, function in enumerate(self._functions) if function in offered]
+            positions = [at for at, function in enumerate(self._functions) if function.name in offer.by_name]
             self._filters[offer] = Query.const_score_query(Query.term_set_query(self._schema, "position", positions), 0)
         return self._filters[offer]
 
@@ -69,4 +77,4 @@ def _fields(function: Function) -> dict[str, str]:
     for key, schema in function.schema["properties"].items():
         values = [value for value in schema.get("enum", [])[:_MAX_ENUM_VALUES] if isinstance(value, str)]
         parameters += terms(" ".join([key, schema.get("description", ""), *values])[:_MAX_TEXT])
-    return {"name": name, "summary": summary, "everything": " ".join([summary, *parameters])}
+    return {"name": name, "everything": " ".join([summary, *parameters])}

@@ -20,7 +20,6 @@ T = TypeVar("T")
 
 _MAX_QUERY = 2000
 _FUSED_HITS = 100
-_LEXICAL_WEIGHT = 0.7
 _TIME_TO_ANSWER = 1.0
 
 
@@ -46,7 +45,7 @@ class Ranker:
                 async with asyncio.timeout(max(left - _TIME_TO_ANSWER, left / 2)):
                     similarities = await self._semantic.similarities(query, offer.catalog)
         ranked = await self.in_thread(_fuse, hits, similarities, offer, limit) if similarities else [*hits]
-        if (named := offer.catalog.active.get(query)) and named in offer.functions:
+        if named := offer.by_name.get(query):
             ranked = [named, *(each for each in ranked if each is not named)]
         return ranked[:limit]
 
@@ -68,8 +67,8 @@ class Ranker:
 
 
 def _fuse(hits: dict[Function, float], similarities: dict[Function, float], offer: Offer, limit: int) -> list[Function]:
-    """Each kind of score is taken as a share of its best, since every model has a range of its own."""
+    """Words and meaning count alike. Each score is a share of its kind's best, since every model has its own range."""
     offered = [similarities[function] for function in offer.functions]
     spread = max(offered) - fmean(similarities.values())
-    weight = _LEXICAL_WEIGHT * max(spread, 1e-6) / max(hits.values(), default=1)
+    weight = max(spread, 1e-6) / max(hits.values(), default=1)
     return heapq.nlargest(limit, offer.functions, key=lambda each: similarities[each] + weight * hits.get(each, 0))

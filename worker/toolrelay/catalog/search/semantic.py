@@ -79,6 +79,6 @@ class SemanticIndex:
 
 
 def _text(function: Function) -> str:
-    """Without parameters, which found no more on the public sets and take several times as long."""
+    """Without parameters, which take several times as long to embed, and are in the index of words."""
     name = [*words(function.spec.api or ""), *words(function.name)]
     return f"{' '.join(name)}: {function.spec.description[:_MAX_TEXT]}"

@@ -24,9 +24,9 @@ async def _run(call: BuiltinCall) -> CallResult:
 
 
 def _look_up(name: str, offer: Offer) -> bytes:
-    if (function := offer.catalog.active.get(name)) and function in offer.functions:
+    if function := offer.by_name.get(name):
         return whole_definition(function)
-    meant = suggestion(name, (each.name for each in offer.functions), "Search with 'query'.")
+    meant = suggestion(name, offer.by_name, "Search with 'query'.")
     raise CallFailed(Outcome.UNKNOWN_FUNCTION, f"There is no function '{shorten(name)}'.{meant}")
 
 

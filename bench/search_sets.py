@@ -1,0 +1,90 @@
+"""Catalogs with queries whose right functions are known, made from the public data."""
+
+import csv
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+from bench.search_requests import REQUESTS
+from toolrelay.catalog.catalog import load_catalog
+
+
+class SearchSet(NamedTuple):
+    """Tool definitions in the `plain` format, and each query with the names that answer it."""
+
+    name: str
+    tools: list[dict[str, Any]]
+    queries: list[tuple[str, set[str]]]
+
+
+def search_sets(corpus: Path, folder: Path, max_queries: int) -> Iterator[SearchSet]:
+    for each in (metatool(corpus), berkeley(corpus), _requests(corpus, folder), _summaries(corpus, folder)):
+        yield each._replace(queries=Random(1).sample(each.queries, min(max_queries, len(each.queries))))
+
+
+def as_function(tool: dict[str, Any]) -> dict[str, Any]:
+    body = {name: "{{" + name + "}}" for name in tool["parameters"].get("properties", ())}
+    return tool | {"isActive": True, "method": "POST", "endpoint": "https://api.example", "body": body}
+
+
+def metatool(corpus: Path) -> SearchSet:
+    """Users' requests for tools that have a description and no parameters."""
+    described = json.loads((corpus / "metatool/plugin_des.json").read_bytes())
+    with (corpus / "metatool/all_clean_data.csv").open(encoding="utf-8", newline="") as table:
+        queries = [(row["Query"], {_valid_name(row["Tool"])}) for row in csv.DictReader(table)]
+    return SearchSet("MetaTool", [_tool(name, text, {}) for name, text in described.items()], queries)
+
+
+def berkeley(corpus: Path) -> SearchSet:
+    """Users' requests for functions with described parameters. Of several with one name, the first is taken."""
+    tools, queries = {}, []
+    for line in (corpus / "bfcl/BFCL_v4_live_simple.json").read_bytes().splitlines():
+        case = json.loads(line)
+        [given] = case["function"]
+        tool = _tool(given["name"], given["description"], given["parameters"]["properties"])
+        tools.setdefault(tool["name"], tool)
+        queries.append((case["question"][0][-1]["content"], {tool["name"]}))
+    return SearchSet("Berkeley", list(tools.values()), queries)
+
+
+def _requests(corpus: Path, folder: Path) -> SearchSet:
+    queries = [(query, set(names.split())) for query, names in REQUESTS.items()]
+    return SearchSet("OpenAPI, requests", _imported(corpus, folder, "stripe", "slack", "discord"), queries)
+
+
+def _summaries(corpus: Path, folder: Path) -> SearchSet:
+    """Each operation's first sentence is its query, and is taken out of its description."""
+    tools, queries = _imported(corpus, folder, "docker", "elasticsearch", "notion"), []
+    for tool in tools:
+        summary, _, tool["description"] = tool["description"].partition(". ")
+        queries.append((summary, {tool["name"]}))
+    return SearchSet("OpenAPI, summaries", tools, queries)
+
+
+def _imported(corpus: Path, folder: Path, *apis: str) -> list[dict[str, Any]]:
+    tools = []
+    for api in apis:
+        document, out = next((corpus / "openapi" / api).glob("*.[jy]*")), folder / f"imported-{api}"
+        command = [sys.executable, "-m", "toolrelay", "import", "openapi", document, "--out", out, "--activate"]
+        subprocess.run(command, check=True, capture_output=True)
+        functions = load_catalog(out).active.values()
+        tools += [_tool(each.name, each.spec.description, each.schema["properties"]) for each in functions]
+    return tools
+
+
+def _tool(name: str, description: str, properties: dict[str, Any]) -> dict[str, Any]:
+    """Of each parameter, only what a search reads."""
+    read = {
+        key: {"type": "string", "description": schema.get("description", "")}
+        | ({"enum": list(dict.fromkeys(map(str, schema["enum"])))} if schema.get("enum") else {})
+        for key, schema in properties.items()
+    }
+    return {"name": _valid_name(name), "description": description, "parameters": {"type": "object", "properties": read}}
+
+
+def _valid_name(name: str) -> str:
+    return "".join(character if character.isalnum() or character == "-" else "_" for character in name)

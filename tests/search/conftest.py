@@ -1,0 +1,1 @@
+from tests.support.strict_model import model  # noqa: F401

@@ -1,0 +1,91 @@
+"""Search with a sentence model, which comes from its hub."""
+
+import asyncio
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support import function, until
+from tests.support.catalog import write_functions
+from toolrelay import Client, ToolrelayError
+from toolrelay.catalog.search import embedder
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+SUBJECTS = {"forecast": "The weather in a city", "translate": "Puts a text into French", "quote": "A share's price"}
+
+
+@pytest.fixture(scope="module")
+def model_folder():
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(MODEL, "onnx/model_quantized.onnx")
+        return Path(hf_hub_download(MODEL, "tokenizer.json")).parent
+    except OSError:
+        pytest.skip("the model hub cannot be reached")
+
+
+@pytest.fixture
+def folder(api, tmp_path, monkeypatch, model_folder):
+    monkeypatch.setenv("HF_HUB_CACHE", str(model_folder.parents[2]))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    functions = [function(name, api.url, description=text) for name, text in SUBJECTS.items()]
+    return write_functions(tmp_path / "functions", functions)
+
+
+async def best(relay, query, **options):
+    result = await relay.call("find_tools", {"query": query, "limit": 1}, **options)
+    return [tool["name"] for tool in result.json()["tools"]]
+
+
+def helpers():
+    return {child for child in psutil.Process().children() if "results.helper" in " ".join(child.cmdline())}
+
+
+@pytest.mark.slow
+async def test_meaning_is_found_while_calls_go_on_and_vectors_outlast_the_process(api, folder, model_folder, tmp_path):
+    before = helpers()
+    async with Client.embedded(folder, search_model=MODEL, timeout=120, concurrency=4) as relay:
+        searches = [asyncio.create_task(best(relay, "will it rain?"))]
+        [helper] = await until(lambda: helpers() - before)
+        helper.suspend()
+        assert await best(relay, "weather", timeout=1.5) == ["forecast"]  # By its words, since time ran out.
+        searches += [asyncio.create_task(best(relay, "will it rain?")) for _ in range(19)]
+        await asyncio.sleep(0)
+        assert (await relay.call("quote", timeout=10)).ok
+        assert not any(search.done() for search in searches)
+        helper.resume()
+        assert await asyncio.gather(*searches) == [["forecast"]] * 20
+        assert await best(relay, "will it rain?", only="quote") == ["quote"]
+        write_functions(folder, [function("recipe", api.url, description="How to cook a dish")], "more.json")
+        await until(lambda: relay.tools("plain", only="recipe"))
+        assert await best(relay, "something for dinner") == ["recipe"]
+    assert not helper.is_running()
+
+    with closing(sqlite3.connect(tmp_path / "cache/toolrelay/embeddings.sqlite")) as cache, cache:
+        rows = cache.execute("SELECT key, vector FROM vectors ORDER BY rowid").fetchall()
+        assert len(rows) == 4
+        cache.executemany(
+            "UPDATE vectors SET vector = ? WHERE key = ?", [(rows[0][1], rows[1][0]), (rows[1][1], rows[0][0])]
+        )
+    async with Client.embedded(folder, search_model=str(model_folder), timeout=120) as relay:
+        assert await best(relay, "will it rain?") == ["translate"]  # It now has the forecast's vector.
+
+
+@pytest.mark.slow
+async def test_a_model_that_does_not_work_is_logged_once_and_words_still_count(log, folder, model_folder, tmp_path):
+    shutil.copy(model_folder / "tokenizer.json", tmp_path)
+    async with Client.embedded(folder, search_model=str(tmp_path), timeout=120) as relay:
+        assert [await best(relay, "weather"), await best(relay, "price")] == [["forecast"], ["quote"]]
+    [line] = [line for line in log if line["event"] == "search.model_failed"]
+    assert "the folder has no onnx/model_quantized.onnx" in line["cause"]
+
+
+async def test_without_the_extra_the_setting_is_refused_at_the_start(monkeypatch, tmp_path):
+    monkeypatch.setattr(embedder, "LIBRARIES", ("not_installed",))
+    with pytest.raises(ToolrelayError, match=r"toolrelay\[search\]"):
+        await Client.embedded(tmp_path, search_model=MODEL).open()

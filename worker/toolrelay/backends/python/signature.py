@@ -1,7 +1,6 @@
 """Reads a Python function's annotations and docstring as a tool's definition."""
 
 import inspect
-import re
 import warnings
 from collections.abc import Callable
 from decimal import Decimal
@@ -14,9 +13,8 @@ from pydantic_core import to_json
 
 from toolrelay.backends.python.declaring import CallContext
 from toolrelay.core import exactjson
-from toolrelay.json_schema.keywords import Schema, map_subschemas
+from toolrelay.json_schema.keywords import Schema, map_subschemas, walk
 
-_LONG_NUMBER = re.compile(rb"[\d.]{17}")
 _NULL = {"type": "null"}
 _UNHELPFUL_KEYWORDS = ("title", "discriminator")
 
@@ -34,6 +32,9 @@ class Signature:
         # A parameter may be called json, or _id, which a model's field may not.
         self._names = {f"field_{number}": each.name for number, each in enumerate(given)}
         self._model, self.schema = _model_and_schema(dict(zip(self._names, given, strict=True)))
+        self._validate = self._model.__pydantic_validator__.validate_json
+        # How pydantic describes a Decimal, wherever it stands.
+        self._takes_decimals = any(_are_number_and_text(each.get("anyOf", ())) for each in walk(self.schema))
         documented = docstring_parser.parse(inspect.getdoc(code) or "")
         self.description = "\n\n".join(filter(None, _paragraphs(documented)))
         descriptions = {each.arg_name: each.description for each in documented.params}
@@ -46,10 +47,12 @@ class Signature:
 
     def keywords(self, values: dict[str, Any]) -> dict[str, Any]:
         """The Python values for these JSON ones. Raises `ValidationError`."""
-        if _LONG_NUMBER.search(data := exactjson.dumps(values)):
-            data = exactjson.dumps(_long_decimals_as_text(values))
-        fields = vars(self._model.model_validate_json(data))
-        return {name: fields[field] for field, name in self._names.items()}
+        data = exactjson.dumps(_long_decimals_as_text(values) if self._takes_decimals else values)
+        return dict(zip(self._names.values(), vars(self._validate(data)).values(), strict=True))
+
+
+def _are_number_and_text(choices: list[Schema]) -> bool:
+    return all(any(each.get("type") == name for each in choices) for name in ("number", "string"))
 
 
 def _long_decimals_as_text(value: Any) -> Any:

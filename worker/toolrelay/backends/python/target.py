@@ -41,8 +41,9 @@ class PythonTarget(Target[FunctionSpec, Arguments]):
         }
 
     def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> Arguments:
-        defaults = self._own_defaults
-        given = {name: value for name, value in values.items() if defaults.get(name, defaults) is not value}
+        given = values
+        if defaults := self._own_defaults:
+            given = {name: value for name, value in values.items() if defaults.get(name, defaults) is not value}
         try:
             return Arguments(values, self.signature.keywords(given))
         except ValidationError as invalid:

@@ -9,6 +9,8 @@ from tests.support.oauth import CLIENT_SECRET, crm
 from toolrelay import ToolrelayError
 from toolrelay.backends.http.grants import consent
 from toolrelay.catalog.apis import check_entries
+from toolrelay.core.calls import Actor, Envelope
+from toolrelay.core.connections import ConnectionRequest
 from toolrelay.core.encryption_keys import new_key
 from toolrelay.local.valkey import Valkey
 
@@ -63,6 +65,21 @@ async def test_auth_required_names_the_api_and_is_never_ignored(open_relay):
     assert "not sent" in result.error["message"]
     turn = [{"type": "tool_use", "id": "call_1", "name": "note", "input": {}}]
     assert (await relay.answer(turn, actor=ADA)).results[0].error == result.error
+
+
+async def test_a_write_that_needed_a_connection_may_be_sent_again_under_its_id(open_relay, provider, valkey):
+    relay = await open_relay(ledger_url=valkey.url)
+    assert (await relay.call("note", actor=ADA, message_id=provider.url)).outcome == "auth_required"
+    await relay.save_connection("crm", provider.grant("ada"), actor=ADA)
+    assert (await relay.call("note", actor=ADA, message_id=provider.url)).ok
+
+
+async def test_a_save_that_is_delivered_again_does_not_bring_a_spent_token_back(open_relay, provider):
+    relay, body = await open_relay(), {"api": "crm", "tokens": provider.grant("ada", 0)}
+    for is_redelivered in (False, True):
+        envelope = Envelope(message_id="one", redelivered=is_redelivered, actor=Actor(**ADA))
+        await relay._route._executor.connector.answer(ConnectionRequest.SAVE, body, envelope)
+        assert await user_of(relay, ADA) == "ada"
 
 
 async def test_a_change_has_reached_every_worker_when_it_returns(open_relay, provider):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import shlex
 from pathlib import Path
 
 import aio_pika
@@ -13,6 +14,7 @@ from yarl import URL
 
 from tests.support import until
 from tests.support.catalog import write_functions
+from tests.support.docs import page
 from tests.support.node import find_node, npm_package
 from tests.support.oauth import CLIENT_SECRET, crm
 from tests.support.processes import launch
@@ -36,11 +38,13 @@ class CertifiedProvider:
         async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as browser:
             url, form = URL(url, encoded=True), None
             while str(url.origin()) == self.url:
-                async with browser.request("POST" if form else "GET", url, data=form, allow_redirects=False) as page:
-                    if "Location" in page.headers:
-                        url, form = url.join(URL(page.headers["Location"], encoded=True)), None
+                async with browser.request(
+                    "POST" if form else "GET", url, data=form, allow_redirects=False
+                ) as response:
+                    if "Location" in response.headers:
+                        url, form = url.join(URL(response.headers["Location"], encoded=True)), None
                     else:
-                        [prompt] = re.findall(r'name="prompt" value="(\w+)"', await page.text())
+                        [prompt] = re.findall(r'name="prompt" value="(\w+)"', await response.text())
                         form = {"prompt": prompt, "login": user, "password": "any"}
         return str(url)
 
@@ -94,10 +98,10 @@ async def test_the_whole_flow_on_a_certified_server_leaks_nothing(
 
         command = await launch("connect", "crm", "--actor", "user=bob", "--amqp-url", broker.url, "--queue", queue)
         back = await certified.agree((await command.stdout.readline()).decode().strip(), "bob")
-        async with aiohttp.request("GET", URL(back).with_query(state="stray")) as page:
-            assert page.status == 404
-        async with aiohttp.request("GET", URL(back, encoded=True)) as page:
-            assert "crm is connected" in await page.text()
+        async with aiohttp.request("GET", URL(back).with_query(state="stray")) as response:
+            assert response.status == 404
+        async with aiohttp.request("GET", URL(back, encoded=True)) as response:
+            assert "crm is connected" in await response.text()
         assert ((await command.communicate())[0], command.returncode) == (b"crm is connected.\n", 0)
         grants.append(await certified.next_grant())
         assert await call_at_once(BOB) == {"bob"}
@@ -122,8 +126,20 @@ async def test_the_whole_flow_on_a_certified_server_leaks_nothing(
     assert len(stored) >= 2 and [each for each in (*tokens, key, CLIENT_SECRET) if each in seen] == []
 
 
-async def test_the_queue_answers_bad_requests_and_keeps_none(provider, broker, queue, start_worker, store):
+async def test_the_queue_answers_bad_requests_and_keeps_none(provider, broker, queue, start_worker, store, tmp_path):
+    """The worker has the documented permissions, and a policy asks for dead letters."""
+    line = next(line for line in page("docs/deploying.md").splitlines() if "set_permissions worker" in line)
+    configure, write, read = shlex.split(line.replace("tool_calls", queue))[3:]
+    policy = {"dead-letter-exchange": "", "dead-letter-routing-key": f"{queue}.dead"}
+    definitions = {
+        "users": [{"name": queue, "password": "secret", "tags": []}],
+        "permissions": [{"user": queue, "vhost": "/", "configure": configure, "write": write, "read": read}],
+        "policies": [{"name": queue, "vhost": "/", "pattern": f"^{queue}.connections", "definition": policy}],
+    }
+    (file := tmp_path / "definitions.json").write_text(json.dumps(definitions))
+    await asyncio.to_thread(broker.ctl, "import_definitions", str(file))
     settings = {name.upper(): value for name, value in store.items()}
+    settings["AMQP_URL"] = URL(broker.url).with_user(queue).with_password("secret")
     worker = await start_worker(crm(provider.url), **settings, SECRET_CRM_SECRET=CLIENT_SECRET)
     body = json.dumps({"api": "crm", "tokens": provider.grant("ada")}).encode()
     async with Client(broker.url, queue=queue) as relay, await aio_pika.connect(broker.url) as connection:
@@ -147,10 +163,10 @@ async def test_the_queue_answers_bad_requests_and_keeps_none(provider, broker, q
             assert cause in json.loads(reply.body)["error"]
         assert (await relay.call("me", actor=ADA)).outcome == "auth_required"
         await worker.stop()
-        for name in ("dead", "connections", "results"):
-            assert await (await channel.get_queue(f"{queue}.{name}")).get(fail=False) is None
         with pytest.raises(ToolrelayError, match=r"no worker is consuming the queue '.*\.connections'"):
-            await relay.disconnect("crm", actor=ADA, timeout=0.2)
+            await relay.save_connection("crm", provider.grant("ada"), actor=ADA, timeout=0.2)
+        for name in ("connections", "dead", "results"):
+            assert await (await channel.get_queue(f"{queue}.{name}")).get(fail=False) is None
     assert [token for token in provider.issued if token in str(worker.lines)] == []
 
 

@@ -22,6 +22,10 @@ if found ~= '' then redis.call('del', KEYS[2]) end
 redis.call('set', KEYS[1], ARGV[2], 'KEEPTTL')
 return 1
 """
+_RUN_ID = """
+local info = redis.pcall('info', 'server')
+return type(info) == 'string' and string.match(info, 'run_id:(%w+)') or ''
+"""
 # Under a `maxmemory`, kept records take at most a quarter, and leave the last quarter free.
 _KEEP = """
 local record, expiries, sizes = unpack(KEYS)
@@ -116,8 +120,8 @@ class ValkeyRecords:
         return bool(subscribers)
 
     async def _run_id(self) -> str:
-        """New with each start of a server."""
-        return str((await self._execute("INFO", "server")).get("run_id"))
+        """New with each start of a server, and empty for a user who may not ask."""
+        return str((await self._execute("EVAL", _RUN_ID, 0)).decode())
 
     def _execute(self, *command: Any) -> Awaitable[Any]:
         return _answer_of(self._connection.execute(*command))

@@ -38,31 +38,38 @@ class ConnectionsServer:
         self._settings = settings
         self._queues = topology.Queues(settings.queue)
         self._connector = connector
+        self._running: set[asyncio.Task[None]] = set()
+        self._was_refused = False
 
     async def run(self, stopping: asyncio.Future[None]) -> None:
-        while not (stopping.done() or self._connector.is_needed):
-            await asyncio.wait([stopping], timeout=_POLL_INTERVAL)
-        url, ca_file, last_cause = self._settings.amqp_url, self._settings.ca_file, None
+        """Returns once `stopping` is done and the requests under way are answered."""
+        serving = asyncio.create_task(self._keep_serving(stopping), name="keep serving the connections queue")
+        try:
+            await asyncio.wait([stopping, serving], return_when=asyncio.FIRST_COMPLETED)
+            if self._running or serving.done():
+                await serving
+        finally:
+            serving.cancel()  # It is idle, or still connecting, which may take long.
+            await asyncio.wait([serving])
+
+    async def _keep_serving(self, stopping: asyncio.Future[None]) -> None:
+        while not self._connector.is_needed:
+            await asyncio.sleep(_POLL_INTERVAL)
+        url, ca_file = self._settings.amqp_url, self._settings.ca_file
         while not stopping.done():
-            try:
+            with suppress(*BROKER_ERRORS):  # The worker logs a broker that is down.
                 async with (
                     open_connection(url, ca_file, "connection replies") as publishing,
                     open_connection(url, ca_file, "connections", confirms=False) as consuming,
                 ):
                     await self._serve(consuming, publishing, stopping)
-                last_cause = None
-            except BROKER_ERRORS as error:
-                if (cause := describe_error(error)) != last_cause:
-                    note = "Users cannot connect through this worker until it can use the queue."
-                    logs.logger().warning("topology.degraded", queue=self._queues.connections, cause=cause, note=note)
-                last_cause = cause
             await asyncio.wait([stopping], timeout=_RECONNECT_DELAY)
 
     async def _serve(
         self, consuming: AmqpConnection, publishing: AmqpConnection, stopping: asyncio.Future[None]
     ) -> None:
         """Requests under way are finished: a code can be exchanged only once."""
-        publisher, running = Publisher(publishing), set[asyncio.Task[None]]()
+        publisher, running = Publisher(publishing), self._running
 
         async def handle(delivery: Delivery) -> None:
             answer = await self._answer(delivery)
@@ -78,12 +85,24 @@ class ConnectionsServer:
         await topology.declare_connections_queue(consuming, self._queues)
         consuming.on_cancel = lambda _tag: consuming.mark_lost("its queue was deleted")
         consumer = Consumer(consuming, self._queues.connections, start)
-        await consumer.start(_PREFETCH)
+        try:
+            await consumer.start(_PREFETCH)
+        except BROKER_ERRORS as refusal:
+            self._report_refusal(refusal)
+            raise
         ends: list[asyncio.Future[Any]] = [stopping, consuming.lost, publishing.lost]
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         while running:
             await asyncio.wait(running)
         consumer.flush_acks()
+
+    def _report_refusal(self, refusal: Exception) -> None:
+        if not self._was_refused:
+            self._was_refused = True
+            note = "Nobody can connect through this worker. Give its user the permissions in docs/deploying.md."
+            logs.logger().warning(
+                "topology.degraded", queue=self._queues.connections, cause=describe_error(refusal), note=note
+            )
 
     async def _answer(self, delivery: Delivery) -> dict[str, str]:
         try:

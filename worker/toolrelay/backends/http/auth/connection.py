@@ -83,9 +83,7 @@ class ConnectionAuth(TokenFlow[ConnectionSpec]):
     def assign(self, account: Account, actor: Actor, redactor: CallRedactor) -> None:
         user = actor.user if self.spec.per is Quota.USER else None
         if not (user if self.spec.per is Quota.USER else actor.tenant):
-            message = (
-                f"The actor has no '{self.spec.per}', whose connection this needs. The agent's code has to set it."
-            )
+            message = f"The actor has no '{self.spec.per}', whose connection this needs. Set it in `actor` or --actor."
             raise CallFailed(Outcome.INVALID_MESSAGE, message)
         account.owner = "connection", account.request.url, account.request.client_id, actor.tenant, user
         # It stands for the token, which is not known yet, so that a 429 slows no other account's calls.

@@ -33,8 +33,8 @@ class HeldToken:
     redactor: Redactor
     good_until: float
     """On the clock of `time.monotonic`."""
-    changes: bytes | None
-    """The version of the changes under which it was read."""
+    changed_at: float
+    """It was read after the change that this worker saw then."""
 
 
 class ConnectionCache:
@@ -44,7 +44,7 @@ class ConnectionCache:
         self._fetches = fetches
         self._held: dict[Owner, HeldToken] = {}
         self._changes: bytes | None = None
-        self._checked_at = -math.inf
+        self._changed_at = self._checked_at = -math.inf
         self._check: asyncio.Task[StoreError | None] | None = None
 
     def close(self) -> None:
@@ -59,23 +59,23 @@ class ConnectionCache:
             if now - self._checked_at > MAX_STALENESS:
                 return None
         held = self._held.get(owner)
-        return held if held and now < held.good_until and held.changes == self._changes else None
+        return held if held and now < held.good_until and held.changed_at == self._changed_at else None
 
     async def get(self, account: Account, context: RequestContext) -> HeldToken:
         """Raises `CallFailed`."""
         await self._wait_for_check(context)
         if held := self.held(account.owner):
             return held
-        changes = self._changes
+        changed_at = self._changed_at
         try:
-            token = await self._fetches.get(account, context)
+            token = await self._fetches.get(account, context, changed_at)
         except NoOwnStore as error:
             raise no_token(str(error)) from None
         held = self._held.pop(account.owner, None)
         if not held or held.text != token.text:
-            held = HeldToken(token.text, Redactor([token.text]), 0, None)
+            held = HeldToken(token.text, Redactor([token.text]), 0, 0)
             context.tokens.redact_everywhere(token.text)
-        held.good_until, held.changes = time.monotonic() + token.seconds_left, changes
+        held.good_until, held.changed_at = time.monotonic() + token.seconds_left, changed_at
         self._held[account.owner] = held
         if len(self._held) > _MAX_TOKENS:
             del self._held[next(iter(self._held))]
@@ -103,9 +103,11 @@ class ConnectionCache:
     async def _read_changes(self) -> StoreError | None:
         started = time.monotonic()
         try:
-            self._changes = await self._fetches.store.version(_CHANGES)
+            changes = await self._fetches.store.version(_CHANGES)
         except StoreError as error:
             return error
+        if changes != self._changes:
+            self._changes, self._changed_at = changes, time.monotonic()
         self._checked_at = started
         return None
 

@@ -52,6 +52,7 @@ class GrantFetch:
         self._context = replace(
             context, redactor=replace(context.redactor), send_state=send_state, credentials=None, log=None
         )
+        self.started_at = time.monotonic()
         self.holds_claim = False
         self.delay = _SLOW_STORE
         """The failure of a call that cannot wait any longer."""

@@ -1,6 +1,7 @@
 """A worker's fetches of stored tokens: one for each account, however many calls wait."""
 
 import asyncio
+import math
 import time
 from collections.abc import Hashable
 
@@ -39,8 +40,8 @@ class GrantFetches:
             self._refused.clear()
         self._refused[account.owner, account.variant] = token
 
-    async def get(self, account: Account, context: RequestContext) -> AccessToken:
-        """Raises `CallFailed` or `NoOwnStore`."""
+    async def get(self, account: Account, context: RequestContext, changed_at: float = -math.inf) -> AccessToken:
+        """Raises `CallFailed` or `NoOwnStore`. A fetch that began before `changed_at` may have read an old record."""
         key = account.owner, account.variant
         while True:
             fetch, task = self._running.get(key) or self._start(key, account, context)
@@ -55,7 +56,7 @@ class GrantFetches:
                 raise no_token(str(error)) from None
             if token is None:
                 raise fetch.delay.copy()
-            if token.text != self._refused.get(key):  # Else it was refused after that fetch had started.
+            if fetch.started_at >= changed_at and token.text != self._refused.get(key):
                 return token
 
     def _start(

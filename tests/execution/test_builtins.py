@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+import uuid
 
 import pytest
 
@@ -107,3 +108,12 @@ async def test_a_builtin_is_listed_with_its_functions_and_runs_like_any_call(mon
         assert (await relay.call("who", {"seconds": "soon"})).outcome == "invalid_arguments"
         assert (await relay.call("who", {"seconds": 60})).outcome == "timeout"
     assert [line["function"] for line in log if line["event"] == "call.finished"] == ["who"] * 3
+
+
+async def test_the_ledger_knows_a_write_whichever_way_it_was_called(api, in_process, valkey):
+    shop = await in_process(function("note", api.on("/note", {"id": 1}), method="POST"), ledger_url=valkey.url)
+    message = {"message_id": uuid.uuid4().hex}
+    first = await shop.call(*wrapped("note", {}), **message)
+    assert await shop.call(*wrapped("note", {}), redelivered=True, **message) == first
+    assert await shop.call("note", {}, **message) == first
+    assert (first.outcome, api.paths()) == ("ok", ["/note"])

@@ -17,4 +17,4 @@ async def test_the_examples_on_the_formats_page_give_what_it_shows(api, agent, s
     assert (await agent.ask(turn.encode())).body == json.loads(reply)
     assert (await agent.ask(request.encode(), type="list_tools")).body == json.loads(tools)
     printed = await toolrelay(*command.split()[1:], cwd=tmp_path)
-    assert (printed.json, printed.err) == (json.loads(tools), "")
+    assert (printed.json, printed.err) == (json.loads(tools), "1 tool, 0.3 KB.\n")

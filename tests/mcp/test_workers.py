@@ -134,24 +134,27 @@ async def test_with_no_worker_listing_says_so_and_a_late_worker_is_announced(
         await asyncio.wait([looking])
 
 
-async def test_while_nobody_answers_the_list_is_asked_for_ever_more_rarely(monkeypatch):
+async def test_while_nobody_answers_the_list_is_asked_for_ever_more_rarely_and_later_by_its_revision(monkeypatch):
     from toolrelay import ToolrelayError
-    from toolrelay.client.results import Definitions
+    from toolrelay.formats.listing import Listing
     from toolrelay.mcp import tools
 
-    waits = []
+    waits, revisions = [], []
 
-    async def definitions(_format, timeout):
+    async def listing(_request, known_revision, timeout):
+        revisions.append(known_revision)
         waits.append(timeout)
         if len(waits) <= 8:
             raise ToolrelayError("No reply")
-        return Definitions([], [])
+        return Listing(None if known_revision else b'[{"name": "f"}]', [], "first")
 
     monkeypatch.setattr(tools, "_POLL_INTERVAL", 0)
-    looking = asyncio.create_task(tools.ToolList(SimpleNamespace(definitions=definitions)).watch_catalog())
+    listed = tools.ToolList(SimpleNamespace(listing=listing))
+    looking = asyncio.create_task(listed.watch_catalog())
     await until(lambda: len(waits) >= 10)
     looking.cancel()
     assert waits[:10] == [5, 10, 20, 40, 80, 160, 300, 300, 300, 5]
+    assert (revisions[8:10], [*await listed.current()]) == ([None, "first"], ["f"])
 
 
 async def test_a_cancelled_request_stops_its_read_on_either_route(api, broker, queue, start_worker, tmp_path):

@@ -26,7 +26,7 @@ class ToolList:
     Clients get the last answer, and never wait behind a backlog for it.
     """
 
-    def __init__(self, client: Client, *, search: bool) -> None:
+    def __init__(self, client: Client, *, search: bool = False) -> None:
         self.changes = InMemorySubscriptionBus()
         self._client = client
         self._request = ListingRequest("mcp", search=search)

@@ -336,6 +336,16 @@ async def test_a_probe_is_a_turn_with_no_calls_that_leaves_nothing_behind(broker
     assert (await worker.stop(), await agent.waiting(agent.dead), await agent.waiting(agent.results)) == (0, 0, 0)
 
 
+async def test_new_messages_do_not_starve_parked_ones(agent, start_worker, api):
+    url = api.on("/x", lambda _: asyncio.sleep(0.2, {})) + "?n={{n}}"
+    await start_worker(function("slow", url, parameter("n", "integer")), CONCURRENCY=CONCURRENCY)
+    for number in range(300):  # Twice as fast as they can run.
+        await asyncio.gather(agent.publish(plain_call("slow", {"n": number})), asyncio.sleep(0.2 / CONCURRENCY / 2))
+    await until(lambda: len(api.requests) == 300)
+    overtaken_by = [place - int(seen.query["n"]) for place, seen in enumerate(api.requests)]
+    assert max(overtaken_by) < 5 * CONCURRENCY
+
+
 async def test_tenants_that_share_a_waiting_queue_each_get_their_quota(agent, start_worker, api):
     quota = {"requests": 5, "per": 3, "by": "tenant"}
     url = api.url + "/{{tenant}}?n={{n}}"

@@ -59,7 +59,9 @@ class TurnStarter:
         if envelope.is_cancelled:
             job.refusal = CANCELLED
             return None
-        needs_a_ticket = shares is self._scheduling.turns and (envelope.was_parked or self._is_mixed_and_crowded())
+        needs_a_ticket = shares is self._scheduling.turns and (
+            envelope.was_parked or self._scheduling.room.max_overtaken is not None or self._is_mixed_and_crowded()
+        )
         if needs_a_ticket or not permit.try_start(shares, route.function.spec.timeout or self._default_timeout):
             return permit
         job.permit = permit

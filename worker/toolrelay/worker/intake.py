@@ -52,6 +52,7 @@ class Intake:
         is_calm = not (is_under_pressure or self._parking.has_backlog)
         if not is_calm or len(self._consumer.subscriptions) > 1:
             await self._cancel_spent(is_under_pressure)
+        self._parking.save_slots(is_under_pressure and not self._must_fill_calls())
         if is_calm:
             await self._restore_concurrency()
             return
@@ -63,7 +64,7 @@ class Intake:
         await self._take_parked()
         await self._rotate()
         if all(each.is_full for each in self._of_calls()):
-            await self._widen(self._room() - self._owed_to_parked(), least=self._spare // 8)
+            await self._widen(self._room() - self._owed_to_parked() - self._slots_for_parked(), least=self._spare // 8)
 
     def _of_calls(self) -> list[Subscription]:
         return [each for each in self._consumer.subscriptions if each.is_open and each.queue == self._call_queue]
@@ -82,6 +83,19 @@ class Intake:
         """Calls that run in the reserve must not leave the waiting queues without any room."""
         return max(self._spare // 8 - len(self._scheduling.room.parkable()), 0)
 
+    def _is_starving_parked(self) -> bool:
+        return any(demand.wanted_since is not None for demand in self._demands.values())
+
+    def _must_fill_calls(self) -> bool:
+        """Room that is promised to the call queue comes free only by filling, so new messages have to use it up."""
+        return self._is_starving_parked() and sum(each.prefetch for each in self._of_calls()) > 2 * self._spare
+
+    def _slots_for_parked(self) -> int:
+        """The free slots that parked messages could fill: those of queues whose first ones are not blocked."""
+        blocked = {each.source for each in self._scheduling.room.parkable()}
+        ready = sum(depth for queue, depth in self._parking.depths.items() if depth > 0 and queue not in blocked)
+        return min(ready, self._free_slots())
+
     async def _cancel_spent(self, is_under_pressure: bool) -> None:
         for subscription in [each for each in self._consumer.subscriptions if each.is_open]:
             is_spent = partial(self._is_spent, subscription, is_under_pressure)
@@ -93,7 +107,7 @@ class Intake:
         now = time.monotonic()
         if subscription.queue != self._call_queue:
             return subscription.is_full or subscription.is_quiet(now, _QUIET_SECONDS)
-        is_starving_others = any(demand.wanted_since is not None for demand in self._demands.values())
+        is_starving_others = self._is_starving_parked()
         if (is_under_pressure or is_starving_others) and subscription.is_clogged(now, _CLOGGED_SECONDS):
             return True
         if subscription.is_preferred:
@@ -123,7 +137,9 @@ class Intake:
         if preferred and preferred.is_full:
             self._parking.evict(keep=self._lookahead(), only_new=True)
         elif not preferred and self._room() < self._preferred_size:
-            self._parking.evict(keep=self._lookahead() if self._room() > 0 else 0)
+            self._parking.evict(keep=self._lookahead() if self._room() > 0 else 0, only_new=True)
+            if self._room() <= 0 and not self._of_calls():  # The last resort: one that is parked again loses its place.
+                self._parking.evict(keep=self._lookahead())
 
     def _lookahead(self) -> int:
         """How many messages may wait in memory while the call queue has a backlog."""

@@ -83,9 +83,14 @@ class Parking:
                 room.park(keep, only_new=only_new)
 
     def keep_order(self) -> None:
-        """Parks the new messages of flows that have older ones parked, which they would otherwise starve."""
+        """Parks the waiting new messages of flows that have older ones parked, which they would otherwise starve."""
         if self._can_park():
             self._scheduling.room.park_newcomers()
+
+    def save_slots(self, is_on: bool) -> None:
+        """Whether free slots are kept for parked messages too. Not for a few, or a fast flow might never catch up."""
+        is_on = is_on and self._can_park()
+        self._scheduling.room.max_overtaken = self._scheduling.turns.capacity // 4 if is_on else None
 
     def shared_backlogs(self) -> list[str]:
         """The queues in which one flow may stand behind another."""

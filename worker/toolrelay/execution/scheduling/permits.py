@@ -94,6 +94,8 @@ class Permit:
         )
         if is_first and envelope.was_parked:
             self._scheduling.room.scheduler.count_parked(ticket, -1)
+        elif is_first:
+            self._scheduling.room.park_if_behind(ticket, envelope)
         await self._pass(ticket)
         self._shares, self.slot = shares, ticket.slot
         if (now := time.monotonic()) >= self._latest_start(now):  # What it needs may have been learnt meanwhile.

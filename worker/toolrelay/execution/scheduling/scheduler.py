@@ -109,10 +109,9 @@ class Scheduler:
         if ahead and ticket.since < lane.tickets[-1].since:
             ahead = bisect.bisect(lane.tickets, ticket.since, key=_BY_AGE)
         position = ahead + self.parked_ahead(ticket)
-        for gate in ticket.gates():
-            if (earliest := gate.earliest(now, position)) > max(ticket.deadline, now):
-                ticket.refusal = gate.refusal(earliest - now)
-                return False
+        if refusal := self.hopeless(ticket, position, now):
+            ticket.refusal = refusal
+            return False
         if lane.blocker and len(lane.tickets) >= _MAX_WAITING_AT_GATES:
             ticket.refusal = lane.blocker.refusal(lane.blocker.earliest(now, position) - now)
             return False
@@ -120,6 +119,13 @@ class Scheduler:
         self._lanes[ticket.lane] = lane
         self.waiting += 1
         return True
+
+    def hopeless(self, ticket: Ticket, position: int, now: float) -> CallFailed | None:
+        """The refusal, if behind so many others its turn cannot come before its deadline."""
+        for gate in ticket.gates():
+            if (earliest := gate.earliest(now, position)) > max(ticket.deadline, now):
+                return gate.refusal(earliest - now)
+        return None
 
     def remove(self, ticket: Ticket) -> None:
         tickets = self._lanes[ticket.lane].tickets

@@ -37,12 +37,22 @@ class WaitingRoom:
         self._waiters: dict[Ticket, _Waiter] = {}
         self._deadlines = Deadlines(self._refuse)
         self.is_due = False
+        self.max_overtaken: int | None = None
+        """While it is set, a new message with more of its flow parked than this joins them, even with a slot free."""
         self._timer: asyncio.TimerHandle | None = None
 
     def try_start(self, ticket: Ticket, gates: Sequence[Gate], now: float) -> bool:
         """Starts it at once, unless that could pass somebody who waits."""
         is_next = not self._waiters or not (gates or self.is_due)
         return is_next and now < ticket.deadline and self.scheduler.try_start(ticket, gates, now)
+
+    def park_if_behind(self, ticket: Ticket, envelope: Envelope) -> None:
+        """Raises `Park` if starting it would overtake too many, or `CallFailed` if its turn would come too late."""
+        if ticket.flow and self.max_overtaken is not None and self.scheduler.parked_ahead(ticket) > self.max_overtaken:
+            if refusal := self.scheduler.hopeless(ticket, self.scheduler.parked_ahead(ticket), time.monotonic()):
+                raise refusal
+            self.scheduler.count_parked(ticket, 1)
+            raise Park(envelope, ticket.flow)
 
     async def wait(self, ticket: Ticket, envelope: Envelope) -> None:
         """Returns when it has started. Raises `CallFailed` or `Park`. If cancelled, it may have started too."""

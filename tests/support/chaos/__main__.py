@@ -49,7 +49,8 @@ def main(
     logging.getLogger("aiormq").setLevel(logging.CRITICAL)
     planned = schedule(seed, faults)
     kinds = Counter(fault.__name__.replace("_", " ") for fault in planned)
-    print(f"Seed {seed}. Faults: {', '.join(f'{kind} ({count})' for kind, count in kinds.most_common())}.")
+    if scenario != [Scenario.CONNECTIONS]:
+        print(f"Seed {seed}. Faults: {', '.join(f'{kind} ({count})' for kind, count in kinds.most_common())}.")
     columns, breaches = {}, []
     connection_figures = {}
     for each in scenario or [each for each in Scenario if each is not Scenario.MIXED]:

@@ -21,6 +21,7 @@ from bench.scenarios import (
     large_response,
     many_bodies,
     mcp,
+    mcp_tool,
     memory,
     metrics,
     neighbours,
@@ -74,6 +75,7 @@ SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]]
     "importing": openapi_import.run,
     "mcp": mcp.run,
     "search": search.run,
+    "mcp-tool": mcp_tool.run,
     "soak": soak.run,
 }
 OPT_IN_SCENARIOS = ("soak",)

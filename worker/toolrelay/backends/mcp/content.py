@@ -8,7 +8,7 @@ from mcp import MCPError
 from multidict import CIMultiDict
 
 from toolrelay.backends.base import Invocation
-from toolrelay.backends.mcp.protocol import NOT_MCP
+from toolrelay.backends.mcp.messages import NOT_MCP
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.results.decoding import decode, is_readable

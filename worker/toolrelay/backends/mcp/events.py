@@ -10,7 +10,7 @@ from aiohttp import ClientError, StreamReader
 
 from toolrelay.backends.http.bodies import READ_SIZE, BodyReader, ResponseTooLarge
 from toolrelay.backends.http.timeouts import Timeout
-from toolrelay.backends.mcp.protocol import Incoming, read_message
+from toolrelay.backends.mcp.messages import Incoming, read_message
 from toolrelay.core.send_state import SendState
 from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
 

@@ -1,7 +1,7 @@
 """Takes a call to a server with a URL. The HTTP back end's sender signs, paces and retries its attempts."""
 
 import re
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Generic, TypeVar
@@ -17,8 +17,9 @@ from toolrelay.backends.http.exchanges import Exchanges
 from toolrelay.backends.http.render.request import Request
 from toolrelay.backends.http.sender import Sender
 from toolrelay.backends.mcp.http_session import ErrorStatus, HttpSession
+from toolrelay.backends.mcp.messages import not_ready, read_message
 from toolrelay.backends.mcp.pool import Pool
-from toolrelay.backends.mcp.protocol import Client, not_ready, read_message
+from toolrelay.backends.mcp.protocol import Step
 from toolrelay.backends.mcp.target import as_http_function
 from toolrelay.results.response import Response
 
@@ -37,7 +38,7 @@ class HttpServers:
         self._http = http
         self.pool = Pool[HttpSession](MAX_SESSIONS)
 
-    async def run(self, invocation: Invocation, step: Callable[[Client], Awaitable[T]]) -> T:
+    async def run(self, invocation: Invocation, step: Step[T]) -> T:
         """Raises `CallFailed`."""
         prepared = invocation.prepared
         function, request = prepared.function.compiled(as_http_function), prepared.request.server
@@ -65,9 +66,7 @@ class _Attempts(Generic[T]):
 
     answer: T
 
-    def __init__(
-        self, pool: Pool[HttpSession], exchanges: Exchanges, identity: Hashable, step: Callable[[Client], Awaitable[T]]
-    ) -> None:
+    def __init__(self, pool: Pool[HttpSession], exchanges: Exchanges, identity: Hashable, step: Step[T]) -> None:
         self._pool, self._exchanges, self._identity, self._step = pool, exchanges, identity, step
 
     async def make(self, request: Request, context: RequestContext) -> Response:
@@ -86,7 +85,7 @@ class _Attempts(Generic[T]):
         opener = partial(self._open, request, context)
         async with self._pool.use((self._identity, token), opener, context.send_state.deadline) as session:
             try:
-                self.answer = await self._step(Client(partial(session.send, request, context), session.greeting))
+                self.answer = await self._step(partial(session.send, request, context), session.greeting)
             except ErrorStatus as error:
                 if not _refuses_session(session, error.response):
                     raise

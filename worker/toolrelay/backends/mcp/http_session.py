@@ -9,16 +9,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from mcp_types import InitializeResult
-
 from toolrelay.backends.http import retries
 from toolrelay.backends.http.auth.tokens import TokenFlow
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.exchanges import Exchanges
 from toolrelay.backends.http.render.request import Request
-from toolrelay.backends.mcp import protocol
+from toolrelay.backends.mcp import messages
 from toolrelay.backends.mcp.events import EVENT_STREAM, EventReader, Stream, is_event_stream
-from toolrelay.backends.mcp.protocol import Client, Greeting, Incoming, Outgoing
+from toolrelay.backends.mcp.messages import Incoming, Outgoing
+from toolrelay.backends.mcp.protocol import Greeting, greet
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.results.response import Response
@@ -30,7 +29,7 @@ _ASIDE_SECONDS = 2
 _BROKE_OFF = "The MCP server's stream ended before its answer."
 
 
-class ErrorStatus(protocol.Refused):
+class ErrorStatus(messages.Refused):
     """A response whose status is not 2xx."""
 
     def __init__(self, response: Response) -> None:
@@ -56,13 +55,12 @@ class HttpSession:
     async def open(self) -> None:
         """Raises `CallFailed`, or `ErrorStatus`."""
         try:
-            self.greeting = await Client(self._send_greeting).greet(new_protocol_first=True)
+            self.greeting = await greet(self._send_greeting, new_protocol_first=True)
         except CallFailed as failure:
             if failure.outcome in (Outcome.UNREACHABLE, Outcome.BLOCKED, Outcome.AUTH_FAILED):
                 raise
-            raise protocol.not_ready(f"Opening a session failed: {failure.message}") from None
-        if isinstance(self.greeting, InitializeResult):
-            self._headers[_VERSION] = self.greeting.protocol_version
+            raise messages.not_ready(f"Opening a session failed: {failure.message}") from None
+        self._headers[_VERSION] = self.greeting.version
         if self.has_id:
             stream = Stream(self._reply)
             self._keep(listener := asyncio.create_task(self._listen(stream), name="listen to an MCP server"))
@@ -87,7 +85,7 @@ class HttpSession:
             # Without a session, closing the connection has said as much. A change is better finished.
             if self.has_id and context.send_state.requests_sent > sent_before and context.function.is_read_only:
                 self._keep(
-                    asyncio.create_task(self._tell(protocol.cancellation_of(message)), name="cancel an MCP call")
+                    asyncio.create_task(self._tell(messages.cancellation_of(message)), name="cancel an MCP call")
                 )
             raise
 
@@ -112,8 +110,8 @@ class HttpSession:
             self._headers[_SESSION_ID] = id
         if is_event_stream(response):
             return stream.answer or await self._resume(request, context, stream)
-        if not (answer := protocol.read_message(response.body)) or not answer.is_answer:
-            raise CallFailed(Outcome.BAD_RESPONSE, protocol.NOT_MCP)
+        if not (answer := messages.read_message(response.body)) or not answer.is_answer:
+            raise CallFailed(Outcome.BAD_RESPONSE, messages.NOT_MCP)
         return answer
 
     async def _resume(self, request: Request, context: RequestContext, stream: Stream) -> Incoming:
@@ -148,7 +146,7 @@ class HttpSession:
             await asyncio.sleep(retries.backoff(min(number, 10)))
 
     async def _reply(self, request: Incoming) -> None:
-        await self._tell(protocol.reply_to(request))
+        await self._tell(messages.reply_to(request))
 
     async def _tell(self, message: Outgoing) -> None:
         with suppress(CallFailed, ErrorStatus):

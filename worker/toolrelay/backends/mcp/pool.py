@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
 
-from toolrelay.backends.mcp.protocol import not_ready
+from toolrelay.backends.mcp.messages import not_ready
 from toolrelay.core.outcomes import CallFailed, Outcome
 
 IDLE_SECONDS = 15 * 60

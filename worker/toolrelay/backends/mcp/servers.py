@@ -1,7 +1,7 @@
 """What toolrelay asks of MCP servers, whichever way it reaches them: to call a tool, and to list their tools."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 import mcp_types as types
@@ -9,9 +9,11 @@ from mcp import MCPError
 
 from toolrelay.backends.base import Invocation
 from toolrelay.backends.http.backend import HttpBackend
+from toolrelay.backends.mcp import protocol
 from toolrelay.backends.mcp.content import read_answer, read_protocol_error
 from toolrelay.backends.mcp.http_calls import HttpServers
-from toolrelay.backends.mcp.protocol import Client
+from toolrelay.backends.mcp.messages import Send
+from toolrelay.backends.mcp.protocol import Greeting, Step
 from toolrelay.backends.mcp.stdio_calls import StdioServers
 from toolrelay.core.outcomes import CallResult
 
@@ -29,25 +31,19 @@ class Servers:
         await asyncio.gather(self._by_url.pool.close(), self._by_command.pool.close())
 
     async def call_tool(self, invocation: Invocation) -> CallResult:
-        prepared = invocation.prepared
-
-        async def call(client: Client) -> tuple[types.Result, bytes | None]:
-            answer = await client.call_tool(
-                prepared.function, prepared.request.arguments, invocation.envelope.traceparent
-            )
-            return answer, client.structured_content
-
+        prepared, traceparent = invocation.prepared, invocation.envelope.traceparent
+        call = partial(protocol.call_tool, prepared.function, prepared.request.arguments, traceparent)
         return await read_answer(*await self._run(invocation, call), invocation)
 
     async def list_tools(self, invocation: Invocation, cursor: str | None) -> tuple[str, types.ListToolsResult]:
         """The name that the invocation's server gives itself, and one page of its tools."""
-        return await self._run(invocation, lambda client: client.list_tools(cursor))
+        return await self._run(invocation, partial(protocol.list_tools, cursor))
 
-    async def _run(self, invocation: Invocation, step: Callable[[Client], Awaitable[T]]) -> T:
-        async def answered(client: Client) -> T | MCPError:
+    async def _run(self, invocation: Invocation, step: Step[T]) -> T:
+        async def answered(send: Send, greeting: Greeting) -> T | MCPError:
             """To the limits and the breaker, a server's error is an answer like any other."""
             try:
-                return await step(client)
+                return await step(send, greeting)
             except MCPError as error:
                 return error
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
@@ -14,8 +13,9 @@ from toolrelay.backends.base import Invocation
 from toolrelay.backends.http import retries
 from toolrelay.backends.http.detailed_log import MAX_BODY
 from toolrelay.backends.http.sender import wait_for_admission
+from toolrelay.backends.mcp.messages import Incoming, Outgoing, Send
 from toolrelay.backends.mcp.pool import Pool
-from toolrelay.backends.mcp.protocol import Client, Incoming, Outgoing, Send
+from toolrelay.backends.mcp.protocol import Step
 from toolrelay.backends.mcp.stdio_session import StdioSession
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.core.text import shorten
@@ -35,7 +35,7 @@ class StdioServers:
     def __init__(self) -> None:
         self.pool = Pool[StdioSession](MAX_PROCESSES)
 
-    async def run(self, invocation: Invocation, step: Callable[[Client], Awaitable[T]]) -> T:
+    async def run(self, invocation: Invocation, step: Step[T]) -> T:
         """Raises `CallFailed` or `TimeoutError`. The pause before a retry is the one before a restart."""
         function, send_state, pacer = invocation.prepared.function, invocation.send_state, invocation.pacer
         while True:
@@ -53,7 +53,7 @@ class StdioServers:
                 pacer.request_ended()
                 return answer
 
-    async def _attempt(self, invocation: Invocation, step: Callable[[Client], Awaitable[T]]) -> T:
+    async def _attempt(self, invocation: Invocation, step: Step[T]) -> T:
         prepared, send_state = invocation.prepared, invocation.send_state
         send_state.attempts += 1
         async with self.pool.use(prepared.request.identity, partial(_start, prepared), send_state.deadline) as session:
@@ -63,7 +63,7 @@ class StdioServers:
             started = time.monotonic()
             try:
                 async with asyncio.timeout(send_state.deadline - started):
-                    return await step(Client(send, session.greeting))
+                    return await step(send, session.greeting)
             finally:
                 send_state.upstream_seconds += time.monotonic() - started
 

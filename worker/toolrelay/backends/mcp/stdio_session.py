@@ -7,10 +7,11 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from toolrelay.backends.mcp import protocol
+from toolrelay.backends.mcp import messages
 from toolrelay.backends.mcp.command import Command
+from toolrelay.backends.mcp.messages import Incoming, Outgoing, not_ready
 from toolrelay.backends.mcp.process import STDOUT, ServerProcess
-from toolrelay.backends.mcp.protocol import Client, Greeting, Incoming, Outgoing, not_ready
+from toolrelay.backends.mcp.protocol import Greeting, greet
 from toolrelay.core import logs
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.send_state import SendState
@@ -20,9 +21,11 @@ from toolrelay.results.response import MAX_RESPONSE_BYTES
 
 _OPEN_SECONDS = 120
 """A first start may download the server."""
+# Answers that are read together share their system calls and the broker's confirm. Behind a backlog, they can wait.
+_BACKLOG, _GATHER_SECONDS = 16, 0.005
 _MAX_LOGGED = 2000
 _MIN_SECRET_LINE = 8
-_ID = re.compile(rb'"id":\s*"(%b\d+)"' % protocol.ID_PREFIX.encode())
+_ID = re.compile(rb'"id":\s*"(%b\d+)"' % messages.ID_PREFIX.encode())
 _ENDED = "The MCP server's process ended before it had answered."
 _TOO_LARGE = f"The MCP server got the request, but its answer is over the limit of {MAX_RESPONSE_BYTES >> 20} MiB."
 
@@ -50,7 +53,7 @@ class StdioSession:
                 await self._process.start(command)
                 send = partial(self.send, SendState(lambda: True, math.inf), False)
                 # Some old servers end at any first request but `initialize`.
-                self.greeting = await Client(send).greet(new_protocol_first=False)
+                self.greeting = await greet(send, new_protocol_first=False)
         except TimeoutError:
             raise not_ready("It did not answer in time.") from None
         except OSError as error:
@@ -76,7 +79,7 @@ class StdioSession:
             return await answer
         except asyncio.CancelledError:
             if may_cancel:
-                self._write(protocol.cancellation_of(message))
+                self._write(messages.cancellation_of(message))
             raise
         finally:
             del self._waiting[message.id]
@@ -91,13 +94,15 @@ class StdioSession:
             self._process.stdin.write(message.body + b"\n")
 
     def _read(self, pipe: int, line: bytes, is_whole: bool) -> None:
-        message = protocol.read_message(line) if pipe == STDOUT and is_whole else None
+        message = messages.read_message(line) if pipe == STDOUT and is_whole else None
         if message and message.is_request:
-            self._write(protocol.reply_to(message))
+            self._write(messages.reply_to(message))
         elif message:
             self._settle(message.id, message)
+            if len(self._waiting) > _BACKLOG:
+                self._process.pause_reading(_GATHER_SECONDS)
         elif pipe == STDOUT and (id := _ID.search(line)) and line.startswith(b"{"):
-            self._settle(id[1].decode(), CallFailed(Outcome.BAD_RESPONSE, protocol.NOT_MCP if is_whole else _TOO_LARGE))
+            self._settle(id[1].decode(), CallFailed(Outcome.BAD_RESPONSE, messages.NOT_MCP if is_whole else _TOO_LARGE))
         elif line.strip():
             # A part of a line may hold half a credential, which nothing finds.
             text = line.decode(errors="replace") if is_whole and len(line) <= 2**16 else "(a line that is too long)"

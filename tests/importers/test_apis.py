@@ -72,12 +72,51 @@ def test_a_flow_in_which_users_sign_in_offers_a_connection(import_paths, flow):
     assert all(each in offer for each in ("type: connection", "https://id.example/ask", "shop.example/token", "read"))
 
 
-def test_an_operation_on_another_host_stays_outside_and_is_still_switched_off(import_paths):
-    upload = reads("upload", servers=[{"url": "https://files.example"}])
-    imported = import_paths(upload | reads("a", "b"), "--activate", **secured())
+UPLOAD = reads("upload", servers=[{"url": "https://files.example"}])
+
+
+def staged(host="shop"):
+    return [{"url": f"https://{{stage}}.{host}.example", "variables": {"stage": {"default": "live"}}}]
+
+
+def test_an_operation_on_another_host_obeys_the_apis_file(import_paths):
+    imported = import_paths(UPLOAD | reads("a", "b"), **secured())
+    imported.override({"tag:shop": {"isActive": True, "approval": True}})
+    assert "upload" in active(imported) and imported.functions["upload"].spec.approval
     assert imported.url(name="upload") == "https://files.example/upload"
-    assert "upload: it has a host of its own" in imported.printed
-    assert active(import_paths(reads("a", "b"), **secured())) == {"a", "b"}
+    assert imported.request(name="upload").headers == {"Authorization": "Bearer SHOP_TOKEN"}
+    assert "upload: it has a host of its own" in imported.printed and "never used" not in imported.printed
+
+
+@pytest.mark.parametrize("staging", ["https://staging.example", "https://shop.example:8443", "https://shop.example.io"])
+def test_staging_takes_an_operation_on_another_host_along(import_paths, staging):
+    file = import_paths(UPLOAD | reads("a", "b")).api_file
+    file.write_text(file.read_text().replace("https://shop.example", staging))
+    assert import_paths(UPLOAD | reads("a", "b"), "--overwrite").url(name="upload") == f"{staging}/upload"
+
+
+@pytest.mark.parametrize(
+    ("other", "live", "test"),
+    [(UPLOAD, "files", "test.shop"), (reads("upload", servers=staged("files")), "live.files", "test.files")],
+)
+def test_a_server_variable_never_leaves_an_operation_in_production(import_paths, monkeypatch, other, live, test):
+    imported = import_paths(other | reads("a", "b"), servers=staged())
+    assert imported.url(name="upload") == f"https://{live}.example/upload"
+    monkeypatch.setenv("TOOLRELAY_VAR_SHOP_STAGE", "test")
+    assert imported.url(name="upload") == f"https://{test}.example/upload"
+
+
+def test_an_operation_follows_its_source_to_another_host_and_back(import_paths):
+    for upload, host in [(reads("upload"), "shop"), (UPLOAD, "files"), (reads("upload"), "shop")]:
+        imported = import_paths(upload | reads("a", "b"), "--overwrite")
+        assert imported.url(name="upload") == f"https://{host}.example/upload"
+
+
+@pytest.mark.parametrize(("host", "cause"), [("files.example", "should lead from"), ("{{to}}", "only an 'env'")])
+def test_a_host_map_holds_only_the_operators_urls(import_paths, host, cause):
+    imported = import_paths(get(given("to"), operationId="a"))
+    imported.override({"a": {"hostMap": {"https://shop.example": host}}})
+    assert cause in " ".join(load_catalog(imported.out).entries[0].errors)
 
 
 def test_a_second_import_lists_what_changed_and_no_override_brings_back_what_is_gone(import_paths):

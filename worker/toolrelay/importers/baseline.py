@@ -57,6 +57,8 @@ def fields_of(keys: RawSpec) -> Iterator[str]:
     yield from _member_fields(keys.get("body"), "body")
     if "api" in keys and "auth" in keys:
         yield "auth"
+    if "hostMap" in keys:
+        yield "hostMap"
 
 
 def without_fields(keys: RawSpec, is_unwanted: Callable[[str, Any], bool]) -> RawSpec:
@@ -69,7 +71,8 @@ def without_fields(keys: RawSpec, is_unwanted: Callable[[str, Any], bool]) -> Ra
         kept["headers"] = {name: value for name, value in headers if not is_unwanted(_header_field(name), value)}
     if "body" in keys:
         kept["body"] = _without_members(keys["body"], "body", is_unwanted)
-    return {key: value for key, value in (keys | kept).items() if key != "auth" or not is_unwanted(key, value)}
+    unwanted = [key for key in ("auth", "hostMap") if key in keys and is_unwanted(key, keys[key])]
+    return {key: value for key, value in (keys | kept).items() if key not in unwanted}
 
 
 def _query_field(pair: str) -> str:

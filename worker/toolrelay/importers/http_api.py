@@ -31,6 +31,8 @@ class HttpApiSource(ApiSource):
     """Each of its functions, with at least its address, its sign-in and its tags. In a tie, the first decides."""
     is_host_given: bool = False
     """The person who imports has named the host."""
+    may_mix_services: bool = False
+    """Another host belongs to the API only if it takes the API's credentials."""
 
     def definition(self, name: str) -> RawSpec:
         record, parameters = self._record, dict(self._parameters)
@@ -70,8 +72,13 @@ class HttpApiSource(ApiSource):
     def joined(self, function: RawSpec, api: RawSpec) -> RawSpec | None:
         record, keys = self._record_in(api), with_shared_names(function)
         origin, base_url = _origin(keys), as_text(api.get("baseUrl"))
-        if origin != (record["host"] if record["host"] in self._origins else self._record["host"]):
-            return None
+        main_origin = record["host"] if record["host"] in self._origins else self._record["host"]
+        signs_in_alike = _digest(keys, record["headers"]) == record["signIn"]
+        if origin != main_origin:
+            has_credentials = signs_in_alike and (record["headers"] or "auth" in keys)
+            if origin not in self._origins or (self.may_mix_services and not has_credentials):
+                return None
+            keys["hostMap"] = {self._with_defaults(main_origin, origin): origin}
         if PLACEHOLDER.fullmatch(keys["endpoint"].partition("?")[0]):  # A whole URL, which a further / would change.
             return None
         keys["endpoint"] = "/" + keys["endpoint"].removeprefix(origin).removeprefix("/")
@@ -79,14 +86,14 @@ class HttpApiSource(ApiSource):
             base_path = ORIGIN.sub("", base_url).partition("?")[0].rstrip("/")
             keys["endpoint"] = re.sub(f"^{re.escape(base_path)}(?=/)", "", keys["endpoint"])
         headers, signing = keys.get("headers", {}), {name.lower(): name for name in record["headers"]}
-        if _digest(keys, record["headers"]) == record["signIn"]:
+        if signs_in_alike:
             keys["headers"] = {name: value for name, value in headers.items() if name.lower() not in signing}
             keys.pop("auth", None)
         else:
             own = set(map(str.lower, headers))
             keys["headers"] = headers | {signing[name]: None for name in signing if name not in own}
-            host = base_url if PLACEHOLDER.fullmatch(base_url) else origin
-            keys["auth"] = _with_base_url(keys.get("auth", False), origin, host)
+            host = base_url if PLACEHOLDER.fullmatch(base_url) else main_origin
+            keys["auth"] = _with_base_url(keys.get("auth", False), main_origin, host)
         inherited = {as_dict(each).get("name") for each in as_list(api.get("parameters"))} & self._parameters.keys()
         used = used_names(keys)
         moved = {name for name in self._parameters if name in inherited or name not in used}
@@ -110,6 +117,15 @@ class HttpApiSource(ApiSource):
             and any(tag in tags for each in outlines for tag in each.get("tags", ()))
             and (function.looks_imported or any(one in parameters for each in outlines for one in each["parameters"]))
         )
+
+    def _with_defaults(self, main_origin: str, other_origin: str) -> str:
+        """A variable that does not move the other host too is fixed, so that setting it ends the match."""
+
+        def default(match: re.Match[str]) -> str:
+            stated = as_text(self._parameters.get(match[1], {}).get("default"))
+            return stated if stated and match[0] not in other_origin else match[0]
+
+        return PLACEHOLDER.sub(default, main_origin)
 
     def _is_shared(self, parameter: RawSpec, names: set[str]) -> bool:
         ignored = {"description": ""}

@@ -21,7 +21,7 @@ from toolrelay.importers.baseline import Baseline
 from toolrelay.importers.builder import RawSpec
 from toolrelay.json_schema.keywords import walk
 
-_REQUEST = ("method", "endpoint", "headers", "body", "parameters", "auth")
+_REQUEST = ("method", "endpoint", "headers", "body", "parameters", "auth", "hostMap")
 _CALLER_SOURCES = ("context", "actor")
 _SOURCES = ("secret", "env", *_CALLER_SOURCES)
 # A source also decides these by not stating them.
@@ -98,6 +98,9 @@ class _RequestMerger:
             keys["auth"] = self._members(old["auth"], new["auth"]) if new.get("auth") else old["auth"]
         elif old.get("auth") is False and not self._has_new_auth:
             keys["auth"] = new.get("auth", False)
+        was_imported = self._last and "hostMap" in self._last.fields
+        if old.get("hostMap") and ("hostMap" in new or not was_imported):
+            keys["hostMap"] = old["hostMap"] | new.get("hostMap", {})
         return keys | {"parameters": self._parameters(new | keys)}
 
     def _endpoint(self) -> str:
@@ -196,7 +199,7 @@ def _tighter(old: RawSpec, new: RawSpec) -> RawSpec:
 
 def _normalize(file: RawSpec) -> RawSpec:
     keys = _without_empty(exports.unwrap(file))
-    for key in keys.keys() & {"headers", "auth", "pagination"}:
+    for key in keys.keys() & {"headers", "auth", "pagination", "hostMap"}:
         keys[key] = False if is_false(keys[key]) else from_json_text(keys[key]) or {}
     if isinstance(keys.get("tags"), str):
         keys["tags"] = comma_separated(keys["tags"])

@@ -9,7 +9,7 @@ from toolrelay.importers.nodes import as_text
 
 PLACEHOLDER = re.compile(r"(?<!\\)\{\{\s*+([^{}]*?)\s*+\}\}")
 
-_TEMPLATE_KEYS = ("endpoint", "headers", "body", "auth")
+_TEMPLATE_KEYS = ("endpoint", "headers", "body", "auth", "hostMap")
 
 
 def used_names(function: RawSpec) -> set[str]:

@@ -126,6 +126,8 @@ def _token_url(target: HttpTarget, variables: Variables) -> str:
 def _notes(function: Function, folder: OutputFolder) -> Iterator[str]:
     if verb := changing_verb(function):
         yield f"it is a GET, but '{verb}' says that it changes something. If so, give it `readOnly: false`."
+    if isinstance(function.target, HttpTarget) and function.target.spec.host_map:
+        yield "it has a host of its own, in its `hostMap`. Pointing the API elsewhere takes it along."
     if folder.api and not function.api:
         if function.name in folder.merges and not folder.overwrite:
             yield "it is not part of the API. If it is on that host, --overwrite makes it so."

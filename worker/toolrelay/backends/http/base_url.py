@@ -13,7 +13,7 @@ def with_base_url(base_url: Any, keys: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(endpoint := keys.get("endpoint"), str):
         return keys
     if not (endpoint := endpoint.strip()).startswith("/"):
-        raise ValueError("should start with /, since it follows its API's 'baseUrl'. For another host, remove 'api'")
+        raise ValueError("should start with /, since it follows its API's 'baseUrl'. For another host, add 'hostMap'")
     address, _, shared_query = base_url.partition("?")
     path, _, query = endpoint.partition("#")[0].partition("?")
     query = "&".join(filter(None, (query, shared_query)))

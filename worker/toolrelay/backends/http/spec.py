@@ -79,6 +79,8 @@ class HttpSpec(RequestSpec):
     """The HTTP method."""
     endpoint: str
     """The URL, with {{placeholders}} in its host, path or query."""
+    host_map: Annotated[dict[str, str], JsonText] = {}
+    """By the host of its API, the host that this function goes to instead. With any other, it follows the API."""
     body: Any = None
     """The request's body. A text that is exactly one {{placeholder}} takes its value's JSON type."""
     idempotency_header: HeaderName | None = None

@@ -9,6 +9,7 @@ from toolrelay.backends.http.auth.flow import AuthFlow
 from toolrelay.backends.http.auth.hmac import REQUEST_PLACEHOLDERS
 from toolrelay.backends.http.auth.schemes import SCHEMES
 from toolrelay.backends.http.base_url import with_base_url
+from toolrelay.backends.http.host_map import with_mapped_host
 from toolrelay.backends.http.render.content import Body, parse_body, parse_headers
 from toolrelay.backends.http.render.endpoint import Endpoint, parse_endpoint
 from toolrelay.backends.http.render.renderer import RequestRenderer
@@ -34,7 +35,7 @@ class HttpTarget(Target[HttpSpec, Request]):
     api_key = "baseUrl"
     blank_keys = (("method", "GET"), ("endpoint", "/"))
     spec_type = HttpSpec
-    template_keys = ("endpoint", "headers", "body", "auth", "tls")
+    template_keys = ("endpoint", "headers", "body", "auth", "tls", "hostMap")
     own_placeholders = REQUEST_PLACEHOLDERS
 
     def __init__(self, spec: HttpSpec, endpoint: Endpoint, headers: dict[str, Template], body: Body | None) -> None:
@@ -53,8 +54,12 @@ class HttpTarget(Target[HttpSpec, Request]):
     @classmethod
     def parse(cls, spec: HttpSpec, variables: Variables, errors: list[str]) -> Self | None:
         endpoint, headers, body, auth = None, {}, None, None
+        url = Template.parse(spec.endpoint.strip())
+        if spec.host_map:
+            with noting(errors, "hostMap"):
+                url = with_mapped_host(url, spec.host_map, variables)
         with noting(errors, "endpoint"):
-            endpoint = parse_endpoint(Template.parse(spec.endpoint.strip()), variables)
+            endpoint = parse_endpoint(url, variables)
         with noting(errors, "headers"):
             headers = parse_headers(spec.headers)
         with noting(errors, "body"):
@@ -98,8 +103,9 @@ class HttpTarget(Target[HttpSpec, Request]):
         return rules.warnings(function)
 
     def used_parameters(self) -> set[str]:
-        in_endpoint = Template.parse(self.spec.endpoint).placeholders  # A base URL is filled before any call.
-        used = {each.name for each in (*self.placeholders, *in_endpoint)}
+        urls = (self.spec.endpoint, *self.spec.host_map, *self.spec.host_map.values())  # Filled before any call.
+        used = {each.name for each in self.placeholders}
+        used.update(each.name for url in urls for each in Template.parse(url).placeholders)
         if (paging := self.spec.pagination) and paging.follows_links and paging.parameter:
             used.add(paging.parameter)
         return used | self.auth.used_parameters() if self.auth else used

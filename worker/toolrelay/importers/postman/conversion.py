@@ -56,7 +56,8 @@ class PostmanConverter:
         """By the names of their functions."""
 
     def source(self) -> HttpApiSource:
-        return HttpApiSource(self._prefix.lower(), self._title, self._file_name, self.items, outlines=self._outlines)
+        identity = self._prefix.lower(), self._title, self._file_name
+        return HttpApiSource(*identity, self.items, outlines=self._outlines, may_mix_services=True)
 
     def convert(self, name: str) -> FunctionBuilder:
         """Raises `FunctionSkipped`."""

@@ -97,8 +97,9 @@ class Schemes:
             raise ValueError(f"has an unknown key '{shorten(key)}'. Did you mean 'type'?")
         name = str(keys.get("type")).strip().lower()
         if name not in self.by_type:
-            cause, hint = f"should have a 'type' of {' or '.join(self.by_type)}", suggestion(name, self.by_type)
-            raise ValueError(f"{cause}.{hint}" if hint else cause)
+            *others, last = self.by_type
+            hint = suggestion(name, self.by_type, "A fixed token or key needs no 'auth': put it in 'headers'")
+            raise ValueError(f"should have a 'type' of {', '.join(others)} or {last}.{hint}")
         return self.by_type[name].spec_type.model_validate(keys | {"type": name})
 
     def flow(self, spec: AuthSpec, parameters: dict[str, Parameter], variables: Variables) -> AuthFlow:

@@ -52,7 +52,7 @@ class Endpoint:
 
 def parse_endpoint(endpoint: Template, variables: Mapping[str, str | None]) -> Endpoint:
     """`variables` are the `env` parameters, None where not set. Raises `ValueError` with the cause and the fix."""
-    endpoint, fragment = _with_variables(endpoint, variables).partition("#")
+    endpoint, fragment = with_variables(endpoint, variables).partition("#")
     if fragment and fragment.placeholders:
         raise ValueError("has a placeholder after '#', which is never sent. Write %23 for a '#' that is")
     address, query = endpoint.partition("?")
@@ -97,7 +97,7 @@ def encode_for_request_line(text: str) -> str:
     return quote(text, safe=punctuation, errors="surrogateescape")
 
 
-def _with_variables(endpoint: Template, variables: Mapping[str, str | None]) -> Template:
+def with_variables(endpoint: Template, variables: Mapping[str, str | None]) -> Template:
     parts = list(endpoint.parts)
     for index, part in enumerate(parts):
         if isinstance(part, Placeholder) and part.name in variables:

@@ -151,14 +151,17 @@ def test_keys_that_cannot_work_together_are_errors(keys, words):
     assert words in " ".join(checked(keys).errors)
 
 
+KNOWN_TYPES = "'auth' should have a 'type' of basic, oauth2, jwt, login, hmac, sigv4 or connection."
+
+
 @pytest.mark.parametrize(
     ("auth", "error"),
     [
         ({"typ": "basic", "username": "ada"}, "'auth' has an unknown key 'typ'. Did you mean 'type'?"),
         ({"Type": "basic"}, "'auth' has an unknown key 'Type'. Did you mean 'type'?"),
-        ({"type": "OAuth"}, "'auth' should have a 'type' of basic or oauth2. Did you mean 'oauth2'?"),
-        ({"type": "digest"}, "'auth' should have a 'type' of basic or oauth2."),
-        ({"username": "ada"}, "'auth' should have a 'type' of basic or oauth2."),
+        ({"type": "OAuth"}, f"{KNOWN_TYPES} Did you mean 'oauth2'?"),
+        ({"type": "bearer"}, f"{KNOWN_TYPES} A fixed token or key needs no 'auth': put it in 'headers'."),
+        ({"username": "ada"}, f"{KNOWN_TYPES} A fixed token or key needs no 'auth': put it in 'headers'."),
     ],
 )
 def test_an_auth_without_a_known_type_is_told_what_to_write(auth, error):

@@ -14,6 +14,8 @@ from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import KEYWORDS, validator_for
 
 _SEEN_WHEN_COMPILED = {"$ref", "$dynamicRef", "$id", "$schema", "pattern", "patternProperties"}
+_OWN_KEYWORDS = {"type", "properties", "required", "additionalProperties"}
+"""A schema that has only these is made of parameters, whose keys are validated already."""
 _SCHEMA_WORDS = KEYWORDS | set(keys_of(Parameter)) - {"name"}
 
 
@@ -41,7 +43,8 @@ def _schemas(tool: Tool) -> Iterator[str]:
         parameters = [tool.parameters[name] for name in schema["properties"]]
         # Compiling is the slowest part of loading, and finds no more than the metaschema does, but for these.
         needs_compiling = tool.keywords & _SEEN_WHEN_COMPILED or any(each.has_default for each in parameters)
-        if not needs_compiling and jsonschema_rs.meta.is_valid(schema):
+        is_all_checked = schema.keys() == _OWN_KEYWORDS and not any(each.more_schema for each in parameters)
+        if not needs_compiling and (is_all_checked or jsonschema_rs.meta.is_valid(schema)):
             continue
         try:
             validator = validator_for(schema)

@@ -94,7 +94,8 @@ Count = Annotated[int, Field(ge=1), WholeNumber]
 class SpecModel(BaseModel):
     """The base class of a function file's models: frozen, in camelCase, and closed to unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
+    # Most catalogs use few of these models, and building each takes milliseconds of every start.
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,10 +1,15 @@
 """The workers that are measured, and how each is started and addressed."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from bench.workload import Call
+
+
+def python_module(module: str) -> tuple[str, ...]:
+    return sys.executable, "-m", module
 
 
 def _openai_call(call: Call, reply_to: str) -> dict[str, Any]:
@@ -18,19 +23,19 @@ def _taskiq_envelope(call: Call, reply_to: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Contender:
-    """A worker that is measured: the module that runs it, and the message that it takes."""
+    """A worker that is measured: the command that runs it, and the message that it takes."""
 
     name: str
-    module: str
+    command: tuple[str, ...]
     takes_functions: bool = False
     message_body: Callable[[Call, str], dict[str, Any]] = _openai_call
 
 
-TOOLRELAY = Contender("toolrelay", "toolrelay", takes_functions=True)
-FASTSTREAM = Contender("FastStream", "bench.peers.faststream_worker")
-TASKIQ = Contender("Taskiq", "bench.peers.taskiq_worker", message_body=_taskiq_envelope)
+TOOLRELAY = Contender("toolrelay", python_module("toolrelay"), takes_functions=True)
+FASTSTREAM = Contender("FastStream", python_module("bench.peers.faststream_worker"))
+TASKIQ = Contender("Taskiq", python_module("bench.peers.taskiq_worker"), message_body=_taskiq_envelope)
 RETRYING_TASKIQ = Contender(
-    "Taskiq", "bench.peers.retrying_taskiq_worker", takes_functions=True, message_body=_taskiq_envelope
+    "Taskiq", python_module("bench.peers.retrying_taskiq_worker"), takes_functions=True, message_body=_taskiq_envelope
 )
 RETRYING_TASKIQ_SETUP = (
     "Taskiq has one queue, the same concurrency and timeout, and its SmartRetryMiddleware with a delay queue:\n"
@@ -38,4 +43,4 @@ RETRYING_TASKIQ_SETUP = (
     "task waits on a moving window of the `limits` library. It has no fair shares: to keep APIs or tenants apart,\n"
     "it would need a queue declared for each."
 )
-BARE_LOOP = Contender("bare aio-pika", "bench.peers.bare_worker")
+BARE_LOOP = Contender("bare aio-pika", python_module("bench.peers.bare_worker"))

@@ -130,7 +130,7 @@ class Harness:
     @contextmanager
     def worker(self, contender: Contender, api_url: str, number: int = 0, **settings: object) -> Iterator[Process]:
         """On the catalog that was last written."""
-        command: list[str | Path] = [sys.executable, "-m", contender.module]
+        command: list[str | Path] = [*contender.command]
         if contender.takes_functions:
             command += ["run", self.functions]
         environment = self.environment(**settings) | {"BENCH_API_URL": api_url}

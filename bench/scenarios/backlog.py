@@ -1,7 +1,8 @@
-"""One worker drains a backlog of single calls: toolrelay beside two frameworks and a bare loop."""
+"""One worker drains a backlog of single calls: toolrelay beside two frameworks, a bare loop and Go."""
 
 from bench.chart import bar_chart
 from bench.contenders import BARE_LOOP, FASTSTREAM, TASKIQ, TOOLRELAY
+from bench.go import PACKAGES, build_go_peer
 from bench.harness import DEFAULT_SETUP, Harness, Setup
 from bench.report import goal_at_least, print_table
 from bench.workload import Workload
@@ -16,7 +17,11 @@ async def run(harness: Harness, calls: int, rounds: int) -> None:
 
 async def compare(harness: Harness, calls: int, rounds: int, setup: Setup, replies: str) -> dict[str, float]:
     """Prints the figures, and gives each worker's calls a second."""
-    contenders = (TOOLRELAY, FASTSTREAM, TASKIQ, BARE_LOOP)
+    contenders = [TOOLRELAY, FASTSTREAM, TASKIQ, BARE_LOOP]
+    if go := build_go_peer(harness.folder):
+        contenders.append(go)
+    else:
+        print(f"Go is skipped: it needs Debian's {PACKAGES}.")
     figures = await harness.drain_interleaved(
         {each.name: (each, Workload(calls), setup) for each in contenders}, rounds
     )
@@ -25,7 +30,8 @@ async def compare(harness: Harness, calls: int, rounds: int, setup: Setup, repli
 
     speeds = {name: row.calls_per_second for name, row in figures.items()}
     faster_framework = max(FASTSTREAM.name, TASKIQ.name, key=lambda name: speeds[name])
-    for name, goal in ((faster_framework, 3), (BARE_LOOP.name, 2)):
+    goals = {faster_framework: 5, BARE_LOOP.name: 2} | ({go.name: 0.6} if go else {})
+    for name, goal in goals.items():
         cpu = figures[TOOLRELAY.name].cpu_us_per_call / figures[name].cpu_us_per_call
         what = f"times the calls a second of {name}, at {cpu:.2f} times its CPU a call"
         goal_at_least(goal, speeds[TOOLRELAY.name] / speeds[name], what)

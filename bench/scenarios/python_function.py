@@ -4,14 +4,14 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
-from bench.contenders import TASKIQ, TOOLRELAY, Contender
+from bench.contenders import TASKIQ, TOOLRELAY, Contender, python_module
 from bench.harness import Harness, Setup
 from bench.meter import Measurement, Meter, interleave
 from bench.report import goal_at_least, print_table
 from bench.workload import Workload
 
 SETUP = Setup(functions=lambda _api_url: [], settings={"MODULES": "bench.peers.product_tool"})
-CONTENDERS = TOOLRELAY, replace(TASKIQ, module="bench.peers.python_taskiq_worker")
+CONTENDERS = TOOLRELAY, replace(TASKIQ, command=python_module("bench.peers.python_taskiq_worker"))
 _LAST_CALLS = 1000
 
 

@@ -72,6 +72,18 @@ def test_a_flow_in_which_users_sign_in_offers_a_connection(import_paths, flow):
     assert all(each in offer for each in ("type: connection", "https://id.example/ask", "shop.example/token", "read"))
 
 
+def test_a_connection_is_written_on_request_and_outlasts_the_next_import(import_paths):
+    paths = reads("a", "b") | reads("open", security=[]) | reads("keyed", security=[{"query": []}])
+    for options in (["--connection"], ["--overwrite"]):
+        imported = import_paths(paths, *options, **secured("user"))
+        secrets = {name: set(each.secret_names) for name, each in imported.functions.items()}
+        client = {"SHOP_CLIENT_ID", "SHOP_CLIENT_SECRET"}
+        assert secrets == {"a": client, "b": client, "open": set(), "keyed": {"SHOP_KEY"}}
+        assert imported.functions["a"].source["auth"]["tokenUrl"] == "{{SHOP_URL}}/token"
+    with pytest.raises(ToolrelayError, match="authorization-code flow"):
+        import_paths(paths, "--connection", **secured())
+
+
 UPLOAD = reads("upload", servers=[{"url": "https://files.example"}])
 
 

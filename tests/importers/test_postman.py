@@ -178,6 +178,57 @@ def test_each_body_mode(postman, stated, arguments, media_type, body):
     )
 
 
+@pytest.mark.parametrize(
+    ("url", "value", "variable"),
+    [
+        ("{{base}}things", None, ("BASE", f"{URL}/")),
+        ("{{protocol}}://{{host}}/things", None, ("HOST", "api.shop.example")),
+        ("{{base}}/things", "/", ("SERVER_URL", URL)),
+        ("{{base}}/things", "//api.shop.example", ("URL", "")),
+    ],
+)
+def test_ways_to_write_a_base_url(postman, monkeypatch, url, value, variable):
+    imported = postman(item("a", url), item("b", url.replace("things", "b")), variable=[entry("base", value)])
+    monkeypatch.setenv(f"TOOLRELAY_VAR_SHOP_{variable[0]}", variable[1])
+    assert imported.url(name="a") == f"{URL}/things" and all(each.api for each in imported.functions.values())
+
+
+def test_types_in_the_place_of_values_are_never_sent(postman, monkeypatch):
+    needed = {"description": "(Required) "}
+    query = [entry("q", "<string>", **needed), entry("top", "<double>"), entry("ids", "<long>"), entry("ids", "<long>")]
+    headers = [entry("X-A", "<string>", **needed), entry("X-B", "<string>", **needed), entry("X-C", "<string>")]
+    imported = postman(item(url={"raw": f"{URL}/things", "query": query}, header=headers))
+    for name in "AB":
+        monkeypatch.setenv(f"TOOLRELAY_VAR_SHOP_X_{name}", name)
+    assert (imported.function.schema["required"], imported.url({"q": "x"})) == (["q"], f"{URL}/things?q=x")
+    assert imported.request({"q": "x"}).headers == {"X-A": "A", "X-B": "B"}
+    assert (imported.arguments["top"]["type"], imported.arguments["ids"]["items"]) == ("number", {"type": "integer"})
+
+
+def test_a_key_in_a_path_is_an_id_unless_it_is_the_callers(postman):
+    imported = postman(item(url={"raw": f"{URL}/:apiKey/calls/:Sid/:key/users/12", "variable": [entry("key", KEY)]}))
+    assert list(imported.arguments) == ["Sid", "key"] and KEY not in imported.written
+    assert "every call uses the id 12" in imported.printed
+
+
+def test_an_environment_gives_values_and_no_secrets(postman, tmp_path):
+    values = [entry("base", URL), entry("a", f"{KEY}a", type="secret"), entry("b", f"{KEY}b"), entry("size", 9)]
+    (file := tmp_path / "staging.json").write_text(json.dumps({"values": [*values, entry("size", 1, enabled=False)]}))
+    stated = item(url="{{base}}/things?n={{size}}&a={{a}}&b={{b}}", description=f"Try {KEY}c")
+    variables = [entry("base", "https://old.example"), entry("b", f"{KEY}c", type="secret")]
+    imported = postman(stated, variable=variables, options=["--environment", file])
+    assert imported.url() == f"{URL}/things?n=9&a=SHOP_A&b=SHOP_B" and KEY not in imported.written + imported.printed
+    with pytest.raises(ToolrelayError, match="no Postman environment"):
+        postman(stated, options=["--environment", tmp_path / "shop.postman_collection.json"])
+
+
+def test_another_host_joins_the_api_only_if_it_takes_its_credentials(postman):
+    others = item("up", "https://files.example/a"), item("echo", "https://echo.example/a", auth={"type": "noauth"})
+    imported = postman(item("a"), item("b"), *others, auth=auth("bearer", token="{{token}}"))
+    assert {name for name, each in imported.functions.items() if not each.api} == {"echo"}
+    assert imported.url(name="up") == "https://files.example/a"
+
+
 def test_a_multipart_form_takes_its_files_as_arguments(postman):
     parts = [{"key": "scan", "type": "file", "src": "/home/me/a.png"}, entry("note", "hi", contentType="text/csv")]
     imported = postman(sending("formdata", parts))

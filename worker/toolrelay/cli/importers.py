@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,6 +26,7 @@ app = typer.Typer(
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to")]
 Activate = Annotated[bool, typer.Option("--activate", help="Switch new functions on")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Update files that exist, keeping what was added there")]
+Connection = Annotated[bool, typer.Option("--connection", help="Sign in with each user's own account")]
 Prefix = Annotated[str | None, typer.Option(metavar="NAME", help="How the names of secrets and variables start")]
 
 
@@ -39,6 +41,7 @@ def openapi(
         list[str] | None, typer.Option("--tag", metavar="TAG", help="Only these; repeat, or use commas")
     ] = None,
     bearer: Annotated[bool, typer.Option("--bearer", help="Send a token, in place of the document's schemes")] = False,
+    connection: Connection = False,
     prefix: Prefix = None,
     activate: Activate = False,
     overwrite: Overwrite = False,
@@ -61,7 +64,7 @@ def openapi(
         if not conversion.has_security_schemes:
             summary.notes["it has no security scheme. If the API wants a token, add --bearer."].append("The document")
         operations = filter_by_tags(conversion.operations, tag or [])
-        folder.use_api(conversion.source())
+        folder.use_api(replace(conversion.source(), wants_connection=connection))
         progress.update(task, description="Importing")
         for operation in progress.track(operations, task_id=task):
             try:
@@ -77,6 +80,8 @@ def postman(
     settings: "Settings",
     source: Annotated[Path, typer.Argument(metavar="FILE", help="An exported collection, v2.0 or v2.1")],
     out: Out,
+    environment: Annotated[Path | None, typer.Option(metavar="FILE", help="An exported environment")] = None,
+    connection: Connection = False,
     prefix: Prefix = None,
     activate: Activate = False,
     overwrite: Overwrite = False,
@@ -88,8 +93,8 @@ def postman(
     from toolrelay.importers.summary import ImportSummary
 
     folder, summary = OutputFolder(out, activate=activate, overwrite=overwrite), ImportSummary()
-    conversion = PostmanConverter(source, prefix)
-    folder.use_api(conversion.source())
+    conversion = PostmanConverter(source, prefix, environment)
+    folder.use_api(replace(conversion.source(), wants_connection=connection))
     for name in conversion.items:
         try:
             summary.write(conversion.convert(name), folder)

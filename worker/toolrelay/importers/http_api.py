@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from toolrelay.core import exactjson
+from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.text import unique_name
 from toolrelay.functions.function import Function
 from toolrelay.importers import baseline
@@ -33,6 +34,15 @@ class HttpApiSource(ApiSource):
     """The person who imports has named the host."""
     may_mix_services: bool = False
     """Another host belongs to the API only if it takes the API's credentials."""
+    wants_connection: bool = False
+    """A new API signs in with each user's own account, in the place of one token."""
+
+    def __post_init__(self) -> None:
+        if self.wants_connection and not self._main[1].connection:
+            raise ToolrelayError(
+                "--connection needs an OAuth authorization-code flow with both its URLs, as the source's usual way "
+                "to sign in. Import without it, and write the `connection` into the API's file."
+            )
 
     def definition(self, name: str) -> RawSpec:
         record, parameters = self._record, dict(self._parameters)
@@ -43,16 +53,18 @@ class HttpApiSource(ApiSource):
             host = {"name": variable, "type": "string", "env": variable, "default": base_url}
             base_url, parameters = f"{{{{{variable}}}}}", {variable: host} | parameters
         shared: RawSpec = {"headers": {header: keys["headers"][header] for header in record["headers"]}}
+        if self.wants_connection:
+            token = used_names({"headers": shared.pop("headers")})
+            auth, client = self._connection(name)
+            parameters = {key: each for key, each in parameters.items() if key not in token}
+            parameters |= {each["name"]: each for each in client}
         shared |= {"auth": _with_base_url(auth, record["host"], base_url), "parameters": list(parameters.values())}
         return {"baseUrl": base_url, **{key: value for key, value in shared.items() if value}, baseline.KEY: record}
 
     def advice(self, api: RawSpec) -> str:
-        if not (connection := self._main[1].connection):
+        if self.wants_connection or not self._main[1].connection:
             return ""
-        client = {"clientId": constant_name(api["api"], "client id")}
-        client["clientSecret"] = constant_name(api["api"], "client secret")
-        auth = {"type": "connection", **connection, **{key: f"{{{{{name}}}}}" for key, name in client.items()}}
-        parameters = [{"name": name, "type": "string", "secret": name} for name in client.values()]
+        auth, parameters = self._connection(api["api"])
         return commented(
             "To act as each user, put this in the place of `headers`, and keep only the scopes that you need:\n"
             f"{format_yaml({'auth': auth})}"
@@ -68,6 +80,8 @@ class HttpApiSource(ApiSource):
             yield "the source no longer signs in this way, so its functions do not. Delete it to have it written anew."
         elif self._main[1].connection and "auth" not in api:
             yield "one token serves every user. For each user's own account, its comments show a `connection`."
+        elif self.wants_connection:
+            yield "each user is asked for all the `scopes` there. Keep only those that you need."
 
     def joined(self, function: RawSpec, api: RawSpec) -> RawSpec | None:
         record, keys = self._record_in(api), with_shared_names(function)
@@ -117,6 +131,17 @@ class HttpApiSource(ApiSource):
             and any(tag in tags for each in outlines for tag in each.get("tags", ()))
             and (function.looks_imported or any(one in parameters for each in outlines for one in each["parameters"]))
         )
+
+    def _connection(self, api: str) -> tuple[RawSpec, list[RawSpec]]:
+        """The `auth` for each user's own account, and its parameters."""
+        auth, parameters = {"type": "connection", **as_dict(self._main[1].connection)}, []
+        for key, part in (("clientId", "id"), ("clientSecret", "secret")):
+            name = constant_name(api, f"client {part}")
+            auth[key] = f"{{{{{name}}}}}"
+            parameters.append(
+                {"name": name, "type": "string", "description": f"The OAuth client's {part}", "secret": name}
+            )
+        return auth, parameters
 
     def _with_defaults(self, main_origin: str, other_origin: str) -> str:
         """A variable that does not move the other host too is fixed, so that setting it ends the match."""

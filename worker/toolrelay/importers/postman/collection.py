@@ -12,7 +12,7 @@ from toolrelay.importers.nodes import Node, as_dict, as_list, as_text, is_true
 
 _OTHER_KINDS = {
     "requests": "is a v1 collection. Export it again as v2.1",
-    "values": "looks like a Postman environment. Give the collection itself",
+    "values": "looks like a Postman environment. Give the collection, and this file with --environment",
     "openapi": "is an OpenAPI description. Use `toolrelay import openapi`",
     "swagger": "is a Swagger description. Use `toolrelay import openapi`",
 }
@@ -33,21 +33,30 @@ class Item:
     has_script: bool = False
     """A script runs before it is sent."""
 
+    def within(self, environment: dict[str, Node]) -> "Item":
+        """The environment's values win. A variable that either marks as secret stays so."""
+        marked = {name for name, each in self.variables.items() if each.get("type") == "secret"}
+        stated = {name: each | {"type": "secret"} if name in marked else each for name, each in environment.items()}
+        return replace(self, variables=self.variables | stated)
+
     @property
     def method(self) -> str:
         return as_text(self.request.get("method")).strip().upper() or "GET"
 
 
 def read_collection(path: Path) -> Node:
-    try:
-        root = as_dict(parse_document(read_bytes(path)))
-    except ToolrelayError as error:
-        raise ToolrelayError(f"{path}: {error}") from None
-    root = as_dict(root.get("collection")) or root  # Postman's own API wraps it.
+    root = _read(path, "collection")
     if "item" not in root:
         kind = next((_OTHER_KINDS[key] for key in _OTHER_KINDS if key in root), "has no 'item' key")
         raise ToolrelayError(f"{path}: This is no Postman collection of v2.0 or v2.1: it {kind}.")
     return root
+
+
+def read_environment(path: Path) -> dict[str, Node]:
+    """Its variables, by name."""
+    if not isinstance(values := _read(path, "environment").get("values"), list):
+        raise ToolrelayError(f"{path}: This is no Postman environment: it has no list of 'values'. Export one.")
+    return _by_name(values)
 
 
 def find_items(root: Node) -> list[Item]:
@@ -75,10 +84,27 @@ def description_of(node: Node) -> str:
     return as_text(stated.get("content") if isinstance(stated, dict) else stated)
 
 
+def is_required(entry: Node) -> bool:
+    """As a collection that was made from an OpenAPI document says it."""
+    return description_of(entry).startswith("(Required)")
+
+
+def _read(path: Path, kind: str) -> Node:
+    try:
+        root = as_dict(parse_document(read_bytes(path)))
+    except ToolrelayError as error:
+        raise ToolrelayError(f"{path}: {error}") from None
+    return as_dict(root.get(kind)) or root  # Postman's own API wraps it.
+
+
+def _by_name(variables: Any) -> dict[str, Node]:
+    return {as_text(each.get("key") or each.get("id")): each for each in enabled(variables)}
+
+
 def _walk(node: Node, outer: Item) -> Iterator[Item]:
     stated = node.get("request")
     request = {"url": stated} if isinstance(stated, str) else as_dict(stated)
-    variables = {as_text(each.get("key") or each.get("id")): each for each in enabled(node.get("variable"))}
+    variables = _by_name(node.get("variable"))
     item = replace(outer, variables=outer.variables | variables, has_script=outer.has_script or _has_script(node))
     auth = as_dict(request.get("auth") or node.get("auth"))
     if auth.get("type") not in (None, "inherit"):

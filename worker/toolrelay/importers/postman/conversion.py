@@ -19,24 +19,33 @@ from toolrelay.importers.http_api import HttpApiSource
 from toolrelay.importers.names import constant_name, function_name, parameter_name
 from toolrelay.importers.nodes import as_dict, as_text
 from toolrelay.importers.postman.auth import AuthConverter, attributes_of
-from toolrelay.importers.postman.collection import Item, description_of, find_items, read_collection
+from toolrelay.importers.postman.collection import (
+    Item,
+    description_of,
+    find_items,
+    is_required,
+    read_collection,
+    read_environment,
+)
 from toolrelay.importers.postman.literals import LiteralNames
 from toolrelay.importers.postman.requests import as_command, described_entries
-from toolrelay.importers.postman.variables import REFERENCE, PostmanValues, is_secret, value_of
+from toolrelay.importers.postman.variables import REFERENCE, PostmanValues, is_secret, is_type_hint, value_of
 from toolrelay.importers.prose import plain_text, sentences
 
 # Were these taken for credentials, every field with the same sample would be a secret.
 _SAMPLE = re.compile(
     r"(?is).{,5}|<[\w -]+>|\{\{.*\}\}|string|password|username|secret|example|bearer|header|\w+://[^@?]*"
 )
+_SAMPLE_ID = re.compile(r"\ws/(\d+)(?:/|$)")
 
 
 class PostmanConverter:
     """The converter of one collection's requests into functions."""
 
-    def __init__(self, path: Path, prefix: str | None = None) -> None:
-        root = read_collection(path)
-        items = find_items(root)
+    def __init__(self, path: Path, prefix: str | None = None, environment_path: Path | None = None) -> None:
+        root, environment = read_collection(path), read_environment(environment_path) if environment_path else {}
+        stated = find_items(root)
+        items = [item.within(environment) for item in stated]
         self._title = plain_text(as_text(as_dict(root.get("info")).get("name")), 200)
         self._prefix = constant_name(prefix or "") or prefix_for_title(self._title) or "API"
         self._file_name = escape_surrogates(path.name)
@@ -45,6 +54,7 @@ class PostmanConverter:
         self._literals = LiteralNames(self._prefix, variables)
         # A credential may turn up again under a harmless name, so a first pass only collects them.
         found = {value for item in items for value in self._secrets_in(item)}
+        found |= {value for item in stated for value in _secret_values(item)}
         self._known = frozenset(value for value in found if not _SAMPLE.fullmatch(value))
         self._literals = LiteralNames(self._prefix, variables)
         self._outlines = []
@@ -73,8 +83,14 @@ class PostmanConverter:
             builder.extra_keys["tags"] = list(dict.fromkeys(tags))
         for entry in described_entries(item.request):
             keys = builder.parameters.get(parameter_name(as_text(entry.get("key"))), {})
+            if is_type_hint(entry.get("value")) and not is_required(entry):
+                keys.pop("required", None)
             if keys and "secret" not in keys and (text := self._public(description_of(entry), 500)):
                 keys["description"] = sentences(text, keys.get("description", ""))
+        if sample := _SAMPLE_ID.search(builder.address):
+            builder.notes.append(
+                f"every call uses the id {sample[1]} in its path. If that is a sample, make it a parameter"
+            )
         if item.has_script:
             builder.notes.append("Postman runs a script before it, which a function does not")
         return builder
@@ -95,7 +111,7 @@ class PostmanConverter:
         return values
 
     def _secrets_in(self, item: Item) -> Iterator[str]:
-        yield from (value_of(each) for name, each in item.variables.items() if is_secret(name, each))
+        yield from _secret_values(item)
         attributes = ((key, as_text(value)) for key, value in attributes_of(item.auth).items())
         yield from (value for key, value in attributes if key != "key" and is_credential_name(key))
         with suppress(FunctionSkipped):
@@ -126,3 +142,7 @@ class PostmanConverter:
             return self._read(item).builder.name
         except FunctionSkipped:
             return "request"
+
+
+def _secret_values(item: Item) -> Iterator[str]:
+    return (value_of(each) for name, each in item.variables.items() if is_secret(name, each))

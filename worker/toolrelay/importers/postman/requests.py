@@ -14,11 +14,13 @@ from toolrelay.importers.curl.command import CurlCommand
 from toolrelay.importers.curl.multipart import FormPart, base_name
 from toolrelay.importers.curl.shell import VARIABLE
 from toolrelay.importers.nodes import Node, as_dict, as_list, as_text, is_true
-from toolrelay.importers.postman.collection import Item, enabled
-from toolrelay.importers.postman.variables import REFERENCE, PostmanValues, Variable, is_public, value_of
+from toolrelay.importers.postman.collection import Item, enabled, is_required
+from toolrelay.importers.postman.variables import REFERENCE, PostmanValues, Variable, is_public, is_type_hint, value_of
 
 _URL = re.compile(r"(?s)((?:[^/?#]*//)?[^/?#]*)([^?#]*)(?:\?([^#]*))?.*")
 _PATH_VARIABLE = re.compile(r"(?<=/):([\w-]+)")
+_CALLERS_KEY = re.compile(r"(?i)(?:api|app|access|auth|bot)[-_]?(?:key|token)$|(?:secret|password)$")
+"""In a path, any other key, token or session is the id of a thing."""
 _JSON_COMMENT = re.compile(r'(?s)("(?>(?:[^"\\]|\\.)*)"?)|//[^\n]*|/\*.*?(?:\*/|\Z)')
 _JSON_SCALAR = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?|true|false")
 _LANGUAGES = {"json": JSON, "xml": "application/xml", "html": "text/html", "javascript": "application/javascript"}
@@ -27,13 +29,8 @@ _LANGUAGES = {"json": JSON, "xml": "application/xml", "html": "text/html", "java
 def as_command(item: Item, values: PostmanValues) -> CurlCommand:
     command = CurlCommand(method=item.method)
     _add_url(command, item.request.get("url"), values)
-    for name, value in _headers(item.request.get("header")):
-        if "{{$" in value and words(name)[-2:] != ["idempotency", "key"]:
-            values.builder.notes.append(f"its header {name} is left out, since Postman makes up its value")
-        elif name.lower() == "content-type":
-            command.add_header(name, values.marked(value, is_public))
-        elif name and value:
-            command.add_header(name, values.marked(value))
+    for entry in _headers(item.request.get("header")):
+        _add_header(command, entry, values)
     body = as_dict(item.request.get("body"))
     if body.get(as_text(body.get("mode"))) and not is_true(body.get("disabled")):
         if command.method in ("GET", "HEAD"):
@@ -61,13 +58,29 @@ def _add_url(command: CurlCommand, stated: Any, values: PostmanValues) -> None:
     declared = {as_text(each.get("key") or each.get("id")): value_of(each) for each in enabled(url.get("variable"))}
     path = values.marked(path, _is_version)
     path = _PATH_VARIABLE.sub(lambda match: _path_variable(match[1], declared.get(match[1], ""), values), path)
-    command.url = values.marked(origin, lambda each: each.is_address).rstrip("/") + path
+    command.url = _base_url(origin, values) + path
     if "query" in url:
         pairs = [(as_text(each.get("key")), each.get("value")) for each in enabled(url["query"])]
         texts = [key if value is None else f"{key}={as_text(value)}" for key, value in pairs if key]
         command.query = [values.marked(text).replace("&", "%26") for text in texts]
     else:
         command.query = [values.marked(query)]
+
+
+def _base_url(stated: str, values: PostmanValues) -> str:
+    """It may end in the start of the path."""
+    url = values.marked(stated, lambda each: each.is_address)
+    if url.startswith("//"):
+        url = f"https:{url}"
+    elif url.startswith("/"):  # From a document that named no host.
+        url = values.mark(Variable("server url")) + url
+    elif variable := VARIABLE.match(url):
+        rest = url[variable.end() :]
+        if rest.startswith("://"):
+            url = f"https{rest}"
+        elif re.fullmatch(r"[A-Za-z][\w-]*", rest):  # As in {{url}}orders, where the value ends with a slash.
+            url = f"{variable[0]}/{rest}"
+    return url.rstrip("/")
 
 
 def _is_version(variable: Variable) -> bool:
@@ -77,16 +90,32 @@ def _is_version(variable: Variable) -> bool:
 def _path_variable(name: str, value: str, values: PostmanValues) -> str:
     if REFERENCE.fullmatch(value) and (inner := values.variable_in(marked := values.marked(value))) and inner.is_secret:
         return marked
-    is_secret = is_credential_name(name) or values.is_private("", value)
-    return values.mark(Variable(name, value, is_secret, is_example=True))
+    is_secret = _CALLERS_KEY.search(name) is not None or values.is_private("", value)
+    return values.mark(Variable(name, "" if is_credential_name(name) else value, is_secret, is_example=True))
 
 
-def _headers(stated: Any) -> list[tuple[str, str]]:
+def _headers(stated: Any) -> list[Node]:
     """In text, a header is a line, and // disables it."""
     if isinstance(stated, str):
         lines = (line.partition(":") for line in stated.splitlines() if not line.startswith("//"))
-        return [(name.strip(), value.strip()) for name, _, value in lines]
-    return [(as_text(each.get("key")).strip(), value_of(each).strip()) for each in enabled(stated)]
+        return [{"key": name, "value": value} for name, _, value in lines]
+    return enabled(stated)
+
+
+def _add_header(command: CurlCommand, entry: Node, values: PostmanValues) -> None:
+    name, value = as_text(entry.get("key")).strip(), value_of(entry).strip()
+    is_filled_by_worker = words(name)[-2:] == ["idempotency", "key"]
+    if "{{$" in value and not is_filled_by_worker:
+        values.builder.notes.append(f"its header {name} is left out, since Postman makes up its value")
+    elif is_type_hint(value) and not (is_filled_by_worker or is_credential_name(name)):
+        if is_required(entry):
+            command.add_header(name, values.marked(f"{{{{{name}}}}}"))
+        else:
+            values.builder.notes.append(f"its header {name} is left out, since it is optional and has no value")
+    elif name.lower() == "content-type":
+        command.add_header(name, values.marked(value, is_public))
+    elif name and value:
+        command.add_header(name, values.marked(value))
 
 
 def _add_body(command: CurlCommand, body: Node, values: PostmanValues) -> None:

@@ -20,7 +20,17 @@ REFERENCE = re.compile(r"\{\{([^{}\n\"]+)\}\}")
 
 _MAX_NESTING = 5
 _MAX_LENGTH = 2**20
-_TYPE_HINTS = {"<integer>": "integer", "<long>": "integer", "<number>": "number", "<boolean>": "boolean"}
+_TYPE_HINTS = {
+    f"<{hint}>": kind
+    for kind, hints in {
+        "integer": ("integer", "long"),
+        "number": ("number", "float", "double"),
+        "boolean": ("boolean",),
+        "string": ("string", "date", "dateTime", "uuid", "email", "uri"),
+    }.items()
+    for hint in hints
+}
+"""A collection that was made from an OpenAPI document has these in the place of values."""
 
 
 @dataclass
@@ -45,7 +55,12 @@ class Variable:
 
 
 def is_secret(name: str, stated: Node) -> bool:
-    return stated.get("type") == "secret" or is_credential_name(name) or looks_like_credential(value_of(stated))
+    is_marked = stated.get("type") == "secret" or name.startswith("vault:")
+    return is_marked or is_credential_name(name) or looks_like_credential(value_of(stated))
+
+
+def is_type_hint(value: Any) -> bool:
+    return isinstance(value, str) and value in _TYPE_HINTS
 
 
 def is_public(variable: Variable) -> bool:
@@ -109,8 +124,11 @@ class PostmanValues(ValueMapper):
         if variable and not self.is_private(name, value):
             typed: RawSpec = {"schema": {}} if variable.is_untyped else {"type": "string"}
             return self.builder.add(name, typed | _argument_keys(variable, has_default=keeps_value) | keys, place)
-        if isinstance(value, str) and value in _TYPE_HINTS and not self.is_private(name, value):
+        if is_type_hint(value) and not self.is_private(name, value):
             keys = keys | {"type": _TYPE_HINTS[value]}
+        elif isinstance(value, list) and value and all(map(is_type_hint, value)) and not self.has_private(name, value):
+            items = {"items": {"type": _TYPE_HINTS[value[0]]}}
+            return self.builder.add(name, {"type": "array", "schema": items, "required": True} | keys, place)
         return super().field(place, name, value, keeps_value=keeps_value, **keys)
 
     def _lookup(self, name: str) -> Variable:

@@ -141,7 +141,7 @@ def asyncapi_document() -> Schema:
             },
             "control": {
                 "address": queues.control,
-                "description": "Reaches every worker that is running.",
+                "description": "Reaches every worker that is running. A console sends it `watch` and `inspect`.",
                 "messages": {"cancel": {"$ref": "#/components/messages/cancel"}},
                 "bindings": {
                     "amqp": {

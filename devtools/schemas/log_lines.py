@@ -232,6 +232,19 @@ class ConnectionRevoked(Event):
     user: str | None
 
 
+class ConsoleChanged(Event):
+    """A change or a call that was asked for in the console."""
+
+    event: Literal["console.changed"]
+    action: Literal["save", "enable", "disable", "call", "replay", "resend", "purge"]
+    target: str
+    """The file, the function or the dead messages."""
+    done: bool
+    """False if it was refused, or failed part of the way."""
+    client: str | None
+    """The address that the request came from."""
+
+
 class Bug(Event):
     """An unexpected exception, in toolrelay or in a library."""
 
@@ -245,7 +258,7 @@ class Bug(Event):
 Line = (
     (CallFinished | HttpRequest | HttpResponse | McpMessage | McpProcess)
     | (WorkerReady | Notice | Trouble | CatalogLoaded | FunctionInactive | FunctionKept | SecretEmpty)
-    | (FunctionRaised | FunctionBlocking)
+    | (FunctionRaised | FunctionBlocking | ConsoleChanged)
     | (
         Unreachable
         | OfAQueue

@@ -1,5 +1,6 @@
 """The operations on the dead queue: list, replay and purge."""
 
+import hashlib
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -47,11 +48,19 @@ def describe(message: Delivery) -> dict[str, Any]:
     }
 
 
-async def list_dead(settings: Settings) -> list[dict[str, Any]]:
+def _key(message: Delivery) -> str:
+    """A name for exactly this message, though its ids may be missing or shared."""
+    ids = [printable(message.properties.message_id), printable(message.properties.correlation_id)]
+    digest = hashlib.sha256(ascii([*ids, message.properties.reply_to]).encode() + message.body).hexdigest()
+    return f"{ids[0] or ids[1] or ''}#{digest[:16]}"
+
+
+async def list_dead(settings: Settings, *, with_keys: bool = False) -> list[dict[str, Any]]:
+    """`with_keys` gives each a `key`, which `replay_dead` and `purge_dead` take as they do an id."""
     found = []
 
     async def collect(message: Delivery) -> bool:
-        found.append(describe(message))
+        found.append(describe(message) | ({"key": _key(message)} if with_keys else {}))
         return False
 
     async with browse(settings) as browser:
@@ -94,7 +103,7 @@ async def _visit_selected(browser: QueueBrowser, ids: Collection[str], visit: Vi
     wanted, missing = set(ids), set(ids)
 
     async def visit_if_selected(message: Delivery) -> bool:
-        own = {printable(message.properties.message_id), printable(message.properties.correlation_id)}
+        own = {printable(message.properties.message_id), printable(message.properties.correlation_id), _key(message)}
         missing.difference_update(own)
         return bool(not wanted or own & wanted) and await visit(message)
 

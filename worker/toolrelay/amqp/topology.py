@@ -24,6 +24,7 @@ _REPLY_QUEUE: dict[str, Any] = {"x-queue-type": "classic", "x-expires": MAX_TURN
 _SLOW_COUNT_THRESHOLD = 0.2
 _COUNT_ATTEMPTS = 8
 _MARKER_TIMEOUT = 3
+_MAX_CONSOLE_BYTES = 64 * 2**20
 
 
 AccessRefused = aiormq.ChannelAccessRefused
@@ -161,6 +162,13 @@ async def declare_listener_queue(connection: AmqpConnection, exchange: str, queu
             await connection.channel.queue_bind(queue, exchange)
         except aiormq.ChannelNotFoundEntity:
             raise AccessRefused(f"This user may not declare the exchange '{exchange}'.") from None
+
+
+async def declare_console_queue(connection: AmqpConnection, queue: str) -> None:
+    """It ends with its connection. If its console hangs, the oldest reports go, and the broker does not fill up."""
+    arguments: dict[str, Any] = {"x-queue-type": "classic", "x-max-length-bytes": _MAX_CONSOLE_BYTES}
+    async with broker_request():
+        await connection.channel.queue_declare(queue, exclusive=True, arguments=arguments)
 
 
 async def delete(connection: AmqpConnection, queue: str) -> None:

@@ -4,6 +4,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from toolrelay.catalog import stray_placeholders, warnings
 from toolrelay.catalog.apis import COLUMNS, ApiEntry, Item, link, read_items
 from toolrelay.catalog.files import find_files, read_entries
+from toolrelay.catalog.files.reading import parse
 from toolrelay.catalog.modules import has_files, module_entries
 from toolrelay.catalog.reloading import HOLD_SECONDS, Hold, ReloadGuard
 from toolrelay.catalog.validation import Entry, describe_bug
@@ -19,6 +21,7 @@ from toolrelay.core.settings import Settings
 from toolrelay.core.text import escape_surrogates
 from toolrelay.functions.function import Function
 from toolrelay.functions.options import RateLimit
+from toolrelay.functions.templates import Template
 
 Fingerprints = dict[Path, tuple[int, ...] | None]
 
@@ -64,12 +67,19 @@ class Catalog:
                 groups[limit.group].add(limit)
         return groups
 
+    @cached_property
+    def _first_users_of_secrets(self) -> dict[Template, Function]:
+        users: dict[Template, Function] = {}
+        for function in (entry.function for entry in self.entries if entry.function):
+            for secret in function.secret_names.values():
+                users.setdefault(secret, function)
+        return users
+
     def _covered_secrets(self, function: Function) -> Iterator[str]:
         for parameter, name in function.secret_names.items():
             if name.placeholders:
                 pattern = re.compile(name.map_text(re.escape).filled_with(r"[\w-]+"))
-                others = (entry.function for entry in self.entries if entry.function)
-                for other, secret in ((each, text) for each in others for text in each.secret_names.values()):
+                for secret, other in self._first_users_of_secrets.items():
                     if secret != name and pattern.fullmatch(secret.filled_with("x")):
                         yield (
                             f"parameter '{parameter}' lets a message pick {secret.filled_with('…')}, "
@@ -140,11 +150,20 @@ class CatalogFolder:
     def load(self, found: Fingerprints) -> Catalog:
         self._files = {path: self._reread(path, fingerprint) for path, fingerprint in found.items()}
         self._read = found
-        entries, apis = link([*self._items(), *self._in_modules])
+        entries, apis = link([*_items(self._files), *self._in_modules])
         if self._settings:
             _note_unmet(entries, self._settings, self._why_no_store)
         self.current = Catalog(self._guard.review(entries, set(filter(self._is_unfinished, found))), apis)
         return self.current
+
+    def preview(self, path: Path, text: str) -> Catalog:
+        """The catalog as it would be if this file held this text. What is served does not change."""
+        files = {each: _File(list(map(copy, file.items)), file.error) for each, file in self._files.items()}
+        files[path] = _read_file(path, text)
+        entries, apis = link([*_items(files), *self._in_modules])
+        if self._settings:
+            _note_unmet(entries, self._settings, self._why_no_store)
+        return Catalog(entries, apis)
 
     def _reread(self, path: Path, fingerprint: tuple[int, ...] | None) -> _File:
         if fingerprint and fingerprint == self._read.get(path):
@@ -153,17 +172,6 @@ class CatalogFolder:
         if file.error and fingerprint and path in self._files:  # A link that leads nowhere is a removal.
             file.items = self._files[path].items
         return file
-
-    def _items(self) -> list[Item]:
-        """A function or an API that has moved out of a broken file is no duplicate of its last version there."""
-        parsed = {_identity(each) for file in self._files.values() if not file.error for each in file.items}
-        items: list[Item] = []
-        for file in self._files.values():
-            if file.error:
-                items += [file.error, *(each for each in file.items if each.name and _identity(each) not in parsed)]
-            else:
-                items += file.items
-        return items
 
     def _is_unfinished(self, path: Path) -> bool:
         """A broken file never counts as having stood: the last version that parsed may have been half of it."""
@@ -175,6 +183,18 @@ def load_catalog(root: Path, settings: Settings | None = None) -> Catalog:
     return CatalogFolder(root, settings).current
 
 
+def _items(files: dict[Path, _File]) -> list[Item]:
+    """A function or an API that has moved out of a broken file is no duplicate of its last version there."""
+    parsed = {_identity(each) for file in files.values() if not file.error for each in file.items}
+    items: list[Item] = []
+    for file in files.values():
+        if file.error:
+            items += [file.error, *(each for each in file.items if each.name and _identity(each) not in parsed)]
+        else:
+            items += file.items
+    return items
+
+
 def _note_unmet(entries: list[Entry], settings: Settings, why_no_store: str | None) -> None:
     for function in (entry.function for entry in entries if entry.function):
         target, of_store = function.target, (why_no_store,) if why_no_store and function.needs_store else ()
@@ -182,9 +202,11 @@ def _note_unmet(entries: list[Entry], settings: Settings, why_no_store: str | No
             target.unmet = tuple(dict.fromkeys((*target.unmet, *unmet)))
 
 
-def _read_file(path: Path) -> _File:
+def _read_file(path: Path, text: str | None = None) -> _File:
+    """With `text`, as if that stood in it."""
     try:
-        return _File(read_items(read_entries(path, COLUMNS), path))
+        entries = read_entries(path, COLUMNS) if text is None else parse(text, path.suffix.lower(), COLUMNS)
+        return _File(read_items(entries, path))
     except ToolrelayError as error:
         cause = str(error)
     except Exception as bug:  # One file, whatever is in it, never stops the others.

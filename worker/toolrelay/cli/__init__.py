@@ -14,6 +14,7 @@ from toolrelay.cli import (
     chat,
     check,
     connect,
+    console,
     dead,
     draft,
     import_mcp,
@@ -36,7 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(run.run, run.dev, run.demo),
+    *(run.run, run.dev, run.demo, console.console),
     *(check.check, switch.enable, switch.disable),
     call.call,
     *(connect.connect, keys.keygen, keys.rekey),

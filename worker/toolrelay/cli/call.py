@@ -109,17 +109,15 @@ async def _show_request(settings: "Settings", name: str, arguments: str, only: s
     from toolrelay.client.options import make_envelope, read_names
     from toolrelay.core.calls import Call
     from toolrelay.core.outcomes import CallFailed
+    from toolrelay.execution.dry_runs import dry_run
     from toolrelay.execution.runtime import open_executor
     from toolrelay.results.truncation import error_result
 
-    calls, envelope = [Call(None, name, arguments)], make_envelope(options, settings.queue, read_names(only))
+    envelope = make_envelope(options, settings.queue, read_names(only))
     async with open_executor(settings) as executor:
-        state = executor.admit(calls, envelope)[0].state
-        if isinstance(state, CallFailed) and (digest := state.details.get("approval")):
-            envelope.approved = (digest,)  # Nothing is sent.
-            state = executor.admit(calls, envelope)[0].state
-    if isinstance(state, CallFailed):
-        print_data(error_result(state).content)
-        return False
-    print_json(state.function.target.describe(state.request, state.redactor))
+        try:
+            print_json(dry_run(executor, Call(None, name, arguments), envelope))
+        except CallFailed as refusal:
+            print_data(error_result(refusal).content)
+            return False
     return True

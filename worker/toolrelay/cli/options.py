@@ -34,16 +34,21 @@ _FLAGS = {
     "proxy": ("URL", "An HTTP proxy for all requests"),
     "ca_file": ("FILE", "Further certificate authorities, as PEM"),
     "allow_commands": (None, "Let function files start programs as MCP servers"),
+    "console_token": ("TOKEN", "What every request to the console needs. Default: random"),
+    "console_hosts": ("NAMES", "Further host names by which browsers reach the console, as through a proxy"),
 }
 BROKER = ("amqp_url", "queue", "ca_file")
 STORE = ("store_url", "encryption_key")
 CATALOG = ("functions", "modules")
 _CALLS = ("memory", "timeout", "on_error", "log_level", "secrets_dir", "search_model", "proxy", "ca_file")
 EXECUTOR = (*STORE, *CATALOG, *_CALLS, "allow_commands")
-WORKER = tuple(_FLAGS)
+CONSOLE = ("console_token", "console_hosts")
+WORKER = tuple(name for name in _FLAGS if name not in CONSOLE)
 
 CatalogPath = Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The catalog: a file or a folder")]
 FunctionName = Annotated[str, typer.Argument(metavar="NAME", help="The function's name")]
+_ADDRESS = "Where the console listens. Default: a free port on 127.0.0.1"
+ConsoleAddress = Annotated[str, typer.Option("--http", metavar="[HOST:]PORT", help=_ADDRESS, show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
 _ONLY = "Comma-separated names, globs and tag:x. A ! before one leaves it out"
 Only = Annotated[str | None, typer.Option("--only", metavar="LIST", help=_ONLY)]

@@ -1,11 +1,13 @@
 """The asynchronous client."""
 
 import asyncio
+import json
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
+from decimal import Decimal
 from functools import partial
 from os import PathLike
-from typing import Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from toolrelay.client import sdk
 from toolrelay.client.forks import ProcessBound
@@ -13,6 +15,7 @@ from toolrelay.client.options import ActorTable, ConnectionOptions, Names, Optio
 from toolrelay.client.replies import failed_reply
 from toolrelay.client.results import Definitions, Reply, Result, warn_and_unwrap
 from toolrelay.client.route import ClientRoute
+from toolrelay.core import exactjson
 from toolrelay.core.calls import Envelope
 from toolrelay.core.connections import ConnectionRequest
 from toolrelay.core.errors import ToolrelayError
@@ -23,6 +26,9 @@ from toolrelay.formats import InvalidMessage, Turn, read_turn
 from toolrelay.formats.base import sdk_values
 from toolrelay.formats.listing import Listing, ListingRequest, Search
 from toolrelay.results.truncation import error_result
+
+if TYPE_CHECKING:
+    from toolrelay.execution.executor import Executor
 
 CALL_ID = "call"
 """The same for every `call`, so that an approval's digest fits the second attempt."""
@@ -168,6 +174,31 @@ class Client(ProcessBound):
             return Result(id, name, arguments, refusal.outcome, refusal.content)
         return (await self._send(body, turn, envelope)).results[0]
 
+    async def dry_run(
+        self, name: str, arguments: Mapping[str, Any] | str | None = None, **options: Unpack[Options]
+    ) -> dict[str, Any]:
+        """The request that `call` would send, redacted. Only on an embedded client, and its secrets need not be set.
+
+        Raises `ToolrelayError` if the call would be refused.
+        """
+        envelope, executor = self._envelope(options), self.executor
+        from toolrelay.execution.dry_runs import dry_run
+
+        try:
+            turn = read_turn(sdk.to_json({"id": CALL_ID, "name": name, "arguments": arguments}, "The call"))
+            shown = dry_run(executor, turn.calls[0], envelope)
+        except (InvalidMessage, CallFailed) as refusal:
+            raise ToolrelayError(str(refusal)) from None
+        return cast(dict[str, Any], json.loads(exactjson.text(shown), parse_float=_float_if_exact))
+
+    @property
+    def executor(self) -> "Executor":
+        """What runs the calls of an open embedded client. For toolrelay's own commands."""
+        executor: Executor | None = getattr(self._route, "executor", None)
+        if executor is None:
+            raise ToolrelayError("This needs the functions in this process. Use Client.embedded, and open it.")
+        return executor
+
     async def cancel(self, message_id: str, *, actor: ActorTable | None = None) -> None:
         """Ends the unstarted calls and the reads of the message with this id and actor. A write under way finishes.
 
@@ -224,3 +255,7 @@ class Client(ProcessBound):
         if self._loop is not asyncio.get_running_loop():
             raise ToolrelayError("This client was opened on another event loop. Open one here, or use SyncClient.")
         return make_envelope(options, self._queue, self._only)
+
+
+def _float_if_exact(digits: str) -> float | Decimal:
+    return float(digits) if Decimal(str(float(digits))) == Decimal(digits) else Decimal(digits)

@@ -36,10 +36,10 @@ class EmbeddedRoute:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        async with open_executor(self._settings) as self._executor:
+        async with open_executor(self._settings) as self.executor:
             reloading = None
             if self._reload:
-                reloading = asyncio.create_task(watch_catalog(self._executor), name="watch the catalog")
+                reloading = asyncio.create_task(watch_catalog(self.executor), name="watch the catalog")
             self._is_open = True
             try:
                 yield
@@ -49,14 +49,14 @@ class EmbeddedRoute:
                     reloading.cancel()
                     await asyncio.wait([reloading])
                 # Closing the pools under a write would make its outcome unknown.
-                self._executor.scheduling.room.drop_unstarted(CallFailed(Outcome.UNREACHABLE, _CLOSED))
+                self.executor.scheduling.room.drop_unstarted(CallFailed(Outcome.UNREACHABLE, _CLOSED))
                 await asyncio.gather(*self._changes, return_exceptions=True)
                 if self._running:
                     self._all_ended = asyncio.get_running_loop().create_future()
                     await self._all_ended
 
     async def answer(self, body: bytes, turn: Turn, envelope: Envelope) -> Reply:
-        cancellations = self._executor.cancellations
+        cancellations = self.executor.cancellations
         cancellations.track(envelope)
         try:
             running = self._run(turn, envelope)
@@ -66,10 +66,10 @@ class EmbeddedRoute:
         return make_reply(turn, results)
 
     async def cancel(self, message_id: str, envelope: Envelope) -> None:
-        self._executor.cancellations.cancel_tracked(message_id, envelope.actor)
+        self.executor.cancellations.cancel_tracked(message_id, envelope.actor)
 
     async def list_tools(self, request: ListingRequest, known_revision: str | None, envelope: Envelope) -> Listing:
-        offers = self._executor.offers
+        offers = self.executor.offers
         try:
             return await asyncio.to_thread(lambda: list_tools(offers.get(envelope.filters), request, known_revision))
         except InvalidMessage as error:
@@ -77,7 +77,7 @@ class EmbeddedRoute:
 
     async def change_connection(self, request: ConnectionRequest, body: bytes, envelope: Envelope) -> dict[str, str]:
         """It outlives a cancelled caller, who could otherwise leave a change that other workers never hear of."""
-        task = asyncio.create_task(self._executor.connector.answer(request, exactjson.loads(body), envelope))
+        task = asyncio.create_task(self.executor.connector.answer(request, exactjson.loads(body), envelope))
         self._changes.add(task)
         task.add_done_callback(self._changes.discard)
         return await asyncio.shield(task)
@@ -87,15 +87,15 @@ class EmbeddedRoute:
             raise CallFailed(Outcome.UNREACHABLE, _CLOSED)
         self._running += 1
         try:
-            extend_deadline(turn.calls, envelope, self._executor.catalog.current, self._settings.timeout)
-            return await self._executor.run_turn(turn.calls, envelope)
+            extend_deadline(turn.calls, envelope, self.executor.catalog.current, self._settings.timeout)
+            return await self.executor.run_turn(turn.calls, envelope)
         finally:
             self._running -= 1
             if not self._running and self._all_ended and not self._all_ended.done():
                 self._all_ended.set_result(None)
 
     def _only_reads(self, turn: Turn) -> bool:
-        active = self._executor.catalog.current.active
+        active = self.executor.catalog.current.active
         return all((function := active.get(call.name)) and not function.changes_something for call in turn.calls)
 
     async def _outlive_caller(

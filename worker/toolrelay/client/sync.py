@@ -99,6 +99,12 @@ class SyncClient:
         """Calls one function, with a dict of arguments or their JSON text."""
         return self._thread.run(self._client.call(name, arguments, id=id, **options))
 
+    def dry_run(
+        self, name: str, arguments: Mapping[str, Any] | str | None = None, **options: Unpack[Options]
+    ) -> dict[str, Any]:
+        """The request that `call` would send, redacted. Only on an embedded client, and its secrets need not be set."""
+        return self._thread.run(self._client.dry_run(name, arguments, **options))
+
     def cancel(self, message_id: str, *, actor: ActorTable | None = None) -> None:
         """Ends the unstarted calls and the reads of the message with this id and actor. A write under way finishes."""
         self._thread.run(self._client.cancel(message_id, actor=actor))

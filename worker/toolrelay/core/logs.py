@@ -72,6 +72,12 @@ def frequent(event: str) -> Callable[[dict[str, Any]], object]:
     return write
 
 
+def json_line(event: str, fields: dict[str, Any]) -> str:
+    """The line that the JSON log would have, for a reader elsewhere. It uses the dict up."""
+    fields["event"] = event
+    return _as_json(None, "info", _add_common_fields(None, "info", fields))
+
+
 def describe_bug(error: BaseException) -> dict[str, Any]:
     """What it was and where, without the exception's text: that may quote a URL or a credential."""
     frames = traceback.extract_tb(error.__traceback__)

@@ -123,6 +123,9 @@ class Settings(BaseSettings):
     ca_file: FilePath | None = None
     allow_commands: bool = False
     """A function file may start a program as its MCP server."""
+    console_token: str | None = Field(None, repr=False)
+    console_hosts: str | None = None
+    """Further names by which browsers reach the console, with commas between them."""
 
 
 def load_settings(**given: Any) -> Settings:

@@ -18,8 +18,9 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from toolrelay.core import logs
+from toolrelay.core.address import ListenAddress
 from toolrelay.formats import MAX_MESSAGE_BYTES
-from toolrelay.mcp.address import TOKEN_VARIABLE, ListenAddress
+from toolrelay.mcp.address import TOKEN_VARIABLE
 from toolrelay.mcp.calls import CallRunner
 from toolrelay.mcp.elicitation import supports_forms
 from toolrelay.mcp.shutdown import Shutdown

@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack
 
 from toolrelay.client.client import Client
 from toolrelay.client.options import Options
+from toolrelay.core.address import ListenAddress, listen
 from toolrelay.core.process import collect_garbage_rarely, stop_on_signal
-from toolrelay.mcp.address import ListenAddress, listen
 from toolrelay.mcp.calls import CallRunner
 from toolrelay.mcp.http import serve_http
 from toolrelay.mcp.server import ToolServer

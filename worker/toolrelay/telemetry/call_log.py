@@ -1,6 +1,7 @@
 """What the log says of a call, at each level."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from structlog.typing import FilteringBoundLogger
@@ -17,11 +18,12 @@ _MAX_NAME = 256
 class CallLog(CallHook):
     """The hook that writes `call.finished`."""
 
-    def __init__(self, level: LogLevel) -> None:
+    def __init__(self, level: LogLevel, write: Callable[[dict[str, Any]], object] | None = None) -> None:
+        """`write` gets each line's fields, in place of the log."""
         self._worker_level = LogLevel.DEBUG if level is LogLevel.DEFAULT else level
         self._log = logs.logger()
-        self._log_finished = logs.frequent("call.finished")
-        self._is_heard = logs.is_heard()
+        self._log_finished = write or logs.frequent("call.finished")
+        self._is_heard = write is not None or logs.is_heard()
 
     def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
         if not self._is_heard or (self._level(running) is LogLevel.RELEASE and not running.audit):

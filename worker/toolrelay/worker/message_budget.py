@@ -28,6 +28,8 @@ ParkMessage = Callable[[Delivery, Park], Awaitable[None]]
 
 
 class _RoomFor(Gate):
+    reason = "the worker is at its limit of memory for messages"
+
     def __init__(self, budget: "MessageBudget", owner: str | None, size: int) -> None:
         self._budget, self._owner, self._size = budget, owner, size
 

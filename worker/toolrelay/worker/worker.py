@@ -28,7 +28,7 @@ class Worker:
         self._stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._session: Session | None = None
         self.parking = ParkingRecord(Queues(self._settings.queue))
-        self._control = ControlListener(self._settings, executor.cancellations)
+        self._control = ControlListener(executor)
 
     @property
     def is_consuming(self) -> bool:

@@ -15,6 +15,8 @@ _EXPIRY_SECONDS = 3600.0
 class Breaker(Gate):
     """The failures in a row of one function, host and tenant. It exists from the first, until a call gets an answer."""
 
+    reason = "the API keeps failing"
+
     def __init__(self, failures: int, cooldown: float) -> None:
         self._threshold, self._cooldown = failures, cooldown
         self._failed_calls = self._troubled_calls = 0
@@ -61,5 +63,5 @@ class Breaker(Gate):
         return now - self._failed_at > _EXPIRY_SECONDS
 
     def refusal(self, seconds: float) -> CallFailed:
-        message = f"This call was not sent: the API keeps failing. Try again in {self._cooldown:g} s."
+        message = f"This call was not sent: {self.reason}. Try again in {self._cooldown:g} s."
         return CallFailed(Outcome.CIRCUIT_OPEN, message, retryAfter=math.ceil(self._cooldown))

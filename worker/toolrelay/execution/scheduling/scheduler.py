@@ -88,6 +88,10 @@ class Scheduler:
     def waiting_at_gates(self) -> int:
         return sum(len(lane.tickets) for lane in self._lanes.values() if lane.blocker)
 
+    def lines(self) -> list[tuple[Ticket, int, Gate | None]]:
+        """Each lane's first ticket, its length, and the gate that it stands at, if it does not wait for a slot."""
+        return [(lane.tickets[0], len(lane.tickets), lane.blocker) for lane in self._lanes.values()]
+
     def try_start(self, ticket: Ticket, gates: Sequence[Gate], now: float) -> bool:
         """Passes its gates and takes its slot, if all are free."""
         for gate in gates:

@@ -1,0 +1,1 @@
+"""The JSON that the page asks for, with a module for each screen."""

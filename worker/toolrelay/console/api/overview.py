@@ -1,0 +1,75 @@
+"""The overview, which the page asks for each second."""
+
+from collections import Counter
+from typing import Any
+
+from aiohttp import web
+
+from toolrelay.console.api.requests import answer
+from toolrelay.console.state import CONSOLE, Console
+from toolrelay.core import logs
+from toolrelay.core.settings import without_password
+from toolrelay.execution.reports import Report, Waiting
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/api/overview")
+async def overview(request: web.Request) -> web.Response:
+    console = request.app[CONSOLE]
+    reports, queues = console.activity.reports(), console.queues
+    return answer(
+        {
+            "mayEdit": console.may_edit,
+            "catalog": str(console.settings.functions) if console.local else None,
+            "broker": _broker(console),
+            "seconds": _seconds(console),
+            "totals": console.activity.totals,
+            "unlisted": console.activity.totals.total() - console.activity.lines_received,
+            "workers": [_worker(report) for report in reports],
+            "waiting": _waiting(reports),
+            "breakers": list(dict.fromkeys(breaker for report in reports for breaker in report.breakers)),
+            "backlog": queues and queues.depth("calls"),
+            "parked": queues and queues.status.parked,
+            "dead": queues and queues.depth("dead"),
+        }
+    )
+
+
+def _broker(console: Console) -> dict[str, Any] | None:
+    if not (console.fleet and console.queues):
+        return None
+    url, error = without_password(console.settings.amqp_url), console.fleet.error or console.queues.status.error
+    return {"url": url, "queue": console.settings.queue, "error": error}
+
+
+def _seconds(console: Console) -> list[dict[str, Any]]:
+    return [
+        {
+            "time": second,
+            "outcomes": counts.outcomes,
+            "p50": counts.percentile_ms(50),
+            "p99": counts.percentile_ms(99),
+            "backlog": console.queues and console.queues.backlog_at(second),
+        }
+        for second, counts in console.activity.seconds().items()
+    ]
+
+
+def _worker(report: Report) -> dict[str, Any]:
+    return {
+        "name": report.worker,
+        "isThisProcess": report.worker == logs.WORKER,
+        "revision": report.revision,
+        "functions": report.functions,
+        "running": report.running,
+        "concurrency": report.concurrency,
+        "waiting": report.waiting_calls,
+    }
+
+
+def _waiting(reports: list[Report]) -> list[Waiting]:
+    calls: Counter[tuple[str | None, str | None, str]] = Counter()
+    for row in (row for report in reports for row in report.waiting):
+        calls[row.api, row.tenant, row.reason] += row.calls
+    return [Waiting(*row, count) for row, count in calls.most_common()]

@@ -1,0 +1,96 @@
+"""A worker's answers to the consoles that watch it."""
+
+import asyncio
+import time
+from collections import deque
+from typing import Any
+
+import msgspec
+
+from toolrelay.amqp.connection import BROKER_ERRORS, broker_request, open_connection
+from toolrelay.amqp.errors import describe_error
+from toolrelay.amqp.message import Delivery, Properties
+from toolrelay.amqp.publisher import TRANSIENT, Publisher
+from toolrelay.amqp.topology import Queues
+from toolrelay.amqp.watching import INSPECT, REPORT, WATCH_SECONDS, Inspect, read_request
+from toolrelay.core import logs
+from toolrelay.execution.executor import Executor
+from toolrelay.execution.reports import REPORT_INTERVAL, Reporter
+from toolrelay.worker.session import Spawn
+
+_MAX_CONSOLES = 16
+_MAX_QUESTIONS = 64
+_CONFIRM_TIMEOUT = 5
+
+
+class Watchers:
+    """The consoles that watch this worker. With none, there is no hook, no task and no connection.
+
+    Reports have a connection of their own, since an alarm blocks one that publishes.
+    """
+
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+        self._queues = Queues(executor.settings.queue)
+        self._lapses_at: dict[str, float] = {}
+        self._questions: deque[tuple[str, str | None, Inspect]] = deque(maxlen=_MAX_QUESTIONS)
+        self._task: asyncio.Task[None] | None = None
+        self._is_asked = asyncio.Event()
+
+    def handle(self, delivery: Delivery, spawn: Spawn, until: asyncio.Future[str]) -> None:
+        """Takes a `watch` or an `inspect`. Raises `InvalidMessage`."""
+        queue, request = read_request(delivery, self._queues)
+        if isinstance(request, Inspect):
+            if request.worker == logs.WORKER:
+                self._questions.append((queue, delivery.properties.correlation_id, request))
+                self._is_asked.set()
+        elif request.console != logs.WORKER and (queue in self._lapses_at or len(self._consoles()) < _MAX_CONSOLES):
+            self._lapses_at[queue] = time.monotonic() + WATCH_SECONDS
+            if not until.done() and (self._task is None or self._task.done()):
+                self._task = spawn(self._serve(until))
+
+    def _consoles(self) -> list[str]:
+        now = time.monotonic()
+        self._lapses_at = {queue: moment for queue, moment in self._lapses_at.items() if moment > now}
+        return list(self._lapses_at)
+
+    async def _serve(self, until: asyncio.Future[str]) -> None:
+        settings = self._executor.settings
+        try:
+            with Reporter(self._executor) as reporter:
+                async with open_connection(settings.amqp_url, settings.ca_file, "reports") as connection:
+                    await self._keep_reporting(Publisher(connection), reporter, until)
+        except BROKER_ERRORS as error:
+            note = "A console misses this worker's calls until it can report again."
+            logs.logger().warning("control.lost", cause=describe_error(error), note=note)
+            await asyncio.wait([until], timeout=WATCH_SECONDS)
+
+    async def _keep_reporting(self, publisher: Publisher, reporter: Reporter, until: asyncio.Future[str]) -> None:
+        """A worker that stops reports once more, so that its last calls are counted."""
+        while consoles := self._consoles():
+            is_last = until.done()
+            self._is_asked.clear()
+            await self._send(publisher, consoles, await reporter.report(), Properties(message_type=REPORT))
+            if is_last:
+                return
+            while self._questions:
+                queue, correlation_id, question = self._questions.popleft()
+                answer = await asyncio.to_thread((await reporter.inspection()).answer, question.function)
+                await self._send(
+                    publisher, [queue], answer, Properties(message_type=INSPECT, correlation_id=correlation_id)
+                )
+            await self._rest(until)
+
+    async def _send(self, publisher: Publisher, queues: list[str], value: Any, properties: Properties) -> None:
+        body = msgspec.json.encode(value)
+        async with broker_request(_CONFIRM_TIMEOUT):
+            for queue in queues:
+                if not await publisher.publish(queue, body, properties, TRANSIENT):
+                    self._lapses_at.pop(queue, None)  # It ended with its console.
+
+    async def _rest(self, until: asyncio.Future[str]) -> None:
+        asked: asyncio.Future[Any] = asyncio.ensure_future(self._is_asked.wait())
+        try:
+            await asyncio.wait([until, asked], timeout=REPORT_INTERVAL, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            asked.cancel()

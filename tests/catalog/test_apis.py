@@ -89,6 +89,18 @@ def test_later_overrides_win_over_earlier_ones_and_those_over_the_function():
     assert refund.function.schema["properties"]["amount"] == {"type": "integer", "maximum": 10}
 
 
+def test_a_change_to_a_parameter_passes_over_the_functions_that_lack_it():
+    overrides = {"*": {"parameters": [{"name": "expand", "actor": "user"}]}}
+    balance, refund = check_entries([SHOP | {"overrides": overrides}, BALANCE, REFUND])
+    assert balance.is_active and "expand" not in balance.function.parameters
+    assert refund.function.parameters["expand"].actor == "user"
+
+
+def test_a_function_that_signs_in_by_itself_is_told_how_to_leave_out_its_apis_header():
+    (entry,) = check_entries([SHOP, BALANCE | {"auth": {"type": "basic", "username": "{{key}}"}}])
+    assert "'headers: {Authorization: null}'" in entry.errors[0]
+
+
 def test_the_model_neither_sees_nor_fills_what_is_hidden_or_set():
     function = joined(REFUND, overrides={"refund": {"hide": ["expand"], "set": {"reason": "asked"}}})
     assert list(function.schema["properties"]) == ["amount"]
@@ -146,6 +158,8 @@ def test_an_override_that_does_not_fit_a_function_is_an_error_of_that_function(o
     ("keys", "message"),
     [
         ({"baseUrl": None}, "the API needs 'baseUrl'"),
+        ({"baseUrl": None, "baseURL": "https://shop.example"}, "It has 'baseURL'"),
+        ({"overrides": {"*": {"parameters": [{"name": "amont", "maximum": 1}]}}}, "changes 'amont', which none"),
         ({"baseUrl": "https://"}, "'baseUrl' should be a URL"),
         ({"baseUrl": "https://me:pw@shop.example"}, "'baseUrl' holds a user name"),
         ({"baseUrl": "{{hots}}"}, "Did you mean 'host'?"),

@@ -66,7 +66,10 @@ def _headers_of_the_worker(function: HttpFunction) -> Iterator[str]:
     filled |= dict.fromkeys(auth.headers if auth else (), "auth")
     for header, key in filled.items():
         if header and header.lower() in map(str.lower, function.target.headers):
-            yield f"'headers' sets '{header}', which the worker fills for '{key}'. Remove it from 'headers'."
+            fix = "Remove it from 'headers'."
+            if function.api and not function.api.defaults.keys().isdisjoint(("headers", key)):
+                fix = f"Remove one, or leave out its API's with 'headers: {{{header}: null}}' or '{key}: false'."
+            yield f"'headers' sets '{header}', which the worker fills for '{key}'. {fix}"
 
 
 def _files(function: HttpFunction) -> Iterator[str]:

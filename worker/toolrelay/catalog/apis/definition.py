@@ -11,7 +11,7 @@ from toolrelay.backends.registry import API_KINDS
 from toolrelay.catalog.apis.merging import Keys, Layer
 from toolrelay.catalog.apis.spec import NOT_INHERITED, NOT_OVERRIDDEN, ApiSpec, OverrideSpec
 from toolrelay.catalog.validation import Entry, compile_function
-from toolrelay.core.text import comma_separated, shorten
+from toolrelay.core.text import closest, comma_separated, shorten
 from toolrelay.functions import spec_errors
 from toolrelay.functions.api import Api
 from toolrelay.functions.fields import SpecModel
@@ -92,7 +92,9 @@ def check_api(written: Keys, file: Path) -> ApiEntry:
     addresses = {key: keys.keys.pop(key) for key in API_KINDS if key in keys.keys}
     if len(addresses) != 1:
         listed = " or ".join(f"'{key}'" for key in API_KINDS)
-        errors.append(f"the API needs {'only one of ' if addresses else ''}{listed}.")
+        typo = None if addresses else closest("baseUrl", map(str, written.keys() - API_KINDS.keys()))
+        hint = f" It has '{shorten(typo)}'." if typo else ""
+        errors.append(f"the API needs {'only one of ' if addresses else ''}{listed}.{hint}")
         return entry
     ((key, address),) = addresses.items()
     kind = API_KINDS[key]

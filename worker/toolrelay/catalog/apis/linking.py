@@ -122,6 +122,7 @@ def _reviewed(api: ApiEntry, apis: list[ApiEntry], members: list[Member]) -> Api
     for override in api.definition.overrides if api.definition else ():
         findings = api.errors if override.is_a_safeguard else api.warnings
         findings += _misses(override, selected[override], members)
+        api.errors += _missing_parameters(override, selected[override])
     return api
 
 
@@ -134,8 +135,13 @@ def _misses(override: Override, selected: list[Match], members: list[Member]) ->
         hint = f" It was removed from its API. {fix}" if rule in known else suggestion(rule, known, fix)
         place = "" if rule == override.selector else f" with '{shorten(rule)}'"
         yield f"{override.label} matches no function{place}.{hint}"
+
+
+def _missing_parameters(override: Override, selected: list[Match]) -> Iterator[str]:
     parameters = {name for each in selected for name in each.parameters}
-    for name in override.parameters if selected else ():
+    verbs = dict.fromkeys(override.layer.partial_parameters, "changes")
+    verbs |= dict.fromkeys(override.parameters, "hides or sets")
+    for name, verb in verbs.items() if selected else ():
         if name not in parameters:
             hint = suggestion(name, parameters, "Name a parameter.")
-            yield f"{override.label} hides or sets '{shorten(name)}', which none of its functions has.{hint}"
+            yield f"{override.label} {verb} '{shorten(name)}', which none of its functions has.{hint}"

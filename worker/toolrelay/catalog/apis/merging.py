@@ -48,6 +48,11 @@ class Layer:
         listed = self.keys.get("parameters", [])
         return {each["name"]: each for each in listed} if _are_named(listed) else {}
 
+    @property
+    def partial_parameters(self) -> list[str]:
+        """Those with no type, which can only change a parameter of a lower layer."""
+        return [name for name, each in self.parameters.items() if not (each.get("type") or "schema" in each)]
+
     def under(self, upper: "Layer", *, patches_parameters: bool = False) -> "Layer":
         keys = self.keys | upper.keys
         for key in self.keys.keys() & upper.keys.keys() & _MERGERS.keys():
@@ -56,9 +61,10 @@ class Layer:
                 keys[key] = self.keys[key]
             elif is_readable(upper.keys[key]):
                 keys[key] = merge(self.keys[key], upper.keys[key])
-        if patches_parameters and (patches := upper.parameters) and (own := self.parameters):
-            patched = [_patched(each, patches.get(each["name"], {})) for each in self.keys["parameters"]]
-            keys["parameters"] = patched + [each for name, each in patches.items() if name not in own]
+        if patches_parameters and (patches := upper.parameters) and _are_named(own := self.keys.get("parameters", [])):
+            not_new = {*self.parameters, *upper.partial_parameters}
+            patched = [_patched(each, patches.get(each["name"], {})) for each in own]
+            keys["parameters"] = patched + [each for name, each in patches.items() if name not in not_new]
         return Layer(keys, _schemas(self.shared_schema, upper.shared_schema))
 
     def finished(self) -> Keys:

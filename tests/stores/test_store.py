@@ -131,15 +131,17 @@ async def test_a_record_moves_to_the_first_key_when_it_is_read_or_rekeyed(open_s
     assert await value_of(new, BOB) == b"two"
 
 
-async def test_the_oldest_kept_values_make_room_and_no_other_record_does(url, tmp_path):
+async def test_a_full_space_refuses_a_value_until_one_has_expired(url, tmp_path):
     records = SqliteRecords(tmp_path / "db", 3500) if "sqlite" in url else ValkeyRecords(url, None, 3500)
     store = Store(lambda: records, lambda: read_keys(KEY))
     await store.put(ADA, b"one")
-    for number in "012344":
-        assert await store.keep(("result", number), number.encode() * 1000, ttl=600)
-    assert not await store.keep(("result", "huge"), bytes(3500), ttl=600)
-    kept = [await store.get_kept(("result", number)) for number in "01234"]
-    assert kept == [None, None, b"2" * 1000, b"3" * 1000, b"4" * 1000]
+    assert await store.keep(("result", "brief"), bytes(3000), ttl=0.05)
+    await until(lambda: store.keep(("result", "0"), bytes(1000), ttl=600))
+    taken = [await store.keep(("result", number), number.encode() * 1000, ttl=600) for number in "01223"]
+    assert taken == [True, True, True, True, False]
+    assert [await store.keep(BOB, bytes(300), ttl=600, share=share) for share in (0.9, 1)] == [False, True]
+    kept = [await store.get_kept(("result", number)) for number in "0123"]
+    assert kept == [b"0" * 1000, b"1" * 1000, b"2" * 1000, None]
     assert await value_of(store, ADA) == b"one"
     await store.close()
 
@@ -148,8 +150,8 @@ async def test_kept_values_leave_a_small_server_room_and_a_full_one_still_takes_
     with Valkey("maxmemory 16mb\nmaxmemory-policy allkeys-lru") as server, ValkeyClient.from_url(server.url) as client:
         store, value = open_store(server.url), os.urandom(2**20)
         await store.put(ADA, b"one")
-        assert all([await store.keep(("result", str(number)), value, ttl=600) for number in range(20)])
-        assert await store.get_kept(("result", "19")) == value
+        assert sum([await store.keep(("result", str(number)), value, ttl=600) for number in range(20)]) == 3
+        assert await store.get_kept(("result", "0")) == value
         assert client.info()["evicted_keys"] == 0
 
         client.config_set("maxmemory-policy", "noeviction")

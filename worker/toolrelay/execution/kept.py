@@ -20,6 +20,8 @@ _TTL = 3600
 _MAX_WAIT = 3.0
 """Seconds for which a finished call waits for the store."""
 _WARNING_INTERVAL = 60
+_SHARE_OF_RESULTS = 15 / 16
+"""The rest of the space is left for pending calls, which cannot be made again."""
 
 
 @dataclass(slots=True)
@@ -57,9 +59,10 @@ class KeptResults:
         """False if it was not kept, which never fails a call."""
         if not self._store:
             return False
+        share = _SHARE_OF_RESULTS if kept.arguments is None else 1
         try:
             async with asyncio.timeout(min(_MAX_WAIT, (envelope.deadline - time.monotonic()) / 2)):
-                if await self._store.keep(_owner(id, envelope), kept.to_bytes(), ttl=_TTL):
+                if await self._store.keep(_owner(id, envelope), kept.to_bytes(), ttl=_TTL, share=share):
                     return True
             cause = "The store is full."
         except StoreError as error:
@@ -83,7 +86,7 @@ class KeptResults:
         function = kept and self._find_function(kept.function)
         # One answer for all, so that nobody learns whether an id is in use.
         if not (kept and function and access.is_offered(function.name, function, *envelope.filters)):
-            message = f"'{parameter}' names no kept result. It takes a 'resultId', which lasts an hour at most."
+            message = f"'{parameter}' names no kept result. It takes a 'resultId', which lasts an hour."
             raise CallFailed(Outcome.INVALID_ARGUMENTS, message)
         if lease:
             lease.kept += len(kept.data)

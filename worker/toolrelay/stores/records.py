@@ -34,8 +34,8 @@ class Records(Protocol):
     def names(self) -> AsyncIterator[str]:
         """Of all but the kept records."""
 
-    async def keep(self, name: str, data: bytes, ttl: float) -> bool:
-        """Writes to a space of its own, whose oldest records make room. False if it cannot fit."""
+    async def keep(self, name: str, data: bytes, ttl: float, share: float) -> bool:
+        """Writes to a bounded space of its own. False if that would then be fuller than `share` of its bound."""
 
     async def get_kept(self, name: str) -> bytes | None: ...
 

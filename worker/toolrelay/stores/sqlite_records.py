@@ -27,10 +27,9 @@ CREATE INDEX IF NOT EXISTS records_by_expiry ON records (expires);
 CREATE TABLE IF NOT EXISTS kept (name TEXT PRIMARY KEY, expires REAL NOT NULL, size INTEGER, data BLOB NOT NULL);
 CREATE INDEX IF NOT EXISTS kept_by_expiry ON kept (expires, size);
 """
-_MAKE_ROOM = """
-DELETE FROM kept WHERE expires <= :now OR rowid IN (
-    SELECT rowid FROM (SELECT rowid, sum(size) OVER (ORDER BY expires DESC) AS total FROM kept) WHERE total > :room
-)
+_KEEP = """
+REPLACE INTO kept SELECT :name, :expires, :size, :data
+WHERE (SELECT total(size) FROM kept) - (SELECT total(size) FROM kept WHERE name = :name) + :size <= :limit
 """
 _SWAP = f"UPDATE records SET data = ? WHERE name = ? AND expires > ? AND substr(data, 1, {VERSION_BYTES}) IN (?, ?)"
 
@@ -68,13 +67,10 @@ class SqliteRecords:
         for (name,) in await self._run(lambda: self._database.execute("SELECT name FROM records").fetchall()):
             yield name
 
-    async def keep(self, name: str, data: bytes, ttl: float) -> bool:
-        now, room = time.time(), self._max_kept_bytes - len(data)
-        return room >= 0 and await self._write(
-            ("DELETE FROM kept WHERE name = ?", (name,)),
-            (_MAKE_ROOM, {"now": now, "room": room}),
-            ("INSERT INTO kept VALUES (?, ?, ?, ?)", (name, now + ttl, len(data), data)),
-        )
+    async def keep(self, name: str, data: bytes, ttl: float, share: float) -> bool:
+        now, limit = time.time(), self._max_kept_bytes * share
+        values = {"name": name, "expires": now + ttl, "size": len(data), "data": data, "limit": limit}
+        return await self._write(("DELETE FROM kept WHERE expires <= ?", (now,)), (_KEEP, values))
 
     async def get_kept(self, name: str) -> bytes | None:
         return await self._get("kept", name)

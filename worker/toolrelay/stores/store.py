@@ -59,10 +59,10 @@ class Store:
         """True for the one caller who removed it."""
         return await self._records.delete(_name(owner))
 
-    async def keep(self, owner: Owner, value: bytes, *, ttl: float) -> bool:
-        """For large values, in a bounded space of their own, where the oldest make room. False if it cannot fit."""
+    async def keep(self, owner: Owner, value: bytes, *, ttl: float, share: float = 1) -> bool:
+        """For large values, in a bounded space of their own. False if it does not fit into that share of it."""
         name = _name(owner)
-        return await self._records.keep(name, self._keys.seal(value, name), ttl)
+        return await self._records.keep(name, self._keys.seal(value, name), ttl, share)
 
     async def get_kept(self, owner: Owner) -> bytes | None:
         sealed = await self._records.get_kept(name := _name(owner))

@@ -29,29 +29,28 @@ return type(info) == 'string' and string.match(info, 'run_id:(%w+)') or ''
 # Under a `maxmemory`, kept records take at most a quarter, and leave the last quarter free.
 _KEEP = """
 local record, expiries, sizes = unpack(KEYS)
-local size, ttl, limit = #ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local size, ttl, limit, share = #ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
 local function memory(field)
   local info = redis.pcall('info', 'memory')
   return type(info) == 'string' and tonumber(string.match(info, '\\n' .. field .. ':(%d+)')) or 0
 end
+local function size_of(key)
+  return tonumber(redis.call('hget', sizes, key) or 0)
+end
 local function drop(key)
   redis.call('del', key)
   redis.call('zrem', expiries, key)
-  redis.call('hincrby', sizes, 'total', 0 - (redis.call('hget', sizes, key) or 0))
+  redis.call('hincrby', sizes, 'total', 0 - size_of(key))
   redis.call('hdel', sizes, key)
 end
 local maxmemory = memory('maxmemory')
 if maxmemory > 0 then limit = math.min(limit, maxmemory / 4) end
-if size > limit then return 0 end
 local time = redis.call('time')
 local now = time[1] * 1000 + time[2] / 1000
-drop(record)
-while true do
-  local oldest = redis.call('zrange', expiries, 0, 0, 'WITHSCORES')
-  if #oldest == 0 or (tonumber(oldest[2]) > now and redis.call('hget', sizes, 'total') + size <= limit) then break end
-  drop(oldest[1])
-end
+for _, key in ipairs(redis.call('zrangebyscore', expiries, 0, now)) do drop(key) end
+if size_of('total') - size_of(record) + size > limit * share then return 0 end
 if maxmemory > 0 and memory('used_memory') + size > maxmemory * 3 / 4 then return 0 end
+drop(record)
 redis.call('set', record, ARGV[1], 'PX', ttl)
 redis.call('zadd', expiries, now + ttl, record)
 redis.call('hset', sizes, record, size)
@@ -93,9 +92,10 @@ class ValkeyRecords:
             for key in keys:
                 yield key.decode().removeprefix(_PREFIX)
 
-    async def keep(self, name: str, data: bytes, ttl: float) -> bool:
+    async def keep(self, name: str, data: bytes, ttl: float, share: float) -> bool:
         keys = _KEPT + name, f"{_KEPT}expiries", f"{_KEPT}sizes"
-        return bool(await self._execute("EVAL", _KEEP, 3, *keys, data, math.ceil(ttl * 1000), self._max_kept_bytes))
+        arguments = data, math.ceil(ttl * 1000), self._max_kept_bytes, share
+        return bool(await self._execute("EVAL", _KEEP, 3, *keys, *arguments))
 
     async def get_kept(self, name: str) -> bytes | None:
         data: bytes | None = await self._execute("GET", _KEPT + name)

@@ -15,6 +15,7 @@ from toolrelay import Client
 QUICKLY = {"interval": 0.01}
 JOB = QUICKLY | {"url": "join('', ['jobs/', id])", "until": "state == 'done'", "failWhen": "state == 'failed'"}
 RUNNING, SUCCEEDED = {"status": "Running"}, {"status": "Succeeded"}
+FAILURE = {"error": {"code": "Quota"}}
 
 
 def answer(status, body=None, **headers):
@@ -76,6 +77,19 @@ async def test_a_failed_operation_is_an_api_error_with_its_status(api, in_proces
     api.on("/status", 503, status := {"status": word, "error": {"code": "Quota"}})
     error = (await relay.call()).error
     assert (error["code"], error["body"]) == ("api_error", status)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "outcome"),
+    [(400, FAILURE, "api_error"), (409, FAILURE, "api_error"), (400, None, "pending")]
+    + [(status, FAILURE, "pending") for status in (401, 404, 500)],
+)
+async def test_a_location_reports_failed_work_by_its_status(api, in_process, polled, status, body, outcome):
+    relay = await in_process(polled(retries=0))
+    api.on("/start", answer(202, location="/status"))
+    api.on("/status", 202, answer(status, body))
+    error = (await relay.call()).error
+    assert (error["code"], error.get("body")) == (outcome, FAILURE if outcome == "api_error" else None)
 
 
 async def test_queries_follow_any_other_api(api, in_process, polled):

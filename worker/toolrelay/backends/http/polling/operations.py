@@ -9,6 +9,7 @@ from urllib.parse import urljoin
 from toolrelay.backends.http import retries
 from toolrelay.backends.http.polling.spec import Poll
 from toolrelay.backends.http.render.request import Request
+from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.results.response import Response, header_text
 
 ACCEPTED = 202
@@ -17,6 +18,8 @@ _MONITOR_HEADERS = "Azure-AsyncOperation", "Operation-Location"
 _MONITOR_QUERIES = {"status": "status", "resourceLocation": "resourceLocation"}
 _MILLISECOND_HEADERS = "retry-after-ms", "x-ms-retry-after-ms"
 _FAILED = "failed", "canceled", "cancelled"
+_ERRORS_OF_THE_WORK = 400, 409, 412, 422, 424
+"""A GET of a URL that the API itself gave earns none of these. Any other status may be about the poll alone."""
 
 
 class State(Enum):
@@ -56,6 +59,13 @@ class Operation:
         if word.lower() in _FAILED:
             return State.FAILED
         return State.SUCCEEDED if word.lower() == "succeeded" else State.RUNNING
+
+    def has_failed(self, poll: Poll, failure: CallFailed) -> bool:
+        """Whether a poll's failure is the work's own. A `Location` has no other way to report that."""
+        is_explained = failure.outcome is Outcome.HTTP_ERROR and "body" in failure.details
+        return (
+            is_explained and not (self.has_monitor or poll.until) and failure.details["status"] in _ERRORS_OF_THE_WORK
+        )
 
     def after(self, status: Response, found: dict[str, Any]) -> "Operation":
         """A status may name its successor, or the place of the result."""

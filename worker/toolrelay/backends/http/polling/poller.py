@@ -22,6 +22,7 @@ from toolrelay.results.response import Response
 _FIRST_PAUSE, _MIN_PAUSE, _MAX_PAUSE, _GROWTH = 0.5, 0.1, 5.0, 1.5
 _MAX_CAUSE = 500
 _PENDING = "The API accepted this call, and may still be at work on it. Do not repeat it."
+_FAILED = "The API accepted the call, and reports that it failed."
 _NOT_TO_BE_HAD = 400, 403, 404, 405, 410
 
 
@@ -77,6 +78,8 @@ class Poller:
             cause = "The caller stopped waiting for it." if self._is_stopped else "It did not finish in time."
             raise self._pending(cause, self._operation) from None
         except CallFailed as failure:
+            if self._operation.has_failed(self._poll, failure):
+                raise CallFailed(Outcome.API_ERROR, _FAILED, **failure.details) from None
             told = shorten(f"{failure.message} {failure.details.get('body', '')}".strip(), _MAX_CAUSE)
             told = told.replace("This call was not sent", "The check was not sent")
             cause = f"Checking on it failed ({failure.outcome.value}): {told}"
@@ -143,9 +146,7 @@ class Poller:
     async def _failure(self, status: Response) -> CallFailed:
         await self._remember(status)
         self._context.send_state.in_doubt = False
-        return CallFailed(
-            Outcome.API_ERROR, "The API accepted the call, and reports that it failed.", **self._last_status
-        )
+        return CallFailed(Outcome.API_ERROR, _FAILED, **self._last_status)
 
     def _pending(self, cause: str, operation: Operation | None = None, retry_after: int | None = None) -> CallFailed:
         self._context.send_state.in_doubt = False

@@ -20,7 +20,8 @@ SOAP = """
 <s:Envelope xmlns:s="urn:s"><row id="1">é &amp; <![CDATA[<b>]]></row><row/></s:Envelope>"""
 SOAP_VALUE = {"s:Envelope": {"@xmlns:s": "urn:s", "row": [{"@id": "1", "#text": "é & <b>"}, None]}}
 PAGE = b"""<title>Shop</title><style>p{}</style><script>go()</script><h1>Tea &amp; cake</h1>
-<p hidden>no</p><noscript>no</noscript><p>Two<br>lines<!-- no --><ul><li>a<li>b"""
+<p hidden>no</p><p style="top: 0; display: none">no</p>
+<noscript>no</noscript><p>Two<br>lines<!-- no --><ul><li>a<li>b"""
 EVENTS = b': hello\r\n\r\nevent: add\r\ndata: {"n":\r\ndata: 1}\r\nid: 1\r\n\r\ndata:[DONE]'
 SECRET = 'k3y,"<&>  /+9f8e7d6c'
 
@@ -61,6 +62,12 @@ def read(api, in_process):
 )
 async def test_a_format_makes_json_of_the_body(read, format, body, value):
     assert (await read(body, format=format)).json == value
+
+
+@pytest.mark.parametrize("format", ["csv", "sse"])
+@pytest.mark.parametrize("body", [b"\n<!DOCTYPE html>\n<p>Sign in", b'{"error": "no", "code": 3}', b'[\n {"a": 1}]'])
+async def test_a_page_or_json_does_not_pass_for_a_list_of_rows_or_events(read, format, body):
+    assert (await read(body, format=format)).outcome == "bad_response"
 
 
 async def test_a_page_becomes_its_readable_text(read):

@@ -19,7 +19,10 @@ _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r"sep=([^\r\n\"])(?:\r\n?|\n)")
 _MAX_CSV_GROWTH = 500
 _MAX_CSV_AS_JSON = 8 * MAX_RESPONSE_BYTES
-_UNSEEN = "noscript, [hidden]"
+_UNSEEN = "noscript, [hidden], [style*='display:none'], [style*='display: none']"
+_STARTS_AS_MARKUP_OR_JSON = re.compile(r'(?i)\s*(?:<(?:!doctype|!--|\?xml|html|head|body)|(?:\[\s*)?\{\s*")')
+"""As a sign-in page or an error does. Read as CSV, it would pass for an empty list."""
+_SSE_LINE = re.compile(r"(?m)^(?:data|event|id|retry|):")
 
 
 def parse_xml(text: str) -> Any:
@@ -39,6 +42,8 @@ def parse_xml(text: str) -> Any:
 
 def parse_csv(text: str) -> list[dict[str, str | None]]:
     """A short row has null for the cells that it lacks, and a long one further keys, so that no cell is lost."""
+    if _STARTS_AS_MARKUP_OR_JSON.match(text):
+        raise ValueError("it starts as HTML, XML or JSON does")
     # The csv module has one limit for the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RESPONSE_BYTES))
     if stated := _SEPARATOR_LINE.match(text):
@@ -71,6 +76,8 @@ def parse_ndjson(text: str) -> list[Any]:
 def parse_sse(text: str) -> list[dict[str, Any]]:
     from sseclient import SSEClient
 
+    if text.strip() and not _SSE_LINE.search(text):
+        raise ValueError("no line is one of an event")
     return [
         {"event": event.event, "data": exactjson.value_or_text(event.data, from_an_api=True)}
         for event in SSEClient([text.encode()]).events()

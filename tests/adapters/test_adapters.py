@@ -3,14 +3,17 @@
 import asyncio
 import importlib
 import json
+import re
 import sys
 
 import pytest
 
 from tests.support import function, parameter
+from tests.support.api import respond
 from tests.support.catalog import write_functions
 from tests.support.model import Say
 from toolrelay import Client, SyncClient, ToolrelayError
+from toolrelay.agent.chat import chat
 
 # Names that the frameworks use for arguments of their own.
 TAKEN = ("self", "config", "run_manager", "callbacks", "run", "ctx", "runtime")
@@ -198,3 +201,33 @@ async def test_with_search_a_person_is_asked_about_the_function_that_was_found(r
     assert '\\"name\\":\\"refund\\"' in json.dumps(model.requests[1])
     assert [seen.target for seen in api.requests] == ["/refund?n=7"]
     assert "the user declined it" in json.dumps(model.requests[-1])
+
+
+async def own_chat(relay, **choices):
+    await chat("Go.", model="anthropic:scripted", client=relay, **choices)
+
+
+@pytest.mark.parametrize("run_agent", [*USER_OF, own_chat])
+async def test_a_model_reads_on_attaches_a_file_and_checks_pending_work(run_agent, model, api, tmp_path):
+    pdf, keep, ada = b"%PDF-1.7\n\0", {"keep": True, "maxBytes": 500}, {"user": "ada"}
+    api.on("/status", respond(500), {"video": "ready"})
+    functions = [
+        function("list", api.on("/list", [f"row-{number}" for number in range(200)]), response=keep),
+        function("download", api.on("/pdf", respond(body=pdf)), response=keep),
+        function("render", api.on("/start", respond(202, location="/status")), method="POST", poll={"interval": 0.01}),
+        function("upload", api.url + "/upload", parameter("file", file=True), method="POST", body="{{file}}"),
+    ]
+    async with Client.embedded(write_functions(tmp_path, functions)) as relay:
+        model.will(*(Say(calls=[(name, {})]) for name in ("list", "download", "render")), "Done.")
+        await run_agent(relay, actor=ada)
+        rows, file, work = dict.fromkeys(re.findall(r"res_\w+", json.dumps(model.requests[-1])))
+        reads = {"id": rows, "select": None, "offset": 199}, {"id": work, "select": "video", "offset": None}
+        calls = [*(("read_result", each) for each in reads), ("upload", {"file": f"result:{file}"})]
+        model.will(Say(calls=calls), "Done.")
+        await run_agent(relay, actor=ada)
+    assert "read_result" in json.dumps(model.requests[0]["tools"])
+    assert all(word in json.dumps(model.requests[-1]) for word in ("row-199", "ready"))
+    assert [(seen.path, seen.body) for seen in api.requests if seen.method == "POST"] == [
+        ("/start", b""),
+        ("/upload", pdf),
+    ]

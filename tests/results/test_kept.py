@@ -13,7 +13,8 @@ from toolrelay.core.encryption_keys import new_key
 from toolrelay.core.settings import load_settings
 from toolrelay.execution.runtime import open_executor
 from toolrelay.local.process import free_port
-from toolrelay.stores.store import Store
+from toolrelay.local.valkey import Valkey
+from toolrelay.stores import sqlite_records
 
 KEY = "sk-0123456789"
 ROWS = [{"id": number, "by": KEY} for number in range(100)]
@@ -59,6 +60,51 @@ async def test_a_cut_result_is_read_to_its_end_without_asking_the_api_again(api,
 async def test_a_result_that_fits_is_not_kept(api, relay):
     api.on("/x", {"a": 1})
     assert (await relay.call()).json == {"a": 1}
+
+
+@pytest.mark.parametrize(("method", "status", "times"), [("GET", 422, 1), ("GET", 422, 100), ("POST", 500, 1)])
+async def test_an_errors_body_is_kept_if_it_is_cut(api, in_process, functions, method, status, times):
+    api.on("/x", respond(status, exactjson.dumps(ROWS * times)), respond(status, b"[1]"))
+    relay = await in_process(functions[0] | {"method": method})
+    cut, whole = await relay.call(), await relay.call()
+    assert len(cut.content) <= 1000 and "resultId" not in whole.error
+    assert (await read(relay, cut.error["resultId"], select="[-1]")).json == {"id": 99, "by": "[redacted]"}
+
+
+@pytest.mark.slow
+async def test_a_result_that_only_its_reply_cuts_is_kept(api, tmp_path, functions):
+    api.on("/x", rows := [f"{number:1000}" for number in range(3000)])
+    folder = write_functions(tmp_path, [functions[0] | {"response": {"keep": True, "maxBytes": 2**22}}])
+    async with Client.embedded(folder) as relay:
+        calls = [{"id": id, "name": "f", "arguments": {}} for id in "123"]
+        assert (await relay.answer(calls[:2])).results[0].json() == rows
+        part = (await relay.answer(calls)).results[0].json()
+        rest = await relay.call("read_result", {"id": part["resultId"], "offset": part["nextOffset"]})
+    assert part["data"] + rest.json() == rows
+
+
+@pytest.mark.parametrize("rows", [1, 190, 1000])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "windows-1252"])
+async def test_a_downloaded_text_goes_to_the_next_call_as_it_came(api, relay, encoding, rows):
+    body, content_type = ("a,b\r\n" + "1,é\r\n" * rows).encode(encoding), f"text/csv; charset={encoding}"
+    api.on("/x", respond(body=body, content_type=content_type, content_disposition="attachment; filename=a.csv"))
+    first = await relay.call()
+    assert first.json["data"].startswith("a,b\r\n1,é") and len(first.content.encode()) <= 1000
+    assert (await read(relay, first.json["resultId"], select="[-1].b")).json == "é"
+    await relay.call("put", {"file": f"result:{first.json['resultId']}"})
+    assert api.requests[1].body == body
+
+
+async def test_a_downloaded_text_is_passed_on_redacted(api, relay):
+    api.on("/x", respond(body=f"key: {KEY}".encode("utf-16"), content_disposition="attachment"))
+    await relay.call("put", {"file": f"result:{await kept_id(relay)}"})
+    assert api.requests[1].body == b"key: [redacted]"
+
+
+async def test_an_id_alone_is_never_taken_for_base64(api, relay):
+    api.on("/x", respond(body=PDF))
+    await relay.call("put", {"file": await kept_id(relay)})
+    assert api.requests[1].body == PDF
 
 
 async def test_a_query_picks_from_the_whole_and_sees_no_secret(relay):
@@ -154,7 +200,7 @@ async def test_a_file_that_holds_a_credential_is_not_kept(api, relay, file):
     assert answer.outcome == "ok" and "resultId" not in answer.json and not answer.media
 
 
-async def test_a_store_that_is_down_or_full_fails_no_call(api, in_process, functions, log, monkeypatch):
+async def test_a_store_that_is_down_fails_no_call(api, in_process, functions, log):
     plain = await (await in_process(functions[0] | {"response": {"maxBytes": 1000}})).call()
     down = await in_process(*functions, store_url=f"redis://127.0.0.1:{free_port()}", encryption_key=new_key())
     assert await down.call() == await down.call() == plain
@@ -163,11 +209,25 @@ async def test_a_store_that_is_down_or_full_fails_no_call(api, in_process, funct
         assert (await down.call("put", {"file": "result:1"})).outcome == "unreachable"
     assert "circuit.opened" not in [line["event"] for line in log]
 
-    async def refuse(*_, **__):
-        return False
 
-    monkeypatch.setattr(Store, "keep", refuse)
-    assert await (await in_process(*functions)).call() == plain
+async def test_a_full_valkey_cuts_new_results_and_loses_no_id(api, in_process, functions):
+    api.on("/x", {"total": 1, "text": "x" * 200_000})
+    polled = function("polled", api.on("/start", respond(202, location="/status", retry_after="3600")), poll=True)
+    plain = await (await in_process(functions[0] | {"response": {"maxBytes": 1000}})).call()
+    with Valkey("maxmemory 8mb") as server:
+        relay = await in_process(*functions, polled, store_url=server.url, encryption_key=new_key())
+        first, *_, last = [await relay.call() for _ in range(12)]
+        assert last == plain and (await read(relay, first.json["resultId"], select="total")).json == 1
+        assert "resultId" in (await relay.call("polled")).error
+
+
+async def test_a_full_disk_cuts_new_results_and_loses_no_id(api, in_process, functions, tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite_records, "_SCHEMA", sqlite_records._SCHEMA + "PRAGMA max_page_count = 100;")
+    api.on("/x", {"total": 1, "text": "x" * 200_000})
+    relay = await in_process(*functions, store_url=f"sqlite:///{tmp_path}/full.db", encryption_key=new_key())
+    first, _, last = [await relay.call() for _ in range(3)]
+    assert last.json.keys() == {"truncated", "totalBytes", "data"}
+    assert (await read(relay, first.json["resultId"], select="total")).json == 1
 
 
 async def test_with_no_store_a_function_that_keeps_is_inactive_and_says_why(tmp_path, functions):

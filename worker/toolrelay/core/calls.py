@@ -75,6 +75,7 @@ class Envelope:
     """The queue that a parked message came from."""
     sent_at: int | None = None
     """Unix microseconds, on the sender's clock. A cancel that was sent earlier does not apply."""
+    call_count: int = 1
     is_cancelled: bool = False
     on_cancel: Callable[[], None] | None = None
     """Set by the executor while it runs the turn."""

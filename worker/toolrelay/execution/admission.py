@@ -31,6 +31,7 @@ def admit(calls: list[Call], envelope: Envelope, catalog: Catalog, secrets: Secr
     answers = Answers(calls, envelope)
     jobs = [_admit(call, position, envelope, answers, catalog, secrets) for position, call in enumerate(calls)]
     if len(jobs) > 1:
+        envelope.call_count = len(jobs)
         _hold_back_writes(jobs, answers)
     return jobs
 

@@ -20,6 +20,7 @@ REDELIVERED = "A worker stopped while it held this call, and it was not sent aga
 
 # These admit that the request may have arrived, or say that it did.
 _INCONCLUSIVE = (Outcome.TIMEOUT, Outcome.INTERRUPTED, Outcome.INTERNAL_ERROR, Outcome.BAD_RESPONSE)
+_DETAILS_OF_THE_ANSWER = "status", "body", "retryAfter", "resultId"
 
 
 @dataclass(slots=True, eq=False)
@@ -81,7 +82,7 @@ class Job:
         """The one place where doubt about a change overrides whatever else went wrong."""
         if self._is_unknown(failure):
             again = "On its second delivery: " if self.envelope.redelivered and failure.message != REDELIVERED else ""
-            details: dict[str, Any] = {key: failure.details.get(key) for key in ("status", "body", "retryAfter")}
+            details: dict[str, Any] = {key: failure.details.get(key) for key in _DETAILS_OF_THE_ANSWER}
             failure = CallFailed(Outcome.OUTCOME_UNKNOWN, f"{CHECK_FIRST} {again}{failure.message}", **details)
         return error_result(failure, self.function.spec.response.max_bytes if self.function else DEFAULT_MAX_BYTES)
 

@@ -9,24 +9,45 @@ from toolrelay.backends.base import Backend, Invocation
 from toolrelay.core.calls import Envelope
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome, OwnFailure
 from toolrelay.execution.kept import Kept, KeptResults
+from toolrelay.formats.messages import MAX_REPLY_BYTES
+from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.values import RenderErrors
-from toolrelay.results.keeping import MAX_KEPT_BYTES, REFERENCE, Keepable, Resumable, new_id
+from toolrelay.results.keeping import MAX_KEPT_BYTES, UTF8_JSON, Keepable, KeptWhole, Resumable, new_id, referenced_id
+from toolrelay.results.truncation import whole_of_cut_body
 
 
 async def send(backend: Backend, invocation: Invocation, envelope: Envelope, results: KeptResults) -> CallResult:
     """As `Backend.send`."""
     prepared = invocation.prepared
-    name = prepared.function.name
+    if prepared.options.keep:
+        # A reply is shared among its calls, and being quoted into it can double a result.
+        prepared.options = prepared.options._replace(keep_over=MAX_REPLY_BYTES // envelope.call_count // 2)
     try:
         result = await backend.send(await _with_files(invocation, envelope, results))
-    except Resumable as failure:
-        if await results.put(id := new_id(), Kept(name, arguments=prepared.arguments, resume=failure.resume), envelope):
+    except CallFailed as failure:
+        if (kept := _kept_of_failure(failure, prepared)) and await results.put(id := new_id(), kept, envelope):
             failure.details["resultId"] = id
         raise
     if not isinstance(result, Keepable):
         return result
-    is_kept = await results.put(result.id, Kept(name, result.whole, result.mime_type, result.is_file), envelope)
-    return CallResult(result.outcome, result.content_with_id if is_kept else result.content, media=result.media)
+    kept = Kept(prepared.function.name, result.whole, result.mime_type, result.is_file)
+    if not await results.put(result.id, kept, envelope):
+        return CallResult(result.outcome, result.content, media=result.media)
+    if result.content_with_id == result.content:
+        return KeptWhole(result.outcome, result.content, media=result.media, id=result.id)
+    return CallResult(result.outcome, result.content_with_id, media=result.media)
+
+
+def _kept_of_failure(failure: CallFailed, prepared: Prepared) -> Kept | None:
+    name, options = prepared.function.name, prepared.options
+    if isinstance(failure, Resumable):
+        return Kept(name, arguments=prepared.arguments, resume=failure.resume)
+    # The id of a pending call is one to poll with.
+    if options.keep and failure.outcome is not Outcome.PENDING:
+        whole = (whole_of_cut_body(failure, options.max_bytes) or "").encode()
+        if 0 < len(whole) <= MAX_KEPT_BYTES:
+            return Kept(name, whole, UTF8_JSON)
+    return None
 
 
 async def _with_files(invocation: Invocation, envelope: Envelope, results: KeptResults) -> Invocation:
@@ -38,9 +59,9 @@ async def _with_files(invocation: Invocation, envelope: Envelope, results: KeptR
         nonlocal total
         if isinstance(value, list):
             return [await resolve(name, item) for item in value]
-        if not _is_reference(value):
+        if (id := referenced_id(value)) is None:
             return value
-        kept, _ = await results.get(value.removeprefix(REFERENCE).strip(), envelope, send_state.lease, name)
+        kept, _ = await results.get(id, envelope, send_state.lease, name)
         if kept.arguments is not None:
             raise CallFailed(Outcome.INVALID_ARGUMENTS, f"'{name}' names a pending result. Use read_result first.")
         if (total := total + len(kept.data)) > MAX_KEPT_BYTES:
@@ -65,9 +86,5 @@ async def _with_files(invocation: Invocation, envelope: Envelope, results: KeptR
     return replace(invocation, prepared=replace(prepared, values=values, request=request))
 
 
-def _is_reference(value: Any) -> bool:
-    return isinstance(value, str) and value.startswith(REFERENCE)
-
-
 def _has_reference(value: Any) -> bool:
-    return any(map(_is_reference, value)) if isinstance(value, list) else _is_reference(value)
+    return any(map(_has_reference, value)) if isinstance(value, list) else referenced_id(value) is not None

@@ -5,6 +5,8 @@ from dataclasses import replace
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.formats.media import base64_size
+from toolrelay.results import parts
+from toolrelay.results.keeping import KeptWhole
 from toolrelay.results.truncation import error_result, fit
 
 _RESULT_OVERHEAD = 256
@@ -41,6 +43,10 @@ def _within(result: CallResult, share: int) -> CallResult:
 
 def _cut(result: CallResult, max_bytes: int) -> CallResult:
     """A failure stays an error object, and only loses some of the API's body."""
+    if isinstance(result, KeptWhole):
+        first = parts.first(result.content, result.content.encode(), max_bytes, {"resultId": result.id})
+        if len(first.encode()) <= max_bytes:
+            return replace(result, content=first)
     failure = exactjson.value_or_text(result.content) if result.is_error else None
     if isinstance(failure, dict) and "body" in (error := failure["error"]):
         details = {key: error[key] for key in error if key not in ("code", "message")}

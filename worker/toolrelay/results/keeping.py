@@ -1,5 +1,6 @@
 """What the pipeline and the back ends hand over to be kept. Storing it is left to the executor."""
 
+import re
 import secrets
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,12 +8,16 @@ from typing import Any
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, CallResult, Media, Outcome
 from toolrelay.credentials.call_redactor import CallRedactor
-from toolrelay.results import files, parts
+from toolrelay.results import decoding, files, parts
+from toolrelay.results.options import ResultOptions
+from toolrelay.results.response import Response, header_text
 
 MAX_KEPT_BYTES = 32 * 2**20
 """Of one result."""
-REFERENCE = "result:"
-"""What a `file` argument starts with if it names a kept result."""
+UTF8_JSON = "application/json; charset=utf-8"
+
+_REFERENCE = "result:"
+_ID = re.compile(r"res_[0-9a-f]{32}")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -22,9 +27,17 @@ class Keepable(CallResult):
     whole: bytes = field(repr=False)
     """Redacted."""
     mime_type: str
+    """For a text, with its charset."""
     is_file: bool = False
     id: str
     content_with_id: str
+
+
+@dataclass(slots=True, kw_only=True)
+class KeptWhole(CallResult):
+    """A result that is kept though it is not cut. It shows its id only if it is cut after all, to fit its reply."""
+
+    id: str
 
 
 class Resumable(CallFailed):
@@ -37,7 +50,14 @@ class Resumable(CallFailed):
 
 
 def new_id() -> str:
-    return secrets.token_hex(16)
+    return f"res_{secrets.token_hex(16)}"
+
+
+def referenced_id(value: Any) -> str | None:
+    """Of `result:ID`. Models also pass an id alone, which would otherwise be sent as a file's base64."""
+    if isinstance(value, str) and (value.startswith(_REFERENCE) or _ID.fullmatch(value)):
+        return value.removeprefix(_REFERENCE).strip()
+    return None
 
 
 def keepable_file(file: Media, *, is_shown: bool) -> Keepable:
@@ -55,22 +75,40 @@ def keepable_file(file: Media, *, is_shown: bool) -> Keepable:
 
 
 def keepable_text(
-    text: str, cut: str, mime_type: str, max_bytes: int, marks: dict[str, str] | None, redactor: CallRedactor
+    text: str, shown: str, response: Response, options: ResultOptions, marks: dict[str, str], redactor: CallRedactor
 ) -> CallResult:
-    """Of a text and its cut form, both redacted."""
-    if not max_bytes < len(whole := text.encode()) <= MAX_KEPT_BYTES:
-        return CallResult(Outcome.OK, cut)
-    if "\\u00" in text:
-        # Parsing undoes escapes, which may bring out a credential that only this call knows.
-        plain = exactjson.text(exactjson.value_or_text(text, from_an_api=True))
-        if (redacted := redactor.redact(plain)) != plain:
-            text, whole = redacted, redacted.encode()
-    id = new_id()
-    return Keepable(
-        Outcome.OK,
-        cut,
-        whole=whole,
-        mime_type=mime_type,
-        id=id,
-        content_with_id=redactor.redact(parts.first(text, whole, max_bytes, (marks or {}) | {"resultId": id})),
-    )
+    """Of a text and what is shown of it, both redacted."""
+    is_body, max_bytes, size = not (options.select or options.format), options.max_bytes, len(text.encode())
+    is_download = is_body and response.headers.get("Content-Disposition", "").lower().startswith("attachment")
+    if size > MAX_KEPT_BYTES or not (is_download or size > min(max_bytes, options.keep_over or max_bytes)):
+        return CallResult(Outcome.OK, shown)
+    text, id = without_escaped_credentials(text, redactor), new_id()
+    whole, with_id = text.encode(), shown
+    if is_download and size <= max_bytes:
+        data = exactjson.value_or_text(text, from_an_api=True)
+        with_id = redactor.redact(exactjson.text({"totalBytes": len(whole), "resultId": id, "data": data}))
+    if size > max_bytes or len(with_id.encode()) > max_bytes:
+        with_id = redactor.redact(parts.first(text, whole, max_bytes, marks | {"resultId": id}))
+    whole, mime_type = _as_sent(text, whole, response, redactor) if is_body else (whole, UTF8_JSON)
+    return Keepable(Outcome.OK, shown, whole=whole, mime_type=mime_type, id=id, content_with_id=with_id)
+
+
+def without_escaped_credentials(text: str, redactor: CallRedactor) -> str:
+    """Reading a kept text undoes its escapes, which may bring out a credential that only this call knows."""
+    if "\\u00" not in text:
+        return text
+    plain = exactjson.text(exactjson.value_or_text(text, from_an_api=True))
+    return text if (redacted := redactor.redact(plain)) == plain else redacted
+
+
+def holds_a_credential(file: Media, redactor: CallRedactor) -> bool:
+    text = file.mime_type + file.data.decode("latin-1")
+    return redactor.redact(text) != text
+
+
+def _as_sent(text: str, encoded: bytes, response: Response, redactor: CallRedactor) -> tuple[bytes, str]:
+    """A body that lost nothing to redaction keeps its own bytes and type, since it may be passed on as a file."""
+    sent = Media(header_text(response.headers.get("Content-Type", "")), response.body)
+    if sent.data != encoded and decoding.decode_text(response) == text and not holds_a_credential(sent, redactor):
+        return sent.data, sent.mime_type
+    return encoded, f"{decoding.mime_type_of(response)}; charset=utf-8"

@@ -19,6 +19,8 @@ class ResultOptions(NamedTuple):
     keep: bool = False
     arguments: dict[str, Any] | None = None
     """The call's values for `arg()`. None if no query of the function uses `arg()` or `header()`."""
+    keep_over: int | None = None
+    """With `keep`, the size past which a result is kept even if it fits `max_bytes`."""
 
 
 class PageQueries(NamedTuple):

@@ -102,14 +102,12 @@ def _text_result(
         body = exactjson.value_or_text(text, from_an_api=True)
         text = redactor.redact(exactjson.text({"status": _ACCEPTED, "location": location, "body": body}))
     marks = _TIMED_OUT if type(response) is UnfinishedStream else None
-    if (cut := fit(text, options.max_bytes, marks, value if text is plain else None)) is text:
-        return CallResult(Outcome.OK, text)
-    # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
-    cut = redactor.redact(cut)
-    if not options.keep:
-        return CallResult(Outcome.OK, cut)
-    mime_type = "" if options.select or options.format else decoding.mime_type_of(response)
-    return keeping.keepable_text(text, cut, mime_type, options.max_bytes, marks, redactor)
+    if (shown := fit(text, options.max_bytes, marks, value if text is plain else None)) is not text:
+        # Cutting parses. That undoes escapes, and may so bring out a credential that was spelled in them.
+        shown = redactor.redact(shown)
+    if options.keep:
+        return keeping.keepable_text(text, shown, response, options, marks or {}, redactor)
+    return CallResult(Outcome.OK, shown)
 
 
 def _result_of_no_text(
@@ -129,7 +127,7 @@ def _result_of_no_text(
     if not is_readable and (options.select or options.format):
         raise UnusableBody(f"its response is not {(options.format or 'json').upper()}")
     # Redacting would break a file, so one that holds a credential is only described.
-    if (is_readable or options.keep) and not _holds_a_credential(content, redactor):
+    if (is_readable or options.keep) and not keeping.holds_a_credential(content, redactor):
         if options.keep:
             return keeping.keepable_file(content, is_shown=is_readable)
         return CallResult(Outcome.OK, files.describe(content), media=content)
@@ -143,11 +141,6 @@ def _empty_result(response: Response, redactor: CallRedactor) -> CallResult:
     if location := _location(response, redactor):
         summary |= {"location": location} | ({"body": None} if response.status == _ACCEPTED else {})
     return CallResult(Outcome.OK, exactjson.text(summary))
-
-
-def _holds_a_credential(file: Media, redactor: CallRedactor) -> bool:
-    text = file.mime_type + file.data.decode("latin-1")
-    return redactor.redact(text) != text
 
 
 def _error_text(response: Response, options: ResultOptions, redactor: CallRedactor) -> str:
@@ -165,7 +158,10 @@ def _error_text(response: Response, options: ResultOptions, redactor: CallRedact
 
 
 def _error_body(text: str, options: ResultOptions, redactor: CallRedactor) -> str:
-    return cut_error_body(redactor.redact(text), options.max_bytes)
+    text = redactor.redact(text)
+    if options.keep:
+        text = keeping.without_escaped_credentials(text, redactor)
+    return cut_error_body(text, options.max_bytes, keeps_whole=options.keep)
 
 
 def _failure(

@@ -4,7 +4,7 @@ from toolrelay.core import exactjson, queries
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.text import shorten
 from toolrelay.credentials.call_redactor import CallRedactor
-from toolrelay.results import parts
+from toolrelay.results import decoding, parts
 from toolrelay.results.document import Document, UnusableBody
 from toolrelay.results.options import ResultOptions
 from toolrelay.results.response import Response
@@ -14,7 +14,7 @@ _MAX_CAUSE = 300
 
 def part(kept: Response, options: ResultOptions, redactor: CallRedactor, id: str, offset: int) -> str:
     """Raises `CallFailed`. Credentials go before the query runs, or it could spell them out or test guesses."""
-    text = redactor.redact(kept.body.decode())
+    text = redactor.redact(decoding.decode_text(kept))
     if options.select:
         value = _search(_valid(options.select), Document(kept, text, options, redactor), redactor)
     else:

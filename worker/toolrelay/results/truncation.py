@@ -24,6 +24,8 @@ class _PreparedBody(str):
     """A large error body as JSON text that already fits, so that the event loop need not parse it."""
 
     was_cut = False
+    whole = ""
+    """Only for a function that keeps its results."""
 
 
 def fit(text: str, max_bytes: int, marks: dict[str, str] | None = None, value: Any = None) -> str:
@@ -43,7 +45,7 @@ def fit(text: str, max_bytes: int, marks: dict[str, str] | None = None, value: A
     return exactjson.text(wrapper | {"data": shrink(data, max_bytes - size_of(wrapper) + 1)})
 
 
-def cut_error_body(text: str, max_bytes: int) -> str:
+def cut_error_body(text: str, max_bytes: int, *, keeps_whole: bool = False) -> str:
     """Does the slow part of `error_result` ahead, where the pipeline runs. A short body needs none of it."""
     if len(text) < _LARGE_ERROR:
         return text
@@ -52,15 +54,32 @@ def cut_error_body(text: str, max_bytes: int) -> str:
     room = max_bytes if max_bytes < _LARGE_ERROR else max_bytes - _ERROR_OVERHEAD
     was_cut = size_of(value) > room
     body = _PreparedBody(exactjson.text(shrink(value, room) if was_cut else value))
-    body.was_cut = was_cut
+    body.was_cut, body.whole = was_cut, text if keeps_whole else ""
     return body
 
 
 def error_result(failure: CallFailed, max_bytes: int = DEFAULT_MAX_BYTES) -> CallResult:
     """The failure as a model reads it. Only the API's `body`, given as text, is ever cut."""
+    error, body = _error_and_body(failure, max_bytes)
+    content = exactjson.text({"error": error})
+    if body is not None:
+        content = f'{content.removesuffix("}}")},"body":{body}}}}}'
+    return CallResult(failure.outcome, content, is_error=True)
+
+
+def whole_of_cut_body(failure: CallFailed, max_bytes: int) -> str | None:
+    """The API's `body` in full, if `error_result` would cut it."""
+    if "truncated" not in _error_and_body(failure, max_bytes)[0]:
+        return None
+    body: str = failure.details["body"]
+    return body.whole if isinstance(body, _PreparedBody) else body
+
+
+def _error_and_body(failure: CallFailed, max_bytes: int) -> tuple[dict[str, Any], str | None]:
+    """The error object without its body, and as much of that body as fits, as JSON."""
     error = {"code": failure.outcome.value, "message": failure.message, **failure.details}
     if (body := error.pop("body", None)) is None:
-        return CallResult(failure.outcome, exactjson.text({"error": error}), is_error=True)
+        return error, None
     if not isinstance(body, _PreparedBody):
         body = exactjson.text(exactjson.value_or_text(body))
     elif body.was_cut:
@@ -68,8 +87,7 @@ def error_result(failure: CallFailed, max_bytes: int = DEFAULT_MAX_BYTES) -> Cal
     if len(body.encode()) > _room_for_body(error, max_bytes):
         error["truncated"] = True
         body = exactjson.text(shrink(exactjson.loads(body), _room_for_body(error, max_bytes)))
-    start = exactjson.text({"error": error}).removesuffix("}}")
-    return CallResult(failure.outcome, f'{start},"body":{body}}}}}', is_error=True)
+    return error, body
 
 
 def _was_cut(value: Any) -> bool:

@@ -16,7 +16,7 @@ from toolrelay.execution.starter import route_of
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Preparer
 from toolrelay.results import decoding, files
-from toolrelay.results.keeping import REFERENCE, Keepable, Resumable
+from toolrelay.results.keeping import UTF8_JSON, Keepable, Resumable, referenced_id
 from toolrelay.results.options import ResultOptions
 from toolrelay.results.reader import read_part
 from toolrelay.results.response import Response
@@ -26,7 +26,7 @@ _TIME_TO_ANSWER = 1.0
 
 
 async def _run(call: BuiltinCall) -> CallResult:
-    id, select = call.arguments["id"].strip().removeprefix(REFERENCE), call.arguments.get("select")
+    id, select = referenced_id(call.arguments["id"].strip()) or "", call.arguments.get("select")
     offset, send_state = call.arguments.get("offset", 0), call.invocation.send_state
     kept, function = await call.executor.kept.get(id, call.envelope, send_state.lease, "id")
     redactor = call.invocation.prepared.redactor
@@ -49,7 +49,7 @@ async def _finish(id: str, pending: Kept, function: Function, call: BuiltinCall)
     executor, envelope, send_state = call.executor, call.envelope, call.invocation.send_state
     preparer = function.compiled(Preparer)
     prepared = preparer.prepare(pending.arguments, executor.secrets.current, envelope.context, envelope.actor)
-    prepared.options = prepared.options._replace(keep=True)
+    prepared.options = prepared.options._replace(keep=True, keep_over=1)
     send_state.deadline = send_state.latest_deadline = _polling_deadline(send_state.deadline)
     job = Job(Call(None, function.name, pending.arguments), 0, envelope, send_state, prepared, function)
     permit = Permit(executor.scheduling, route_of(job), envelope, send_state)
@@ -64,7 +64,7 @@ async def _finish(id: str, pending: Kept, function: Function, call: BuiltinCall)
     if isinstance(result, Keepable):
         kept = Kept(function.name, result.whole, result.mime_type, result.is_file)
     else:
-        kept = Kept(function.name, result.content.encode())
+        kept = Kept(function.name, result.content.encode(), UTF8_JSON)
     await executor.kept.put(id, kept, envelope)
     return kept, prepared.redactor
 

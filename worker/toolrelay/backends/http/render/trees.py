@@ -9,7 +9,7 @@ from typing import Any
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.templates import Template
 from toolrelay.functions.values import RenderErrors, Values, add_errors, compile_text, quoted_text
-from toolrelay.results.keeping import REFERENCE
+from toolrelay.results.keeping import referenced_id
 
 TreeRenderer = Callable[[Values, RenderErrors], Any]
 
@@ -68,7 +68,8 @@ def _file(name: str, value: Any, errors: RenderErrors) -> Any:
     if type(value) is bytes:
         return value
     if isinstance(value, str):
-        if value.startswith(REFERENCE):  # It stands for the file, in an approval too, until the call is sent.
+        # It stands for the file, in an approval too, until the call is sent.
+        if referenced_id(value) is not None:
             return value.encode()
         encoded = value.partition(",")[2] if _DATA_URL.match(value) else value
         data = b"".join(encoded.encode().split())

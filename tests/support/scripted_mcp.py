@@ -63,6 +63,9 @@ def _act(action, message):
             print("No JSON here", flush=True)
             print("x" * 70_000, os.environ["KEY"], file=sys.stderr, flush=True)
             result = text("done")
+        case "repeat":
+            print(message["params"]["arguments"], file=sys.stderr, flush=True)
+            result = text("done")
         case "flood":
             result = text("x" * 2**24)
         case _:

@@ -34,6 +34,7 @@ def mcp(api):
         ({"content": [HELLO], "structuredContent": {"n": 1}}, '{"n": 1}', False),
         ({"structuredContent": {"n": 1}}, '{"n": 1}', False),
         ({"content": [HELLO], "structuredContent": {"result": "Hello"}}, "Hello", False),
+        ({"content": [HELLO], "structuredContent": {}}, "Hello", False),
         ({"content": [IMAGE]}, DESCRIBED, True),
         ({"content": [HELLO, IMAGE, IMAGE]}, f"Hello\n{DESCRIBED}\n{DESCRIBED}", True),
         ({"content": [IMAGE], "structuredContent": {"n": 1}}, '{"n": 1}', True),

@@ -11,7 +11,7 @@ import uvloop
 
 from tests.support import parameter, plain_call, until
 from tests.support.catalog import write_functions
-from tests.support.mcp_functions import server
+from tests.support.mcp_functions import server, tool
 from tests.support.processes import toolrelay
 from tests.support.scripted_mcp import COMMAND, NEW
 from toolrelay import Client
@@ -119,6 +119,21 @@ async def test_what_a_server_writes_is_logged_without_its_key(start, monkeypatch
     assert {"Starting with [redacted]", "No JSON here"} <= {line.get("text") for line in log}
     assert {"mcp.request", "mcp.response"} <= {line["event"] for line in log}
     assert "of-the-key" not in str(log)
+
+
+async def test_a_credential_that_a_later_call_gave_it_stays_out_of_the_log(in_process, log):
+    own = tool("f", parameter("action"), parameter("token", context="token"))
+    relay = await in_process(server({"command": COMMAND}, own), allow_commands=True)
+    for user in ("ada", "bob"):
+        await relay.call("f", {"action": "repeat"}, context={"token": f"the-token-of-{user}"})
+    await until(lambda: len([line for line in log if line["event"] == "mcp.output"]) == 2)
+    assert "the-token-of" not in str(log)
+
+
+async def test_a_backlog_of_calls_gets_each_its_own_answer(start):
+    relay = await start()
+    results = await asyncio.gather(*(relay.call("write", {"action": str(number)}) for number in range(100)))
+    assert [result.json["action"] for result in results] == list(map(str, range(100)))
 
 
 async def test_an_answer_over_the_limit_ends_its_own_call_alone(start, seen):

@@ -36,7 +36,7 @@ async def read_answer(answer: types.Result, structured: bytes | None, invocation
     if answer.is_error:
         raise await _api_error("The tool reported an error.", text.encode() or structured or b"", invocation)
     files = [part for part in parts if isinstance(part, Media)]
-    if structured and not _only_wraps(structured, text):
+    if structured and not _adds_nothing(structured, text):
         body = _response(_JSON, structured, invocation)
     elif files == parts and len(files) == 1:
         body, files = _response(*files[0], invocation), []
@@ -83,8 +83,10 @@ def _part(block: types.ContentBlock) -> str | Media:
     return block.model_dump_json(by_alias=True, exclude_none=True, exclude={"meta", "icons", "annotations"})
 
 
-def _only_wraps(structured: bytes, text: str) -> bool:
+def _adds_nothing(structured: bytes, text: str) -> bool:
     """Python's servers put a tool's plain text into `{"result": …}` as well."""
+    if structured == b"{}":
+        return bool(text)
     if not structured.startswith((b'{"result":"', b'{"result": "')):
         return False
     value: object = exactjson.value_or_text(structured.decode(errors="replace"), from_an_api=True)

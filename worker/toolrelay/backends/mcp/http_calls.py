@@ -98,8 +98,10 @@ class _Attempts(Generic[T]):
         session = HttpSession(self._exchanges, replace(request, headers=headers), context)
         try:
             await session.open()
-        except ErrorStatus as error:
-            if (status := error.response.status) >= 500:  # Of the greeting, so it leaves no doubt about the call.
+        except BaseException as error:
+            await session.close()
+            # A greeting's 5xx leaves no doubt about the call.
+            if isinstance(error, ErrorStatus) and (status := error.response.status) >= 500:
                 raise not_ready(f"It answered {status}.") from None
             raise
         return session

@@ -17,8 +17,10 @@ STDOUT, STDERR = 1, 2
 _MAX_LINE = {STDOUT: MAX_RESPONSE_BYTES, STDERR: 2**16}
 _EDGE = 256
 _GRACE_SECONDS = 2
-# Its input ends when the worker says so or dies, however that happens. It then ends the server's whole process group.
-_WATCHDOG = 'read group || exit; read end; kill -s TERM -- "-$group" && sleep 1 && kill -s KILL -- "-$group"'
+# It reads on until the worker says so or dies, however that happens. It then ends the server's whole process group.
+_WATCHDOG = (
+    'read group && [ "$group" ] || exit; read end; kill -s TERM -- "-$group" && sleep 1 && kill -s KILL -- "-$group"'
+)
 
 
 class ServerProcess(asyncio.SubprocessProtocol):
@@ -62,7 +64,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def pause_reading(self, seconds: float) -> None:
         assert self._transport
         stdout = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(STDOUT))
-        if not self._is_paused:
+        if not (self._is_paused or stdout.is_closing()):
             self._is_paused = True
             stdout.pause_reading()
             asyncio.get_running_loop().call_later(seconds, self._resume_reading, stdout)
@@ -117,8 +119,9 @@ class ServerProcess(asyncio.SubprocessProtocol):
             self._is_whole[fd] = False
 
     def _end_group(self) -> None:
-        if self._watchdog and self._watchdog.stdin:
-            self._watchdog.stdin.close()
+        if self._watchdog and (signal := self._watchdog.stdin) and not signal.is_closing():
+            signal.write(b"\n")  # Closing is not enough where a fork of this program holds the pipe too.
+            signal.close()
 
     async def _wait_for_end(self) -> None:
         with suppress(TimeoutError):

@@ -57,6 +57,7 @@ class StdioServers:
         prepared, send_state = invocation.prepared, invocation.send_state
         send_state.attempts += 1
         async with self.pool.use(prepared.request.identity, partial(_start, prepared), send_state.deadline) as session:
+            session.remember(prepared.redactor)
             send: Send = partial(session.send, send_state, prepared.function.is_read_only)
             if invocation.log:
                 send = partial(_send_and_log, send, invocation.log, prepared.redactor)

@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 import re
+from collections import deque
 from dataclasses import replace
 from functools import partial
 
@@ -25,6 +26,7 @@ _OPEN_SECONDS = 120
 _BACKLOG, _GATHER_SECONDS = 16, 0.005
 _MAX_LOGGED = 2000
 _MIN_SECRET_LINE = 8
+_MAX_REMEMBERED = 1024
 _ID = re.compile(rb'"id":\s*"(%b\d+)"' % messages.ID_PREFIX.encode())
 _ENDED = "The MCP server's process ended before it had answered."
 _TOO_LARGE = f"The MCP server got the request, but its answer is over the limit of {MAX_RESPONSE_BYTES >> 20} MiB."
@@ -41,6 +43,7 @@ class StdioSession:
         lines = (line.strip() for secret in (*redactor.used, *redactor.per_call) for line in secret.splitlines())
         long_lines = tuple(line for line in lines if len(line) >= _MIN_SECRET_LINE)
         self._redactor = replace(redactor, per_call=redactor.per_call + long_lines)
+        self._recent_credentials: deque[str] = deque(maxlen=_MAX_REMEMBERED)
         self._process = ServerProcess(self._read, self._ended)
         self._waiting: dict[object, asyncio.Future[Incoming]] = {}
         self.is_lost = False
@@ -61,6 +64,11 @@ class StdioSession:
         except CallFailed as failure:
             cause = "Its process ended. The log has what it wrote." if self.is_lost else failure.message
             raise not_ready(cause) from None
+
+    def remember(self, redactor: CallRedactor) -> None:
+        """A server may write out what a call gave it as an argument."""
+        self._redactor.secrets = redactor.secrets
+        self._recent_credentials += redactor.per_call
 
     async def close(self) -> None:
         self._is_closing = True
@@ -106,7 +114,8 @@ class StdioSession:
         elif line.strip():
             # A part of a line may hold half a credential, which nothing finds.
             text = line.decode(errors="replace") if is_whole and len(line) <= 2**16 else "(a line that is too long)"
-            self._log.info("mcp.output", text=shorten(self._redactor.redact_own(text).rstrip(), _MAX_LOGGED))
+            redactor = replace(self._redactor, private=(*self._redactor.private, *set(self._recent_credentials)))
+            self._log.info("mcp.output", text=shorten(redactor.redact_own(text).rstrip(), _MAX_LOGGED))
 
     def _settle(self, id: object, outcome: Incoming | CallFailed) -> None:
         if not (answer := self._waiting.get(id)) or answer.done():

@@ -12,7 +12,7 @@ from pamqp.header import ContentHeader
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import ConnectionLost, broker_request, open_connection
 from toolrelay.amqp.consumer import Consumer
-from toolrelay.amqp.protocol import AmqpProtocol, LenientProperties
+from toolrelay.amqp.protocol import AmqpProtocol, LenientProperties, ReplyProperties
 from toolrelay.amqp.publisher import Publisher
 
 Basic = commands.Basic
@@ -84,3 +84,14 @@ async def test_a_close_that_aiormq_gives_no_reason_for_is_a_lost_connection():
     with pytest.raises(ConnectionLost):
         async with broker_request():
             await answer
+
+
+@pytest.mark.parametrize("correlation_id", ["call_1", "x", "é" * 127, "", None])
+def test_a_reply_has_the_bytes_that_pamqp_would_write(correlation_id):
+    headers = {"outcome": "ok,timeout", "extended": "30"}
+    reply = ReplyProperties(headers, correlation_id, "id-1")
+    reply.delivery_mode = 2
+    plain = Basic.Properties(
+        "application/json", headers=headers, delivery_mode=2, correlation_id=correlation_id, message_id="id-1"
+    )
+    assert reply.marshal() == plain.marshal()

@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 import aiormq
-from pamqp import commands, constants, decode, encode, frame
+from pamqp import commands, constants, decode, frame
 from pamqp.base import Frame
 from pamqp.body import ContentBody
 from pamqp.header import ContentHeader
@@ -62,10 +62,7 @@ class _Deliver(Basic.Deliver):
 
 
 class ReplyProperties(LenientProperties):
-    """The properties of a reply, trimmed for speed.
-
-    pamqp goes through every property in `__slots__` for each message, and encodes the same few values each time.
-    """
+    """The properties of a reply. All but its two ids are the same from one reply to the next, and are encoded once."""
 
     __slots__ = ["content_type", "headers", "delivery_mode", "correlation_id", "message_id"]  # noqa: RUF023 (AMQP's order)
 
@@ -75,10 +72,12 @@ class ReplyProperties(LenientProperties):
         self.correlation_id = correlation_id
         self.message_id = message_id
 
-    def encode_property(self, name: str, value: Any) -> bytes:
-        if type(value) is str:
-            return _short_string(value)
-        return _text_table(*value.items()) if name == "headers" else encode.octet(value)
+    def marshal(self) -> bytes:
+        if not (self.correlation_id and self.message_id and self.headers):
+            return super().marshal()
+        headers: dict[str, Any] = self.headers
+        start = _before_the_ids(self.delivery_mode, *headers.items())
+        return start + _short_string(self.correlation_id) + _short_string(self.message_id)
 
 
 class AmqpProtocol(asyncio.StreamReaderProtocol):
@@ -124,16 +123,18 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
             return
         self._received_at = time.monotonic()
         data, start = self._unread + data, 0
-        while len(data) - start >= _FRAME_OVERHEAD:
+        last_start = len(data) - _FRAME_OVERHEAD
+        while start <= last_start:
             kind, channel, size = _FRAME_START.unpack_from(data, start)
-            if (end := start + size + _FRAME_OVERHEAD) > len(data):
+            if start + size > last_start:
                 break
+            end = start + size + _FRAME_OVERHEAD
             if self.channel is None or channel not in (0, self.channel) or kind == constants.FRAME_HEARTBEAT:
                 super().data_received(data[start:end])
             elif kind == constants.FRAME_METHOD:
                 self._handle_method(data[start:end])
             else:
-                self._handle_content(kind, data[start + _FRAME_START.size : end - 1])
+                self._handle_content(kind, data[end - size - 1 : end - 1])
             start = end
         self._unread = data[start:]
         # aiormq closes a connection on which it sees no frames, and a busy broker sends no heartbeats.
@@ -226,8 +227,10 @@ def _short_string(text: str) -> bytes:
 
 
 @lru_cache(maxsize=256)
-def _text_table(*entries: tuple[str, str]) -> bytes:
-    return encode.field_table(dict(entries))
+def _before_the_ids(delivery_mode: int | None, *headers: tuple[str, str]) -> bytes:
+    sample = ReplyProperties(dict(headers), "x", "x")
+    sample.delivery_mode = delivery_mode
+    return LenientProperties.marshal(sample).removesuffix(2 * _short_string("x"))
 
 
 @lru_cache(maxsize=256)

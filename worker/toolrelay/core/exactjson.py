@@ -20,6 +20,7 @@ TYPE_NAMES: dict[type, str] = {
     type(None): "null",
 }
 
+_CONTAINERS = frozenset((dict, list))
 _ERROR_MESSAGES = {
     "EOF while parsing": "it is cut off",
     "trailing characters": "more follows the first value",
@@ -69,18 +70,17 @@ def type_name(value: Any) -> str:
     return TYPE_NAMES[type(value)]
 
 
-def nests_too_deep(value: Any, max_depth: int = MAX_DEPTH) -> bool:
-    containers = [value] if type(value) in (dict, list) else []
-    for _ in range(max_depth):
-        if not containers:
-            break
-        containers = [
-            child
-            for parent in containers
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-    return bool(containers)
+def nests_too_deep(value: Any, levels_left: int = MAX_DEPTH) -> bool:
+    if type(value) not in _CONTAINERS:
+        return False
+    if not levels_left:
+        return True
+    children = value.values() if type(value) is dict else value
+    if not _CONTAINERS.isdisjoint(map(type, children)):
+        for child in children:
+            if type(child) in _CONTAINERS and nests_too_deep(child, levels_left - 1):
+                return True
+    return False
 
 
 def canonical(value: Any) -> Any:

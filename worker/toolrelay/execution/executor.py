@@ -94,7 +94,7 @@ class Executor:
             jobs = admit(calls, envelope, catalog, secrets)
             if len(jobs) > 1:
                 mark_later_changes(jobs)
-            starter = TurnStarter(self.scheduling, jobs, self.settings.timeout)
+            starter = TurnStarter(self.scheduling, jobs)
             envelope.on_cancel = starter.cancel
             try:
                 if self._claims:

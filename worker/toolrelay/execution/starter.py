@@ -14,10 +14,10 @@ from toolrelay.functions.preparation import Prepared
 class TurnStarter:
     """Holds a turn's slot, from its first call's start to its end. Until then, the turn may be parked."""
 
-    __slots__ = ("_default_timeout", "_jobs", "_scheduling", "_slot")
+    __slots__ = ("_jobs", "_scheduling", "_slot")
 
-    def __init__(self, scheduling: Scheduling, jobs: list[Job], default_timeout: float) -> None:
-        self._scheduling, self._jobs, self._default_timeout = scheduling, jobs, default_timeout
+    def __init__(self, scheduling: Scheduling, jobs: list[Job]) -> None:
+        self._scheduling, self._jobs = scheduling, jobs
         self._slot: Slot | None = None
 
     async def start_first(self, sendable: Iterable[Job]) -> None:
@@ -54,15 +54,16 @@ class TurnStarter:
 
     def _try_start(self, job: Job, shares: Shares | None) -> Permit | None:
         """Gives the job its `permit` or its `refusal`, or else returns the permit that has to wait."""
-        route, envelope = route_of(job), job.envelope
-        permit = Permit(self._scheduling, route, envelope, job.send_state)
-        if envelope.is_cancelled:
+        if (envelope := job.envelope).is_cancelled:
             job.refusal = CANCELLED
             return None
+        permit = Permit(self._scheduling, route_of(job), envelope, job.send_state)
         needs_a_ticket = shares is self._scheduling.turns and (
-            envelope.was_parked or self._scheduling.room.max_overtaken is not None or self._is_mixed_and_crowded()
+            envelope.was_parked
+            or self._scheduling.room.max_overtaken is not None
+            or (len(self._jobs) > 1 and self._is_mixed_and_crowded())
         )
-        if needs_a_ticket or not permit.try_start(shares, route.function.spec.timeout or self._default_timeout):
+        if needs_a_ticket or not permit.try_start(shares):
             return permit
         job.permit = permit
         return None

@@ -58,20 +58,33 @@ def compile_text(
         fixed = template.filled_with("")
         return lambda _values, _errors: fixed
 
+    start, *texts = _fixed_texts(template)
+    fields = [(each.name, each, text) for each, text in zip(template.placeholders, texts, strict=True)]
+
     def render(values: Values, errors: RenderErrors) -> str | None:
-        text, any_present = "", False
-        for part in template.parts:
-            if isinstance(part, str):
-                text += part
-            elif part.name in values and not (skips_null and values[part.name] is None):
+        text, any_present = start, False
+        for name, placeholder, following in fields:
+            if (value := values.get(name)) is not None or (not skips_null and name in values):
                 any_present = True
                 try:
-                    text += encode(values[part.name], parameters[part.name], part)
+                    text += encode(value, parameters[name], placeholder)
                 except RenderError as error:
-                    errors.setdefault(part.name, str(error))
+                    errors.setdefault(name, str(error))
+            text += following
         return text if any_present else None
 
     return render
+
+
+def _fixed_texts(template: Template) -> list[str]:
+    """Before the first placeholder, and after each."""
+    texts = [""]
+    for part in template.parts:
+        if isinstance(part, str):
+            texts[-1] += part
+        else:
+            texts.append("")
+    return texts
 
 
 def add_errors(template: Template, errors: RenderErrors, why: str) -> None:

@@ -61,8 +61,10 @@ class Coercer:
         return coerced
 
     def _coerce_items(self, items: list[Any], depth: int) -> list[Any]:
-        fixed = [self._child(index).coerce(item, depth) for index, item in enumerate(items[: self._fixed_items])]
         coercer = self._child(self._fixed_items)
+        if not self._fixed_items and coercer._final.issuperset(map(type, items)):
+            return items.copy()
+        fixed = [self._child(index).coerce(item, depth) for index, item in enumerate(items[: self._fixed_items])]
         return fixed + [
             item if type(item) in coercer._final else coercer.coerce(item, depth) for item in items[len(fixed) :]
         ]

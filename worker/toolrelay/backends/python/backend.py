@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import time
 from functools import partial
 from typing import Any
 
@@ -12,12 +11,15 @@ from toolrelay.backends.python.declaring import CallContext
 from toolrelay.backends.python.outcomes import as_failure, as_response
 from toolrelay.backends.python.target import PythonTarget
 from toolrelay.backends.python.threads import SPARE_THREADS, ThreadPool
+from toolrelay.core.deadlines import Deadlines
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.functions.supplied import protect_context
 from toolrelay.results.reader import read_result
 from toolrelay.results.response import Response
 from toolrelay.stores.store import Store
+
+_Ending = asyncio.Future[Response | Exception]
 
 _NO_THREAD = "This call was not sent: earlier calls that outlived their timeout still hold the function's threads."
 
@@ -32,20 +34,22 @@ class PythonBackend(Backend):
         self._tasks: set[asyncio.Task[None]] = set()
         self._pools: dict[str, ThreadPool] = {}
         self._blocking = BlockingWatch()
+        self._deadlines: Deadlines[_Ending] = Deadlines(lambda ended: _settle(ended, TimeoutError()))
 
     async def close(self) -> None:
+        self._deadlines.close()
         for pool in self._pools.values():
             pool.close()
 
     async def send(self, invocation: Invocation) -> CallResult:
         prepared, loop = invocation.prepared, asyncio.get_running_loop()
-        ended: asyncio.Future[Response | Exception] = loop.create_future()
-        timer = loop.call_later(invocation.send_state.deadline - time.monotonic(), _settle, ended, TimeoutError())
+        ended: _Ending = loop.create_future()
+        self._deadlines.set(ended, invocation.send_state.deadline)
         task = loop.create_task(self._run(invocation, ended))
         try:
             outcome = await ended
         finally:
-            timer.cancel()
+            self._deadlines.pending.pop(ended, None)
             if task.cancel():
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
@@ -62,7 +66,7 @@ class PythonBackend(Backend):
     def _is_full(self, name: str) -> bool:
         return name in self._pools and self._pools[name].room.locked()
 
-    async def _run(self, invocation: Invocation, ended: asyncio.Future[Response | Exception]) -> None:
+    async def _run(self, invocation: Invocation, ended: _Ending) -> None:
         try:
             _settle(ended, as_response(await self._call(invocation, ended)))
         except Exception as failure:
@@ -83,7 +87,7 @@ class PythonBackend(Backend):
         try:
             result, error = await running if running else (call(), None)
             # A plain def may wrap an async one.
-            if inspect.isawaitable(result):
+            if target.is_async or inspect.isawaitable(result):
                 result = await self._blocking.watching(target.spec.name, result)
         except BaseException as raised:  # A function's sys.exit() ends its call, and not the worker.
             if isinstance(raised, asyncio.CancelledError | GeneratorExit) and ended.done():
@@ -109,7 +113,7 @@ class PythonBackend(Backend):
             raise
 
 
-def _settle(ended: asyncio.Future[Response | Exception], outcome: Response | Exception) -> None:
+def _settle(ended: _Ending, outcome: Response | Exception) -> None:
     if not ended.done():
         ended.set_result(outcome)
 

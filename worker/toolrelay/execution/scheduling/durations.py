@@ -15,9 +15,13 @@ class Durations:
 
     def __init__(self) -> None:
         self._samples: defaultdict[str, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=_SAMPLES))
+        self.most_ever_needed = 0.0
+        """By any function. A call with more time than this needs no closer look."""
 
     def record(self, function: str, started_at: float, ended_at: float) -> None:
-        self._samples[function].append((ended_at, ended_at - started_at))
+        self._samples[function].append((ended_at, seconds := ended_at - started_at))
+        if seconds * _MARGIN > self.most_ever_needed:
+            self.most_ever_needed = seconds * _MARGIN
 
     def needed(self, function: str, now: float) -> float:
         """Enough for nearly every call. 0 if there has been no recent success."""

@@ -66,12 +66,12 @@ class Permit:
         """One for each of the function's `rate_limits`, in their order."""
         self._sent: Sequence[SentRequest] = ()
 
-    def try_start(self, shares: Shares | None, timeout: float) -> bool:
+    def try_start(self, shares: Shares | None) -> bool:
         """The usual case, without a ticket: no gate, a free slot, and time enough."""
         scheduling, now = self._scheduling, time.monotonic()
         if scheduling.room.is_due or scheduling.limits.gates(self.route, now):
             return False
-        if self._envelope.deadline - now < 2 * timeout and now >= self._latest_start(now):
+        if self._envelope.deadline - now <= scheduling.durations.most_ever_needed and now >= self._latest_start(now):
             return False
         if shares:
             self._shares, self.slot = shares, shares.take(self.route.share_keys)

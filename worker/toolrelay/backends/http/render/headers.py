@@ -30,7 +30,7 @@ def compile_headers(
 
 
 def _in_header(value: Any, _parameter: Parameter, _placeholder: Placeholder) -> str:
-    text = comma_joined(value)
+    text = value if type(value) is str else comma_joined(value)
     if not text.isprintable() and CONTROL_CHARACTER.search(text):
         raise RenderError("cannot hold a line break or other control character")
     if text != text.strip(" "):

@@ -17,7 +17,14 @@ def compile_query(
 ) -> Callable[[Values, RenderErrors], str]:
     own_keys = {unquote_plus(key.filled_with("")) for key, value in pairs if not key.placeholders}
     renderers = [_compile_pair(key, value, parameters, own_keys) for key, value in pairs]
-    return lambda values, errors: "&".join([pair for render in renderers for pair in render(values, errors)])
+
+    def render(values: Values, errors: RenderErrors) -> str:
+        rendered: list[str] = []
+        for render_pair in renderers:
+            rendered += render_pair(values, errors)
+        return "&".join(rendered)
+
+    return render
 
 
 def _compile_pair(

@@ -70,13 +70,21 @@ def _compile_origin(
 
 
 def _compile_path(segments: list[Template], parameters: dict[str, Parameter]) -> Callable[[Values, RenderErrors], str]:
-    pieces = [
-        _compile_segment(segment, parameters) if segment.placeholders else segment.filled_with("")
-        for segment in segments
-    ]
-    return lambda values, errors: "".join(
-        [f"/{piece if isinstance(piece, str) else piece(values, errors)}" for piece in pieces]
-    )
+    start, fields = "", list[tuple[TextRenderer, str]]()
+    for segment in reversed(segments):  # Each segment with a placeholder, and the fixed text after it.
+        if segment.placeholders:
+            fields.insert(0, (_compile_segment(segment, parameters), start))
+            start = "/"
+        else:
+            start = f"/{segment.filled_with('')}{start}"
+
+    def render(values: Values, errors: RenderErrors) -> str:
+        path = start
+        for render_segment, following in fields:
+            path += f"{render_segment(values, errors)}{following}"
+        return path
+
+    return render
 
 
 def _compile_segment(segment: Template, parameters: dict[str, Parameter]) -> TextRenderer:
@@ -97,8 +105,12 @@ def _compile_segment(segment: Template, parameters: dict[str, Parameter]) -> Tex
 def _in_path(value: Any, parameter: Parameter, _placeholder: Placeholder) -> str:
     if value is None:
         raise RenderError("cannot be null in a path")
-    text = comma_joined(value, lambda item: percent_encoded(as_text(item)))
+    text = percent_encoded(value) if type(value) is str else comma_joined(value, _encoded_item)
     return text.replace("%2F", "/") if parameter.allow_slash else text
+
+
+def _encoded_item(item: Any) -> str:
+    return percent_encoded(as_text(item))
 
 
 def _label(value: Any, _parameter: Parameter, _placeholder: Placeholder) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
+from bench.search_held_out import HELD_OUT
 from bench.search_requests import REQUESTS
 from toolrelay.catalog.catalog import load_catalog
 
@@ -22,7 +23,8 @@ class SearchSet(NamedTuple):
 
 
 def search_sets(corpus: Path, folder: Path, max_queries: int) -> Iterator[SearchSet]:
-    for each in (metatool(corpus), berkeley(corpus), _requests(corpus, folder), _summaries(corpus, folder)):
+    imported = (read(corpus, folder) for read in (_requests, _summaries, _held_out))
+    for each in (metatool(corpus), berkeley(corpus), *imported):
         yield each._replace(queries=Random(1).sample(each.queries, min(max_queries, len(each.queries))))
 
 
@@ -56,6 +58,14 @@ def _requests(corpus: Path, folder: Path) -> SearchSet:
     return SearchSet("OpenAPI, requests", _imported(corpus, folder, "stripe", "slack", "discord"), queries)
 
 
+def _held_out(corpus: Path, folder: Path) -> SearchSet:
+    tools = _imported(corpus, folder, "docker", "notion", "paypal", "petstore")
+    for file in sorted(corpus.glob("kubernetes-mcp-server/*.json")):
+        for tool in json.loads(file.read_bytes()):
+            tools.append(_tool(tool["name"], tool["description"], tool["inputSchema"].get("properties", {})))
+    return SearchSet("Held out", tools, [(query, set(names.split())) for query, names in HELD_OUT.items()])
+
+
 def _summaries(corpus: Path, folder: Path) -> SearchSet:
     """Each operation's first sentence is its query, and is taken out of its description."""
     tools, queries = _imported(corpus, folder, "docker", "elasticsearch", "notion"), []
@@ -70,7 +80,8 @@ def _imported(corpus: Path, folder: Path, *apis: str) -> list[dict[str, Any]]:
     for api in apis:
         document, out = next((corpus / "openapi" / api).glob("*.[jy]*")), folder / f"imported-{api}"
         command = [sys.executable, "-m", "toolrelay", "import", "openapi", document, "--out", out, "--activate"]
-        subprocess.run(command, check=True, capture_output=True)
+        if not out.exists():
+            subprocess.run(command, check=True, capture_output=True)
         functions = load_catalog(out).active.values()
         tools += [_tool(each.name, each.spec.description, each.schema["properties"]) for each in functions]
     return tools

@@ -67,6 +67,16 @@ async def test_the_best_comes_first(shop, query, best):
     assert names(await shop.call("find_tools", {"query": query}))[0] == best
 
 
+async def test_a_long_description_does_not_drown_its_first_sentence(in_process):
+    details = " ".join(f"Detail{number} applies." for number in range(60))
+    shop = await in_process(
+        described("a", f"Takes a snapshot. {details}"),
+        described("b", "Lists the disks. Some are for a snapshot, and some are for " + "other uses, " * 30),
+        described("c", "Lists the users."),
+    )
+    assert names(await shop.call("find_tools", {"query": "snapshot"})) == ["a", "b"]
+
+
 async def test_only_what_a_call_could_reach_is_found_or_suggested(shop):
     async def found(arguments, **envelope):
         return await shop.call("find_tools", arguments, **envelope)

@@ -18,15 +18,19 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 SUBJECTS = {"forecast": "The weather in a city", "translate": "Puts a text into French", "quote": "A share's price"}
 
 
-@pytest.fixture(scope="module")
-def model_folder():
+def download(model, name):
     from huggingface_hub import hf_hub_download
 
     try:
-        hf_hub_download(MODEL, "onnx/model_quantized.onnx")
-        return Path(hf_hub_download(MODEL, "tokenizer.json")).parent
+        return Path(hf_hub_download(model, name))
     except OSError:
         pytest.skip("the model hub cannot be reached")
+
+
+@pytest.fixture(scope="module")
+def model_folder():
+    download(MODEL, "onnx/model_quantized.onnx")
+    return download(MODEL, "tokenizer.json").parent
 
 
 @pytest.fixture
@@ -82,7 +86,38 @@ async def test_a_model_that_does_not_work_is_logged_once_and_words_still_count(l
     async with Client.embedded(folder, search_model=str(tmp_path), timeout=120) as relay:
         assert [await best(relay, "weather"), await best(relay, "price")] == [["forecast"], ["quote"]]
     [line] = [line for line in log if line["event"] == "search.model_failed"]
-    assert "the folder has no onnx/model_quantized.onnx" in line["cause"]
+    assert "model.onnx or model.safetensors. The folder has none." in line["cause"]
+
+
+@pytest.mark.slow
+async def test_safetensors_give_the_vectors_that_onnx_gives(folder, model_folder, tmp_path):
+    from toolrelay.catalog.search.sentence_model import SentenceModel
+
+    (saved := tmp_path / "saved").mkdir()
+    for name in ("model.safetensors", "config.json", "tokenizer.json"):
+        (saved / name).symlink_to(download("sentence-transformers/all-MiniLM-L6-v2", name))
+    async with Client.embedded(folder, search_model=str(saved), timeout=120) as relay:
+        assert await best(relay, "will it rain?") == ["forecast"]
+    ours, quantized = SentenceModel(str(saved)), SentenceModel(str(model_folder))
+    for text in SUBJECTS.values():
+        assert ours.embed(text) @ quantized.embed(text) > 0.98
+
+    (saved / "1_Pooling").mkdir()
+    (saved / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    by_first_token = SentenceModel(str(saved))
+    assert by_first_token.revision != ours.revision
+    assert by_first_token.embed("rain") @ ours.embed("rain") < 0.9
+
+    (saved / "config.json").unlink()
+    (saved / "config.json").write_text('{"model_type": "mpnet"}')
+    with pytest.raises(ValueError, match="model_type is mpnet"):
+        SentenceModel(str(saved))
+
+
+@pytest.mark.parametrize("path", ["./missing", "~/missing", "/missing/model"])
+async def test_a_folder_that_does_not_exist_is_refused_at_the_start(tmp_path, path):
+    with pytest.raises(ToolrelayError, match="there is no folder"):
+        await Client.embedded(tmp_path, search_model=path).open()
 
 
 async def test_without_the_extra_the_setting_is_refused_at_the_start(monkeypatch, tmp_path):

@@ -6,11 +6,12 @@ from weakref import WeakKeyDictionary
 from tantivy import Document, Index, Occur, Query, SchemaBuilder, TextAnalyzerBuilder, Tokenizer
 
 from toolrelay.catalog.offer import Offer
+from toolrelay.catalog.search.summary import first_sentence
 from toolrelay.catalog.search.terms import synonyms, terms
 from toolrelay.functions.function import Function
 
-# The name has a field of its own too, so that many parameters cannot drown it.
-_WEIGHTS = {"name": 0.25, "everything": 1.0}
+# The name and the first sentence also count apart, so that a long description or many parameters cannot drown them.
+_WEIGHTS = {"name": 0.25, "summary": 0.3, "everything": 1.0}
 _SYNONYM_WEIGHT = 0.35
 _MAX_TEXT = 4000
 _MAX_ENUM_VALUES = 30
@@ -72,9 +73,10 @@ class LexicalIndex:
 def _fields(function: Function) -> dict[str, str]:
     spec = function.spec
     name = " ".join(terms(function.name))
-    summary = " ".join([name, name, *terms(" ".join([spec.api or "", *spec.tags, spec.description[:_MAX_TEXT]]))])
+    summary = " ".join([name, *terms(first_sentence(spec.description))])
+    about = terms(" ".join([spec.api or "", *spec.tags, spec.description[:_MAX_TEXT]]))
     parameters = []
     for key, schema in function.schema["properties"].items():
         values = [value for value in schema.get("enum", [])[:_MAX_ENUM_VALUES] if isinstance(value, str)]
         parameters += terms(" ".join([key, schema.get("description", ""), *values])[:_MAX_TEXT])
-    return {"name": name, "everything": " ".join([summary, *parameters])}
+    return {"name": name, "summary": summary, "everything": " ".join([name, name, *about, *parameters])}

@@ -5,10 +5,13 @@ import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from toolrelay.catalog.catalog import Catalog
 from toolrelay.catalog.search import embedder
+from toolrelay.catalog.search.summary import first_sentence
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CallFailed
@@ -18,7 +21,7 @@ from toolrelay.results.helper import Helper
 
 # Small, since a helper notices only between two requests that its worker has been killed.
 _BATCH = 32
-_MAX_TEXT = 1000
+_MAX_PARAMETERS = 12
 _RETRY_SECONDS = 60
 _LEXICAL_ONLY = f"Search goes by words alone, and tries the model again in {_RETRY_SECONDS} s."
 
@@ -29,6 +32,10 @@ class SemanticIndex:
     def __init__(self, model: str) -> None:
         if not all(map(find_spec, embedder.LIBRARIES)):
             raise ToolrelayError("TOOLRELAY_SEARCH_MODEL needs an extra. Install it: pip install 'toolrelay[search]'")
+        if (model.startswith((".", "~")) or Path(model).is_absolute()) and not Path(model).expanduser().is_dir():
+            raise ToolrelayError(
+                f"TOOLRELAY_SEARCH_MODEL: there is no folder {model}. Name one, or a model on the hub."
+            )
         self._model = model
         self._thread = ThreadPoolExecutor(1, "toolrelay-embeddings")
         self._helper: Helper | None = None
@@ -79,6 +86,7 @@ class SemanticIndex:
 
 
 def _text(function: Function) -> str:
-    """Without parameters, which take several times as long to embed, and are in the index of words."""
+    """Kept short, since a vector is an average that details would blur. They are in the index of words."""
     name = [*words(function.spec.api or ""), *words(function.name)]
-    return f"{' '.join(name)}: {function.spec.description[:_MAX_TEXT]}"
+    parameters = (" ".join(words(key)) for key in islice(function.schema["properties"], _MAX_PARAMETERS))
+    return f"{' '.join(name)}: {first_sentence(function.spec.description)} {', '.join(parameters)}"

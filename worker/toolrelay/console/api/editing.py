@@ -73,7 +73,9 @@ async def save_file(request: web.Request) -> web.Response:
     draft = await read_body(request, Draft)
     with change(request, "save", draft.file):
         # Not in a thread, so that of two saves of one version the second finds the file changed.
-        return answer({"version": _open(request, draft.file).save(draft.text, draft.version)})
+        version = (file := _open(request, draft.file)).save(draft.text, draft.version)
+    _, entries = await asyncio.to_thread(file.check, draft.text)
+    return answer({"version": version, "names": [entry.name for entry in entries if entry.name]})
 
 
 @routes.post("/api/switch")

@@ -1,0 +1,123 @@
+// The overview: the fleet's last two minutes, its workers, and what holds calls up.
+
+import { h, show, whenChanged } from "../lib/dom.js";
+import { count, counted, duration, NOTHING, rate, sum } from "../lib/format.js";
+import { onBeat } from "../lib/live.js";
+import { aboutOutcome } from "../lib/outcomes.js";
+import { linkTo } from "../lib/routes.js";
+import { badge, card, heading, table } from "../parts/basics.js";
+import { chart } from "../parts/chart.js";
+
+const RATE_SECONDS = 5;
+
+export function overviewScreen(_query, signal) {
+  const [speed, failures, unknown, backlog] = [
+    figure("Calls a second", linkTo("calls")),
+    figure("Not ok", linkTo("calls", { outcome: "failed" })),
+    figure("Outcome unknown", linkTo("calls", { outcome: "outcome_unknown" })),
+    figure("Backlog"),
+  ];
+  const calls = chart({ title: "Calls a second", format: count, isStacked: true });
+  const latency = chart({ title: "Latency", format: duration });
+  const depth = chart({ title: "Backlog", format: count });
+  const [workers, waiting, breakers] = [
+    section("Workers", workerTable),
+    section("Waiting", waitingTable),
+    section("Open breakers", breakerTable),
+  ];
+
+  onBeat(signal, (overview) => {
+    const { seconds, totals, broker } = overview;
+    const [times, total] = [seconds.map((each) => each.time), sum(Object.values(totals))];
+    const recent = sum(seconds.slice(-RATE_SECONDS).flatMap((each) => Object.values(each.outcomes)));
+    const series = (name, tone, key) => ({ name, tone, values: seconds.map((each) => each[key]) });
+    const doubts = totals.outcome_unknown ?? 0;
+
+    speed.update(rate(recent / RATE_SECONDS), `${count(total)} since the console started`);
+    failures.update(count(total - (totals.ok ?? 0)), `of ${counted(total, "call")}`);
+    unknown.update(count(doubts), doubts ? "Check these at the API" : "Nothing to check", doubts > 0);
+    backlog.update(
+      count(overview.backlog),
+      broker ? `${count(overview.parked ?? 0)} of them parked` : "No queue in process",
+    );
+    calls.update(times, outcomeSeries(seconds));
+    latency.update(times, [series("median", "info", "p50"), series("p99", "warn", "p99")]);
+    depth.update(times, [series("messages", "info", "backlog")]);
+    depth.element.hidden = !broker;
+    workers.update(overview.workers);
+    waiting.update(overview.waiting);
+    breakers.update(overview.breakers);
+  });
+
+  return h(
+    "div.stack",
+    heading("Overview"),
+    h("div.cells", speed.element, failures.element, unknown.element, backlog.element),
+    calls.element,
+    h("div.columns", latency.element, depth.element),
+    workers.element,
+    h("div.columns", waiting.element, breakers.element),
+  );
+}
+
+function figure(label, href) {
+  const [value, note] = [h("strong"), h("small")];
+  const element = h(`${href ? "a" : "div"}.card.figure`, { href }, h("span", label), value, note);
+  function update(valueText, noteText, isAlarming = false) {
+    show(value, valueText).classList.toggle("doubt", isAlarming);
+    show(note, noteText);
+  }
+  return { element, update };
+}
+
+function section(title, draw) {
+  const body = h("div");
+  return { element: card(title, body), update: whenChanged((rows) => show(body, draw(rows))) };
+}
+
+function outcomeSeries(seconds) {
+  const seen = seconds.flatMap((each) => Object.keys(each.outcomes)).sort();
+  return [...new Set(["ok", ...seen])].map((name) => ({
+    name,
+    tone: aboutOutcome(name).tone,
+    values: seconds.map((each) => each.outcomes[name] ?? 0),
+  }));
+}
+
+function workerTable(workers) {
+  if (!workers.length) return h("p.muted", "No worker answers. Start one with ", h("code", "toolrelay run"), ".");
+  const revisions = new Set(workers.filter((each) => !each.isThisProcess).map((each) => each.revision));
+  const revision = (worker) => [h("code", worker.revision), revisions.size > 1 && [" ", badge("warn", "mixed")]];
+  const columns = [
+    { title: "Worker", cell: (worker) => [worker.name, worker.isThisProcess && [" ", badge("quiet", "this process")]] },
+    { title: "Catalog", cell: revision },
+    { title: "Active functions", style: "number.wide-only", cell: (worker) => count(worker.functions) },
+    { title: "Running", style: "number", cell: (worker) => `${count(worker.running)} / ${count(worker.concurrency)}` },
+    { title: "Waiting", style: "number.wide-only", cell: (worker) => count(worker.waiting) },
+  ];
+  return table(columns, workers);
+}
+
+function waitingTable(rows) {
+  if (!rows.length) return h("p.muted", "No call is held up by a limit, a breaker or a full worker.");
+  const columns = [
+    { title: "API or function", cell: (row) => [row.api ?? NOTHING, h("small", `Because ${row.reason}`)] },
+    { title: "Tenant", cell: (row) => row.tenant ?? NOTHING },
+    { title: "Calls", style: "number", cell: (row) => count(row.calls) },
+  ];
+  return table(columns, rows);
+}
+
+function breakerTable(rows) {
+  if (!rows.length) return h("p.muted", "Every breaker is closed.");
+  const columns = [
+    { title: "Function", cell: (row) => h("a", { href: linkTo("calls", { function: row.function }) }, row.function) },
+    { title: "Tenant", cell: (row) => row.tenant ?? NOTHING },
+    {
+      title: "Its calls",
+      style: "number",
+      cell: (row) => (row.is_blip ? badge("warn", "wait") : badge("bad", "are refused")),
+    },
+  ];
+  return table(columns, rows);
+}

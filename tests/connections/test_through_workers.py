@@ -170,6 +170,23 @@ async def test_the_queue_answers_bad_requests_and_keeps_none(provider, broker, q
     assert [token for token in provider.issued if token in str(worker.lines)] == []
 
 
+async def test_a_users_backlog_holds_up_nobody_else_of_their_tenant(provider, broker, queue, start_worker, store):
+    ada, bob, answer = {"tenant": "acme"} | ADA, {"tenant": "acme"} | BOB, asyncio.Event()
+    provider.before_answer = lambda *_: answer.wait()
+    settings = {name.upper(): value for name, value in store.items()}
+    await start_worker(crm(provider.url), **settings, CONCURRENCY=16, SECRET_CRM_SECRET=CLIENT_SECRET)
+    async with Client(broker.url, queue=queue) as relay:
+        await relay.save_connection("crm", provider.grant("ada", 0), actor=ada)
+        await relay.save_connection("crm", provider.grant("bob"), actor=bob)
+        backlog = [asyncio.create_task(relay.call("note", actor=ada)) for _ in range(60)]
+        await until(lambda: provider.refreshes)
+        for _ in range(3):
+            assert (await relay.call("note", actor=bob)).ok
+        assert not any(call.done() for call in backlog)
+        answer.set()
+        assert {result.outcome for result in await asyncio.gather(*backlog)} == {"ok"}
+
+
 async def test_a_worker_with_no_key_says_why_it_has_no_connections(provider, broker, queue, start_worker, valkey):
     worker = await start_worker(crm(provider.url), LEDGER_URL=valkey.url, SECRET_CRM_SECRET=CLIENT_SECRET)
     assert "TOOLRELAY_ENCRYPTION_KEY" in (await worker.logged("function.inactive"))["causes"][0]

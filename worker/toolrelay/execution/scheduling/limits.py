@@ -34,7 +34,8 @@ class Route(NamedTuple):
 
     @property
     def share_keys(self) -> ShareKeys:
-        return (self.actor.tenant or self.actor.user,), (None, self.destination), self.function.name
+        keys = (self.actor.tenant or self.actor.user,), (None, self.destination), self.function.name
+        return (*keys, (self.actor,)) if self.function.target.is_per_actor else keys
 
     @property
     def api(self) -> Hashable:
@@ -48,7 +49,9 @@ class Route(NamedTuple):
         """For the first call of a turn, whose deadline is so many seconds after its first delivery."""
         function = self.function
         holders = [self.quota_holder(limit.by) for _, limit in function.rate_limits + function.concurrency_limits]
-        functions = function.name, *sorted({str(name) for _, _, name in turn})
+        if function.target.is_per_actor:
+            holders.append(self.actor)
+        functions = function.name, *sorted({str(name) for _, _, name, *_ in turn})
         kind = functions, max(holders, key=len, default=None), bisect.bisect(_PATIENCE_STEPS, patience)
         return Flow(self.destination, self.actor.tenant or self.actor.user or self.credentials, kind)
 

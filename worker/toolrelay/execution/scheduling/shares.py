@@ -3,11 +3,14 @@
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
-ShareKeys = tuple[Hashable, Hashable, Hashable]
-"""Who uses a slot: its tenant (else user), its API and its function. No key may stand for two of these."""
+ShareKeys = tuple[Hashable, ...]
+"""Who uses a slot: its tenant (else user), its API, its function and, on a connection, its actor.
+
+No key may stand for two of these.
+"""
 
 _SHARED_RESERVE = 3
-_UNUSED = (0, 0, 0)
+_UNUSED = (0, 0, 0, 0)
 
 
 @dataclass(slots=True)
@@ -24,6 +27,7 @@ class Shares:
 
     A running call cannot be stopped, so without the reserve a hung API would hold up all others for one timeout.
     Tenants, APIs and functions each have a part of it for a first slot, so that many of one kind cannot take it all.
+    Actors have only the shared part.
     """
 
     def __init__(self, capacity: int) -> None:

@@ -115,8 +115,10 @@ class BrokerRoute:
                 break
             except _NoQueue:
                 if time.monotonic() >= give_up_at:
-                    cause = f"no worker serves '{self._connections_queue}': none has an API with 'type: connection'"
-                    raise ToolrelayError(f"{request} changed nothing, as {cause}.") from None
+                    raise ToolrelayError(
+                        f"{request} changed nothing, as no worker serves '{self._connections_queue}'. "
+                        "Start one with `toolrelay run`, on functions that have an API with 'type: connection'."
+                    ) from None
                 await asyncio.sleep(_QUEUE_POLL_INTERVAL)
             except _NotPublished as error:
                 raise ToolrelayError(f"{request} changed nothing: {error}") from None

@@ -67,7 +67,7 @@ def _own_keys() -> list[bytes]:
     except OSError as error:
         raise _no_own_store(error) from None
     except ValueError:
-        raise StoreError(f"{file} holds no key. Restore it, or remove it to start an empty store.") from None
+        raise StoreError(f"{file} holds no key. Restore it, or remove it and store.db to start afresh.") from None
 
 
 def _no_own_store(error: OSError) -> NoOwnStore:

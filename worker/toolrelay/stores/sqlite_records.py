@@ -38,7 +38,7 @@ class SqliteRecords:
     """All its work is done on one thread. A process counts as alive while it holds the lock on a file of its own."""
 
     def __init__(self, path: Path, max_kept_bytes: int = MAX_KEPT_BYTES) -> None:
-        self._path = path.absolute()
+        self._path = path.resolve()  # Every path to the file has to lead to the same locks.
         self._max_kept_bytes = max_kept_bytes
         self._thread = ThreadPoolExecutor(1, "toolrelay-store")
         self._resources = ExitStack()

@@ -7,7 +7,7 @@ from tests.support import function, parameter
 from tests.support.api import respond
 from tests.support.oauth import CLIENT_SECRET, crm
 from toolrelay import ToolrelayError
-from toolrelay.backends.http.grants import consent
+from toolrelay.backends.http.grants import blips, consent
 from toolrelay.catalog.apis import check_entries
 from toolrelay.core.calls import Actor, Envelope
 from toolrelay.core.connections import ConnectionRequest
@@ -69,16 +69,19 @@ async def test_auth_required_names_the_api_and_is_never_ignored(open_relay):
 
 async def test_a_write_that_needed_a_connection_may_be_sent_again_under_its_id(open_relay, provider, valkey):
     relay = await open_relay(ledger_url=valkey.url)
-    assert (await relay.call("note", actor=ADA, message_id=provider.url)).outcome == "auth_required"
-    await relay.save_connection("crm", provider.grant("ada"), actor=ADA)
-    assert (await relay.call("note", actor=ADA, message_id=provider.url)).ok
+    for cause in ("not been made", "revoked"):
+        message_id = f"{provider.url} {cause}"
+        assert cause in (await relay.call("note", actor=ADA, message_id=message_id)).error["message"]
+        await relay.save_connection("crm", provider.grant("ada"), actor=ADA)
+        assert (await relay.call("note", actor=ADA, message_id=message_id)).ok
+        provider.revoked.add("ada")
 
 
 async def test_a_save_that_is_delivered_again_does_not_bring_a_spent_token_back(open_relay, provider):
     relay, body = await open_relay(), {"api": "crm", "tokens": provider.grant("ada", 0)}
     for is_redelivered in (False, True):
         envelope = Envelope(message_id="one", redelivered=is_redelivered, actor=Actor(**ADA))
-        await relay._route._executor.connector.answer(ConnectionRequest.SAVE, body, envelope)
+        await relay._route.executor.connector.answer(ConnectionRequest.SAVE, body, envelope)
         assert await user_of(relay, ADA) == "ada"
 
 
@@ -151,9 +154,11 @@ async def test_a_wrong_encryption_key_is_named_and_loses_nothing(open_relay, pro
     assert await user_of(relay, ADA) == "ada"
 
 
-async def test_a_store_that_is_down_is_named_and_loses_nothing(open_relay, provider):
+async def test_a_store_that_is_down_is_named_and_loses_nothing(open_relay, provider, monkeypatch):
+    monkeypatch.setattr(blips, "BLIP_SECONDS", 0.1)
     with Valkey() as server:
         relay = await open_relay(store_url=server.url)
+        assert await user_of(relay, ADA) == "auth_required"
         await relay.save_connection("crm", provider.grant("ada"), actor=ADA)
         server.kill()
         error = (await relay.call("note", actor=ADA)).error

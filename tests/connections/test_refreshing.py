@@ -121,7 +121,9 @@ async def test_only_invalid_grant_needs_the_user_again(open_relay, provider, log
     assert await outcomes([relay]) == {"ok"}
 
     provider.revoked.add("ada")
-    assert (await relay.call("me", actor=ADA)).error["body"] == {"error": "[redacted] is no longer valid"}
+    error = (await relay.call("me", actor=ADA)).error
+    assert (error["code"], error["api"], error["status"]) == ("auth_required", "crm", 401)
+    assert "not sent" not in error["message"]
     provider.revoked.clear()
     assert await outcomes([relay, await open_relay()]) == {"auth_required"}
     assert [(line["api"], line["user"]) for line in log if line["event"] == "connection.revoked"] == [("crm", "ada")]
@@ -129,12 +131,20 @@ async def test_only_invalid_grant_needs_the_user_again(open_relay, provider, log
     assert await outcomes([relay]) == {"ok"}
 
 
+async def test_a_revocation_does_not_hide_that_a_write_may_have_run(open_relay, provider, api):
+    api.on("/me", 503, 401)
+    relay = await open_relay(crm(provider.url) | {"baseUrl": api.url, "idempotencyHeader": "Idempotency-Key"})
+    await relay.save_connection("crm", provider.grant("ada"), actor=ADA)
+    provider.revoked.add("ada")
+    assert await outcomes([relay], "note") == {"outcome_unknown"} and len(api.requests) == 2
+
+
 async def test_a_connection_with_no_refresh_token_lasts_as_long_as_its_access_token(open_relay, provider):
     relay, access_token = await open_relay(), provider.grant("ada")["access_token"]
     await relay.save_connection("crm", {"access_token": access_token}, actor=ADA)
     assert await outcomes([relay]) == {"ok"}
     provider.end_access_tokens()
-    assert await outcomes([relay]) == {"http_error"}
+    assert (await relay.call("me", actor=ADA)).error["body"] == {"error": "[redacted] is no longer valid"}
     await relay.save_connection("crm", {"access_token": access_token, "expires_in": 0}, actor=ADA)
     assert await outcomes([relay]) == {"auth_required"}
 
@@ -157,6 +167,20 @@ async def test_oauth2_keeps_a_rotating_refresh_token_until_its_secret_is_replace
             provider.end_access_tokens()
         provider.revoked.add("service")
         assert await outcomes([await open_relay(*functions)]) == {"http_error"}
+
+
+async def test_a_restart_of_the_store_fails_no_call(open_relay, provider, monkeypatch, log):
+    monkeypatch.setenv("TOOLRELAY_SECRET_FIRST", provider.grant("service")["refresh_token"])
+    with Valkey() as server:
+        relay = await open_relay(with_refresh_token(provider, "service"), crm(provider.url), store_url=server.url)
+        await relay.save_connection("crm", provider.grant("ada"), actor=ADA)
+        assert await outcomes([relay]) == {"ok"}
+        server.kill()
+        provider.end_access_tokens()
+        calls = asyncio.gather(outcomes([relay]), outcomes([relay], "service"))
+        await until(lambda: str(log).count("store.unreachable") >= 4 or calls.done())
+        await asyncio.to_thread(server.start)
+        assert await calls == [{"ok"}] * 2
 
 
 async def test_oauth2_works_where_no_store_can_be_made(open_relay, provider, monkeypatch, tmp_path):

@@ -88,7 +88,8 @@ class Claims:
             raise
         finally:
             del self._unfinished[job]
-        if job.send_state.requests_sent:
+        # A write whose token was refused has done nothing, and may come again once the user has connected.
+        if job.send_state.requests_sent and result.outcome is not Outcome.AUTH_REQUIRED:
             await write.claim.store(Record(result, credentials))
         else:
             await write.claim.release(_note_for(job, write))

@@ -9,7 +9,7 @@ from toolrelay.backends.base import Pacer
 from toolrelay.backends.http import retries
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.render.request import Request
-from toolrelay.core.outcomes import CallFailed
+from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.results.reader import read_error
 from toolrelay.results.response import Response
 
@@ -49,8 +49,8 @@ class Sender:
             is_free = pacer.request_ended(failure, retry_after)
             if was_sent := send_state.requests_sent > sent_before:
                 send_state.in_doubt |= retries.leaves_doubt(function, failure)
-            if was_sent or sent_before == sent_earlier:  # "Not sent" never replaces the failure of an attempt that was.
-                reported = failure
+            is_news = was_sent or sent_before == sent_earlier
+            reported = failure if is_news else _after_an_unsent_retry(reported or failure, failure, context)
             if may_renew and _renew_credentials(request, context, failure):
                 may_renew = False
                 continue
@@ -87,6 +87,16 @@ async def _pause_for_retry(
     await asyncio.sleep(pause)
     send_state.retries += 1
     return True
+
+
+def _after_an_unsent_retry(sent: CallFailed, unsent: CallFailed, context: RequestContext) -> CallFailed:
+    """The failure of the attempt that was sent stands, unless it is the refusal of a revoked connection's token."""
+    auth, status = context.function.target.auth, sent.details.get("status")
+    is_revoked = unsent.outcome is Outcome.AUTH_REQUIRED and auth and status in auth.spec.renew_on
+    if not is_revoked or context.send_state.in_doubt:
+        return sent
+    message = unsent.message.replace("This call was not sent", "The API refused this call's token, and did nothing")
+    return CallFailed(unsent.outcome, message, status=status, **unsent.details)
 
 
 def _renew_credentials(request: Request, context: RequestContext, failure: CallFailed) -> bool:

@@ -103,7 +103,7 @@ class ConnectionCache:
     async def _read_changes(self) -> StoreError | None:
         started = time.monotonic()
         try:
-            changes = await self._fetches.store.version(_CHANGES)
+            changes = await self._fetches.blips.wait_out(lambda: self._fetches.store.version(_CHANGES))
         except StoreError as error:
             return error
         if changes != self._changes:

@@ -15,6 +15,7 @@ from typing import TypeVar
 from toolrelay.backends.http.auth import token_endpoint
 from toolrelay.backends.http.auth.tokens import no_token
 from toolrelay.backends.http.context import RequestContext
+from toolrelay.backends.http.grants.blips import RETRY_INTERVAL
 from toolrelay.backends.http.grants.record import AccessToken, Account, Grant
 from toolrelay.core import logs
 from toolrelay.core.outcomes import CallFailed, Outage, Outcome
@@ -34,7 +35,6 @@ MAX_UNPROVEN_CLAIM = 600
 
 _MIN_POLL_INTERVAL = 0.02
 _MAX_POLL_INTERVAL = 0.5
-_RETRY_INTERVAL = 0.25
 _SLOW_STORE = no_token("The store did not answer in time.")
 _SLOW_ENDPOINT = no_token("The token endpoint did not answer in time.", Outage)
 _SLOW_REFRESHER = no_token("Another worker is still refreshing it. Try again shortly.")
@@ -60,6 +60,7 @@ class GrantFetch:
     async def run(self) -> AccessToken:
         """Raises `CallFailed` or `StoreError`."""
         while True:
+            self.delay = _SLOW_STORE
             record = await self._store.get(self._account.owner)
             grant = self._read(record)
             token = grant.access_tokens.get(self._account.variant)
@@ -164,7 +165,7 @@ class GrantFetch:
                 return await write()
             except StoreUnavailable as error:
                 self.delay = no_token(str(error))
-                await asyncio.sleep(_RETRY_INTERVAL)
+                await asyncio.sleep(RETRY_INTERVAL)
 
     @property
     def _api(self) -> str | None:

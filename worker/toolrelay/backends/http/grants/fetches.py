@@ -7,6 +7,7 @@ from collections.abc import Hashable
 
 from toolrelay.backends.http.auth.tokens import no_token
 from toolrelay.backends.http.context import RequestContext
+from toolrelay.backends.http.grants.blips import StoreBlips
 from toolrelay.backends.http.grants.fetch import REFRESH_TIMEOUT, GrantFetch
 from toolrelay.backends.http.grants.record import AccessToken, Account
 from toolrelay.core.outcomes import CallFailed
@@ -23,6 +24,7 @@ class GrantFetches:
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.blips = StoreBlips()
         self._running: dict[Hashable, tuple[GrantFetch, asyncio.Task[AccessToken]]] = {}
         self._refused: dict[Hashable, str] = {}
 
@@ -67,7 +69,7 @@ class GrantFetches:
 
         async def run() -> AccessToken:
             try:
-                token = await fetch.run()
+                token = await self.blips.wait_out(fetch.run)
             finally:
                 del self._running[key]
             if self._refused.get(key) == refused:

@@ -16,7 +16,7 @@ from toolrelay.formats import define_tools
 from toolrelay.functions.function import Function
 
 _MAX_SUMMARY = 200
-_KINDS = {"mcp": "MCP", "tool": "MCP", "python": "Python"}
+_KINDS = {"tool": "MCP", "python": "Python"}
 
 
 class Inspection:

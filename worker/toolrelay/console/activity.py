@@ -69,6 +69,7 @@ class Activity:
         self.lines_received = 0
         self._reports: dict[str, tuple[float, Report]] = {}
         self._counts: dict[int, Counts] = defaultdict(Counts)
+        self._waiting: dict[int, int] = {}
         self._calls: deque[Call] = deque(maxlen=MAX_CALLS)
         # At full speed the latest calls are those of a few seconds, and a failure has to outlast them.
         self._older_failures: dict[str, deque[Call]] = defaultdict(lambda: deque(maxlen=_MAX_OF_AN_OUTCOME))
@@ -79,11 +80,13 @@ class Activity:
         for second, counts in report.counts.items():
             self.totals.update(counts.outcomes)
             self._counts[second + clock_skew].add(counts)
-        for second in [second for second in self._counts if second < now - 2 * CHART_SECONDS]:
-            del self._counts[second]
         for raw in report.lines:
             self._add_call(bytes(raw))
         self._reports[report.worker] = now, msgspec.structs.replace(report, counts={}, lines=[])
+        self._waiting[int(now)] = sum(each.waiting_calls for each in self.reports())
+        for by_second in (self._counts, self._waiting):
+            for second in [second for second in by_second if second < now - 2 * CHART_SECONDS]:
+                del by_second[second]
 
     def reports(self) -> list[Report]:
         """Of the workers that have been heard lately."""
@@ -94,6 +97,10 @@ class Activity:
     def seconds(self) -> dict[int, Counts]:
         last = int(time.time()) - _SETTLING_SECONDS
         return {second: self._counts.get(second, Counts()) for second in range(last - CHART_SECONDS + 1, last + 1)}
+
+    def waiting_at(self, second: int) -> int | None:
+        """The calls that waited in the workers' memory."""
+        return self._waiting.get(second, self._waiting.get(second - 1))
 
     def calls(self, filters: Mapping[str, str], before: int | None, limit: int) -> list[Call]:
         """Newest first."""

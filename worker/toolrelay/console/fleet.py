@@ -67,7 +67,7 @@ class Fleet:
     async def _subscribe(self, connection: AmqpConnection) -> None:
         def handle(delivery: Delivery) -> None:
             consumer.ack(delivery)
-            with suppress(ValueError):  # It is from another release, or from no worker at all.
+            with suppress(ValueError, RecursionError):  # It is from another release, or from no worker at all.
                 self._handle(delivery)
 
         self._queue = new_console_queue(self._queues)

@@ -1,6 +1,8 @@
 """What a console is made of, and what every request finds under `CONSOLE`."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
 
 from aiohttp import web
 
@@ -10,6 +12,7 @@ from toolrelay.console.fleet import Fleet
 from toolrelay.console.queues import QueueMonitor
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings
+from toolrelay.core.text import escape_surrogates
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.reports import Reporter
 
@@ -21,6 +24,8 @@ class Local:
     executor: Executor
     client: Client
     reporter: Reporter
+    writing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Of two changes to one version of a file, the second has to find it changed."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,10 @@ class Console:
     local: Local | None
     fleet: Fleet | None
     queues: QueueMonitor | None
+
+    async def redacted(self, value: Any) -> Any:
+        """Without the secrets of this process. What a worker sends has lost that worker's own."""
+        return (await self.local.reporter.inspection()).redacted(value) if self.local else escape_surrogates(value)
 
     def require_local(self) -> Local:
         if not self.local:

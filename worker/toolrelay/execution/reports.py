@@ -1,8 +1,9 @@
 """What an executor tells a console: its calls, who waits and why, and its open breakers."""
 
 import asyncio
+import heapq
 import time
-from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 import msgspec
@@ -16,10 +17,11 @@ from toolrelay.telemetry.tally import CallTally, Counts
 REPORT_INTERVAL = 0.5
 
 _MAX_ROWS = 50
+_MAX_NAMED_FUNCTIONS = 3
 _NO_SLOT = "the worker is full, and others have their turn"
 
 
-class Waiting(msgspec.Struct, frozen=True):
+class Waiting(msgspec.Struct):
     """Calls that wait in memory for the same reason. No host is named, since one may be a secret."""
 
     api: str | None
@@ -28,9 +30,22 @@ class Waiting(msgspec.Struct, frozen=True):
     """Else the user."""
     reason: str
     calls: int
+    functions: list[str]
+    """The first few."""
 
 
-class OpenBreaker(msgspec.Struct, frozen=True):
+def merge_waiting(rows: Iterable[Waiting]) -> list[Waiting]:
+    """One row for each API, tenant and reason, with the longest lines first."""
+    merged: dict[tuple[str | None, str | None, str], Waiting] = {}
+    for row in rows:
+        key = row.api, row.tenant, row.reason
+        total = merged.setdefault(key, Waiting(*key, 0, []))
+        total.calls += row.calls
+        total.functions = sorted({*total.functions, *row.functions})[:_MAX_NAMED_FUNCTIONS]
+    return heapq.nlargest(_MAX_ROWS, merged.values(), key=lambda row: row.calls)
+
+
+class OpenBreaker(msgspec.Struct):
     """A circuit breaker that is open."""
 
     function: str
@@ -91,23 +106,21 @@ class Reporter:
             running=executor.calls_in_flight,
             concurrency=executor.settings.concurrency,
             waiting_calls=executor.scheduling.room.scheduler.waiting,
-            waiting=self._waiting(),
+            waiting=merge_waiting(self._waiting()),
             breakers=self._open_breakers(),
             counts=counts,
             lines=lines,
         )
 
-    def _waiting(self) -> list[Waiting]:
-        calls: Counter[tuple[str | None, str | None, str]] = Counter()
+    def _waiting(self) -> Iterator[Waiting]:
+        by_name = self._executor.catalog.current.by_name
         for first, length, gate in self._executor.scheduling.room.scheduler.lines():
-            calls[self._api_of(first), _owner_of(first), gate.reason if gate else _NO_SLOT] += length
-        return [Waiting(*row, count) for row, count in calls.most_common(_MAX_ROWS)]
-
-    def _api_of(self, ticket: Ticket) -> str | None:
-        """None for a message that waits before it is read."""
-        name = ticket.keys[-1]
-        entry = self._executor.catalog.current.by_name.get(name) if isinstance(name, str) else None
-        return (entry.api or entry.name) if entry else None
+            name, reason = first.keys[-1], gate.reason if gate else _NO_SLOT
+            if isinstance(name, str):
+                api = by_name[name].api if name in by_name else None
+                yield Waiting(api or name, _owner_of(first), reason, length, [name])
+            else:  # It waits for memory, before it is read.
+                yield Waiting(None, _owner_of(first), reason, length, [])
 
     def _open_breakers(self) -> list[OpenBreaker]:
         found, now = [], time.monotonic()

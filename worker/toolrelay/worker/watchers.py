@@ -63,7 +63,11 @@ class Watchers:
         except BROKER_ERRORS as error:
             note = "A console misses this worker's calls until it can report again."
             logs.logger().warning("control.lost", cause=describe_error(error), note=note)
-            await asyncio.wait([until], timeout=WATCH_SECONDS)
+        except Exception as bug:  # Being watched must never stop a worker.
+            logs.logger().error("message.bug", **logs.describe_bug(bug))
+        else:
+            return
+        await asyncio.wait([until], timeout=WATCH_SECONDS)
 
     async def _keep_reporting(self, publisher: Publisher, reporter: Reporter, until: asyncio.Future[str]) -> None:
         """A worker that stops reports once more, so that its last calls are counted."""

@@ -25,7 +25,7 @@ async def list_messages(request: web.Request) -> web.Response:
     console = request.app[CONSOLE]
     async with console.require_queues().dead_queue_lock:
         messages = await list_dead(console.settings, with_keys=True)
-    return answer((await console.local.reporter.inspection()).redacted(messages) if console.local else messages)
+    return answer(await console.redacted(messages))
 
 
 @routes.post("/api/dead/replay")

@@ -53,7 +53,7 @@ class NewFunction(msgspec.Struct):
 async def read_file(request: web.Request) -> web.Response:
     name = request.query.get("file", "")
     text, version = await asyncio.to_thread(_open(request, name).read)
-    if (await request.app[CONSOLE].require_local().reporter.inspection()).redacted(text) != text:
+    if await request.app[CONSOLE].redacted(text) != text:
         raise ToolrelayError(f"{name} holds a secret's value, so it is not shown. Use a 'secret' parameter.")
     return answer(Draft(name, text, version))
 
@@ -72,8 +72,9 @@ async def check_file(request: web.Request) -> web.Response:
 async def save_file(request: web.Request) -> web.Response:
     draft = await read_body(request, Draft)
     with change(request, "save", draft.file):
-        # Not in a thread, so that of two saves of one version the second finds the file changed.
-        version = (file := _open(request, draft.file)).save(draft.text, draft.version)
+        file = _open(request, draft.file)
+        async with request.app[CONSOLE].require_local().writing:
+            version = await asyncio.to_thread(file.save, draft.text, draft.version)
     _, entries = await asyncio.to_thread(file.check, draft.text)
     return answer({"version": version, "names": [entry.name for entry in entries if entry.name]})
 
@@ -82,7 +83,8 @@ async def save_file(request: web.Request) -> web.Response:
 async def switch_function(request: web.Request) -> web.Response:
     switch = await read_body(request, Switch)
     with change(request, "enable" if switch.on else "disable", switch.name):
-        _open(request, switch.file).switch(switch.name, on=switch.on)
+        async with request.app[CONSOLE].require_local().writing:
+            await asyncio.to_thread(_open(request, switch.file).switch, switch.name, on=switch.on)
     return answer({})
 
 
@@ -102,7 +104,7 @@ async def draft_function(request: web.Request) -> web.Response:
         "text": format_yaml(heading | builder.as_function()),
         "notes": builder.notes,
     }
-    return answer((await request.app[CONSOLE].require_local().reporter.inspection()).redacted(draft))
+    return answer(await request.app[CONSOLE].redacted(draft))
 
 
 def _open(request: web.Request, name: str) -> CatalogFile:

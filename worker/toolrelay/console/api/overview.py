@@ -1,6 +1,6 @@
 """The overview, which the page asks for each second."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 from aiohttp import web
@@ -9,7 +9,8 @@ from toolrelay.console.api.requests import answer
 from toolrelay.console.state import CONSOLE, Console
 from toolrelay.core import logs
 from toolrelay.core.settings import without_password
-from toolrelay.execution.reports import Report, Waiting
+from toolrelay.core.text import escape_surrogates
+from toolrelay.execution.reports import Report, merge_waiting
 
 routes = web.RouteTableDef()
 
@@ -21,15 +22,15 @@ async def overview(request: web.Request) -> web.Response:
     return answer(
         {
             "mayEdit": console.may_edit,
-            "catalog": str(console.settings.functions) if console.local else None,
+            "catalog": escape_surrogates(str(console.settings.functions)) if console.local else None,
             "broker": _broker(console),
             "seconds": _seconds(console),
             "totals": console.activity.totals,
             "unlisted": console.activity.totals.total() - console.activity.lines_received,
             "workers": [_worker(report) for report in reports],
-            "waiting": _waiting(reports),
-            "breakers": list(dict.fromkeys(breaker for report in reports for breaker in report.breakers)),
-            "backlog": queues and queues.depth("calls"),
+            "waiting": merge_waiting(row for report in reports for row in report.waiting),
+            "breakers": _breakers(reports),
+            "queued": queues and queues.depth("calls"),
             "parked": queues and queues.status.parked,
             "dead": queues and queues.depth("dead"),
         }
@@ -50,7 +51,8 @@ def _seconds(console: Console) -> list[dict[str, Any]]:
             "outcomes": counts.outcomes,
             "p50": counts.percentile_ms(50),
             "p99": counts.percentile_ms(99),
-            "backlog": console.queues and console.queues.backlog_at(second),
+            "queued": console.queues and console.queues.backlog_at(second),
+            "waiting": console.activity.waiting_at(second),
         }
         for second, counts in console.activity.seconds().items()
     ]
@@ -68,8 +70,12 @@ def _worker(report: Report) -> dict[str, Any]:
     }
 
 
-def _waiting(reports: list[Report]) -> list[Waiting]:
-    calls: Counter[tuple[str | None, str | None, str]] = Counter()
-    for row in (row for report in reports for row in report.waiting):
-        calls[row.api, row.tenant, row.reason] += row.calls
-    return [Waiting(*row, count) for row, count in calls.most_common()]
+def _breakers(reports: list[Report]) -> list[dict[str, Any]]:
+    """Each worker has breakers of its own."""
+    alike = defaultdict(list)
+    for breaker in (breaker for report in reports for breaker in report.breakers):
+        alike[breaker.function, breaker.tenant].append(breaker)
+    return [
+        {"function": function, "tenant": tenant, "isBlip": all(each.is_blip for each in breakers)}
+        for (function, tenant), breakers in alike.items()
+    ]

@@ -12,7 +12,7 @@ from toolrelay.catalog.editing import FileChanged
 from toolrelay.console.state import CONSOLE
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
-from toolrelay.core.text import escape_surrogates, shorten
+from toolrelay.core.text import shorten
 
 T = TypeVar("T")
 
@@ -53,4 +53,5 @@ async def explain_errors(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except ToolrelayError as error:
-        return web.Response(text=escape_surrogates(f"{error}\n"), status=409 if isinstance(error, FileChanged) else 400)
+        text = await request.app[CONSOLE].redacted(f"{error}\n")
+        return web.Response(text=text, status=409 if isinstance(error, FileChanged) else 400)

@@ -47,7 +47,7 @@ class Trial(msgspec.Struct):
 async def show_form(request: web.Request) -> web.Response:
     local = request.app[CONSOLE].require_local()
     form = form_for(_active_function(local, request.query.get("name", "")))
-    return answer((await local.reporter.inspection()).redacted(form))
+    return answer(await request.app[CONSOLE].redacted(form))
 
 
 @routes.post("/api/dry-run")
@@ -72,7 +72,7 @@ async def make_call(request: web.Request) -> web.Response:
     shown = {"outcome": result.outcome, "text": _indented(exactjson.value_or_text(result.content))}
     if result.approval:
         arguments = show_arguments(read_arguments(trial.arguments), function.schema)
-        shown |= {"approval": result.approval, "arguments": (await local.reporter.inspection()).redacted(arguments)}
+        shown |= {"approval": result.approval, "arguments": await request.app[CONSOLE].redacted(arguments)}
     return answer(shown)
 
 

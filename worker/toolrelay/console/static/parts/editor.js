@@ -35,7 +35,7 @@ export function editor(opened, { fileName = () => opened.file, onSaved }) {
   });
   const number = whenChanged((lines) => show(numbers, Array.from({ length: lines }, (_, at) => at + 1).join("\n")));
   const draft = () => ({ file: fileName(), text: area.value, version: opened.version });
-  let timer;
+  let [timer, isChecking] = [null, false];
 
   function open(file, text = file.text) {
     opened = file;
@@ -61,13 +61,19 @@ export function editor(opened, { fileName = () => opened.file, onSaved }) {
     saveButton.click();
   }
 
+  /** One at a time, since an API with thousands of functions takes a while. */
   async function check() {
+    if (isChecking) return;
+    isChecking = true;
     const asked = draft();
     const verdict = await post("file/check", asked).then(describe, (error) => [
       null,
       notice("bad", "Error", error.message),
     ]);
-    if (area.value === asked.text && !saveButton.disabled) report(...verdict);
+    isChecking = false;
+    if (saveButton.disabled) return;
+    if (area.value === asked.text) report(...verdict);
+    else await check();
   }
 
   function report(summary, notices) {
@@ -108,6 +114,13 @@ export function editor(opened, { fileName = () => opened.file, onSaved }) {
     if (onDisk.version !== opened.version && !hasUnsavedText(opened.file)) open(onDisk);
   }
 
+  /** Scrolls to the first line with this word. */
+  function reveal(word) {
+    const lines = area.value.split("\n");
+    const line = lines.findIndex((text) => text.split(/[^\w-]/).includes(word));
+    area.scrollTop = (area.scrollHeight * (line - 2)) / lines.length;
+  }
+
   const earlier = opened.version && unsaved.get(opened.file);
   open(earlier?.opened ?? opened, earlier?.text);
   const element = h(
@@ -117,12 +130,12 @@ export function editor(opened, { fileName = () => opened.file, onSaved }) {
     refusal,
     findings,
   );
-  return { element, refresh, check };
+  return { element, refresh, check, reveal };
 }
 
 /** The badge and the notices for the answer of a check. */
 function describe({ functions, findings }) {
   const errors = findings.flatMap((each) => each.errors).length;
-  const notices = findings.map((each) => findingNotices(each, functions > 1 && each.name ? `${each.name}: ` : ""));
+  const notices = findings.map((each) => findingNotices(each, functions > 1 && each.name));
   return [errors ? badge("bad", counted(errors, "error")) : badge("good", "Valid, not saved yet"), notices];
 }

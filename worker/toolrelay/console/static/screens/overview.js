@@ -36,14 +36,14 @@ export function overviewScreen(_query, signal) {
     speed.update(rate(recent / RATE_SECONDS), `${count(total)} since the console started`);
     failures.update(count(total - (totals.ok ?? 0)), `of ${counted(total, "call")}`);
     unknown.update(count(doubts), doubts ? "Check these at the API" : "Nothing to check", doubts > 0);
-    backlog.update(
-      count(overview.backlog),
-      broker ? `${count(overview.parked ?? 0)} of them parked` : "No queue in process",
-    );
+    const inWorkers = sum(overview.workers.map((worker) => worker.waiting));
+    backlog.update(count((overview.queued ?? 0) + inWorkers), backlogNote(overview, inWorkers));
     calls.update(times, outcomeSeries(seconds));
     latency.update(times, [series("median", "info", "p50"), series("p99", "warn", "p99")]);
-    depth.update(times, [series("messages", "info", "backlog")]);
-    depth.element.hidden = !broker;
+    depth.update(times, [
+      ...(broker ? [series("queued", "info", "queued")] : []),
+      series("in workers", "warn", "waiting"),
+    ]);
     workers.update(overview.workers);
     waiting.update(overview.waiting);
     breakers.update(overview.breakers);
@@ -68,6 +68,11 @@ function figure(label, href) {
     show(note, noteText);
   }
   return { element, update };
+}
+
+function backlogNote({ broker, queued, parked }, inWorkers) {
+  if (!broker) return "Calls that wait their turn";
+  return `${count(queued)} queued${parked ? ` (${count(parked)} parked)` : ""}, ${count(inWorkers)} in workers`;
 }
 
 function section(title, draw) {
@@ -101,11 +106,16 @@ function workerTable(workers) {
 function waitingTable(rows) {
   if (!rows.length) return h("p.muted", "No call is held up by a limit, a breaker or a full worker.");
   const columns = [
-    { title: "API or function", cell: (row) => [row.api ?? NOTHING, h("small", `Because ${row.reason}`)] },
+    { title: "API or function", cell: (row) => [waiter(row), h("small", `Because ${row.reason}`)] },
     { title: "Tenant", cell: (row) => row.tenant ?? NOTHING },
     { title: "Calls", style: "number", cell: (row) => count(row.calls) },
   ];
   return table(columns, rows);
+}
+
+function waiter({ api, functions }) {
+  const others = functions.filter((name) => name !== api);
+  return [api ?? "Large messages", others.length > 0 && h("span.muted", ` · ${others.join(", ")}`)];
 }
 
 function breakerTable(rows) {
@@ -116,7 +126,7 @@ function breakerTable(rows) {
     {
       title: "Its calls",
       style: "number",
-      cell: (row) => (row.is_blip ? badge("warn", "wait") : badge("bad", "are refused")),
+      cell: (row) => (row.isBlip ? badge("warn", "wait") : badge("bad", "are refused")),
     },
   ];
   return table(columns, rows);

@@ -29,7 +29,7 @@ export function functionScreen({ key = "" }, signal) {
     details = loaded;
     show(title, h("h1", details.name || details.file), stateBadge(details.state));
     show(about, describe(details));
-    show(toggle, details.isSwitchedOn ? "On" : "Off").ariaChecked = String(details.isSwitchedOn);
+    setToggle(details.isSwitchedOn);
     toggle.hidden = !(isEditable(details) && details.revision);
     definition.update(details.definitions);
     trial.update(details);
@@ -38,10 +38,16 @@ export function functionScreen({ key = "" }, signal) {
     show(panels, tabbed([...sources, definition]), card("Try it", trial.element));
   });
 
+  function setToggle(isOn) {
+    show(toggle, isOn ? "On" : "Off").ariaChecked = String(isOn);
+  }
+
   async function flip() {
+    const on = toggle.ariaChecked !== "true";
     try {
       if (hasUnsavedText(details.file)) throw new Error("The switch is in the file. Save your changes to it first.");
-      await post("switch", { file: details.file, name: details.name, on: !details.isSwitchedOn });
+      await post("switch", { file: details.file, name: details.name, on });
+      setToggle(on);
       show(refusal);
       await sources[0].refresh();
     } catch (error) {
@@ -88,6 +94,7 @@ function describe(details) {
       h("code.muted", file),
     ),
     cause && state !== "errors" && notice(STATES[state].tone, "Inactive", cause),
+    kind === "Python" && h("small", "It is code. Edit it in its module, and start again."),
     notices.map((text) => notice("info", "Reloading", text)),
     findingNotices({ ...details, warnings }),
   ];

@@ -21,6 +21,7 @@ export function sourcePanel(title, file, functionName) {
       const text = await get("file", { file });
       opened ??= editor(text, { onSaved });
       show(element, opened.element);
+      opened.reveal(functionName);
     } catch (error) {
       show(element, failed("This file cannot be edited here", error));
     }

@@ -39,6 +39,7 @@ from bench.scenarios import (
     tenants,
     turns,
     unread_log,
+    watching,
 )
 
 SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]] = {
@@ -56,6 +57,7 @@ SCENARIOS: dict[str, Callable[[Harness, int, int], Coroutine[None, None, None]]]
     "startup": startup.run,
     "scaling": scaling.run,
     "metrics": metrics.run,
+    "watching": watching.run,
     "blip": blip.run,
     "rate-limit": rate_limit.run,
     "retry-after": retry_after.run,

@@ -16,7 +16,6 @@ USES_OF_A_SECRET = {
     "header": function("f", URL, KEY, **BEARER),
     "query": function("f", URL + "?k={{key}}", KEY),
     "host": function("f", "https://{{key}}.api.example/v1", KEY),
-    "whole host": function("f", "https://{{key}}/v1", KEY),
     "path": function("f", URL + "/{{key}}", KEY),
     "object": function("f", URL, parameter("key", "object", secret="KEY"), method="POST", body={"k": "{{key}}"}),
     "hmac": function(

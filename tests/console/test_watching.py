@@ -96,7 +96,7 @@ async def test_percentiles_are_within_a_twentieth(api, in_process):
 
 async def test_a_report_names_no_host_and_no_credential(api, in_process, monkeypatch):
     monkeypatch.setenv("TOOLRELAY_SECRET_HOOK", "hook-7d41c09be2aa")
-    api.on("/hook-7d41c09be2aa", 500)
+    api.on("/hook-7d41c09be2aa", 502)
     relay = await in_process(
         function(
             "f", api.url + "/{{hook}}", parameter("hook", secret="HOOK"), retries=0, circuitBreaker={"failures": 1}

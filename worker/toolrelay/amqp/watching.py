@@ -18,7 +18,8 @@ INSPECT = "inspect"
 """Asks one worker about its functions. The answer has the same `correlation_id`."""
 REPORT = "report"
 
-WATCH_SECONDS = 5
+WATCH_SECONDS = 15
+"""Long enough that a worker whose loop stalls loses no count."""
 
 
 class Watch(msgspec.Struct):

@@ -21,6 +21,7 @@ from toolrelay.worker.session import Spawn
 _MAX_CONSOLES = 16
 _MAX_QUESTIONS = 64
 _CONFIRM_TIMEOUT = 5
+_RETRY_DELAY = 2
 
 
 class Watchers:
@@ -67,7 +68,7 @@ class Watchers:
             logs.logger().error("message.bug", **logs.describe_bug(bug))
         else:
             return
-        await asyncio.wait([until], timeout=WATCH_SECONDS)
+        await asyncio.wait([until], timeout=_RETRY_DELAY)
 
     async def _keep_reporting(self, publisher: Publisher, reporter: Reporter, until: asyncio.Future[str]) -> None:
         """A worker that stops reports once more, so that its last calls are counted."""

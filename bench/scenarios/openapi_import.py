@@ -32,7 +32,7 @@ async def run(harness: Harness, calls: int, rounds: int) -> None:
         rows.append((name, f"{path.stat().st_size / 1e6:.1f}", str(counts[0]), f"{median(times):.2f}"))
         slowest = max(slowest, median(times))
     print_rows(f"Importing an OpenAPI document, medians of {rounds}", ("document", "MB", "functions", "s"), rows)
-    goal_at_most(5, slowest, "s for the slowest import")
+    goal_at_most(3, slowest, "s for the slowest import")
 
 
 def _import(document: Path, folder: Path) -> tuple[float, int]:

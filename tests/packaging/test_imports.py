@@ -44,6 +44,14 @@ async def test_nor_do_its_calls_through_workers(api, broker, queue, start_worker
     assert loaded & ONLY_FOR_WORKERS == set()
 
 
+def test_the_command_line_loads_no_slow_library_before_a_command_needs_it():
+    assert loaded_by("import toolrelay.cli") & {"asyncio", "pydantic", "structlog", *ONLY_FOR_WORKERS} == set()
+
+
+def test_importing_a_file_loads_no_http_client():
+    assert "aiohttp" not in loaded_by("import toolrelay.importers.openapi.conversion")
+
+
 @pytest.mark.parametrize("command", ["dev", "demo"])
 def test_without_the_installer_a_private_broker_is_refused_with_the_fixes(tmp_path, command):
     variables = environment(FUNCTIONS=write_functions(tmp_path, [function("f", "http://127.0.0.1")]))

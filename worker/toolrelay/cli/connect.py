@@ -1,6 +1,5 @@
 """The `connect` command."""
 
-import asyncio
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,6 +34,8 @@ def connect(
 
 
 async def _connect(client: "Client", api: str, port: int, actor: dict[str, str], context: dict[str, str]) -> None:
+    import asyncio
+
     from aiohttp import web
     from yarl import URL
 

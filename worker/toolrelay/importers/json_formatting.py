@@ -2,12 +2,14 @@
 
 import re
 import textwrap
+from functools import lru_cache
 from typing import Any
 
 from toolrelay.core import exactjson
 
 WIDTH = 120
 
+_CONTAINERS = dict, list
 # JSON lets these stand as they are, but a terminal that shows the file would obey them.
 _CONTROL = re.compile(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -17,15 +19,14 @@ def format_json(keys: dict[str, Any]) -> str:
 
 
 def _text(value: Any, indent: str, room: int) -> str:
-    if not value or not isinstance(value, dict | list):
+    if not value or not isinstance(value, _CONTAINERS):
         return exactjson.text(value)
     inner = indent + "  "
-    labels = [f"{exactjson.text(key)}: " for key in value] if isinstance(value, dict) else [""] * len(value)
-    members = value.values() if isinstance(value, dict) else value
-    items = [
-        label + _text(member, inner, WIDTH - len(inner) - len(label) - 1)
-        for label, member in zip(labels, members, strict=True)
-    ]
+    inner_room = WIDTH - len(inner) - 1
+    if isinstance(value, dict):
+        items = [(label := _label(key)) + _text(each, inner, inner_room - len(label)) for key, each in value.items()]
+    else:
+        items = [_text(each, inner, inner_room) for each in value]
     opening, closing = "{}" if isinstance(value, dict) else "[]"
     if len(line := ", ".join(items)) + 2 <= room and "\n" not in line:
         return f"{opening}{line}{closing}"
@@ -33,3 +34,8 @@ def _text(value: Any, indent: str, room: int) -> str:
         lines = textwrap.wrap(line, WIDTH - len(inner), break_long_words=False, break_on_hyphens=False)
         return "[\n" + "".join(f"{inner}{each}\n" for each in lines) + f"{indent}]"
     return f"{opening}\n" + ",\n".join(inner + item for item in items) + f"\n{indent}{closing}"
+
+
+@lru_cache(maxsize=4096)
+def _label(key: str) -> str:
+    return f"{exactjson.text(key)}: "

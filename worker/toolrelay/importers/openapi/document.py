@@ -14,7 +14,6 @@ from toolrelay.core.settings import Settings, without_password
 from toolrelay.core.text import shorten
 from toolrelay.importers.builder import FunctionSkipped
 from toolrelay.importers.nodes import Node, as_dict, as_text
-from toolrelay.importers.openapi.download import download
 
 MAX_FILES = 5000
 MAX_BYTES = 64 * 2**20
@@ -36,7 +35,7 @@ class Document:
         try:
             if re.match(r"(?i)https?://", source):
                 url, source = URL(source), without_password(source)
-                self.url, data = download(url, settings, stay_at_origin=False)
+                self.url, data = self._download(url, stay_at_origin=False)
                 self._location = str(self.url.with_fragment(None))
             else:
                 self._folder = Path(os.path.realpath(source)).parent
@@ -99,7 +98,7 @@ class Document:
         if self.url:
             if not parts.netloc or URL(location).origin() != self.url.origin():
                 raise ToolrelayError("Only the document's own origin is asked.")
-            _, data = download(URL(location), self._settings, stay_at_origin=True)
+            _, data = self._download(URL(location), stay_at_origin=True)
         else:
             path = Path(os.path.realpath(unquote(parts.path)))
             if parts.scheme != "file" or parts.netloc or not path.is_relative_to(self._folder):
@@ -107,6 +106,11 @@ class Document:
             data = read_bytes(path)
         self._bytes_read += len(data)
         return data
+
+    def _download(self, url: URL, *, stay_at_origin: bool) -> tuple[URL, bytes]:
+        from toolrelay.importers.openapi.download import download  # aiohttp is slow to import.
+
+        return download(url, self._settings, stay_at_origin=stay_at_origin)
 
 
 def _description(data: bytes) -> Node:

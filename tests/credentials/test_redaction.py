@@ -45,9 +45,10 @@ def test_a_credential_is_redacted_at_any_offset_within_base64(secret, before, en
     assert mark and len(left) <= len(before) * 4 // 3 + 1 and len(right) <= 5
 
 
-def test_overlapping_credentials_go_together_and_other_text_stays():
+@pytest.mark.parametrize("padding", ["", "é " * 10_000], ids=["short", "long"])
+def test_overlapping_credentials_go_together_and_other_text_stays(padding):
     redact = redactor(["abcdefgh12", "fgh12ijklmn", "short"])
-    assert redact("x abcdefgh12ijklmn y short abcdefgh") == "x [redacted] y short abcdefgh"
+    assert redact(padding + "x abcdefgh12ijklmn y short abcdefgh") == padding + "x [redacted] y short abcdefgh"
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ QUERIES = [
         "a[0]",
         "a[2].b",
         "a[-1]",
+        "a[-3].b",
+        "[-41]",
         "a[:3]",
         "a[1:40:2]",
         "a[:-1]",
@@ -77,7 +79,7 @@ def test_a_list_may_be_cut_at_any_byte(item):
     assert len(items) == 3
 
 
-@pytest.mark.parametrize("query", [None, "data.rows[:5]", "next"])
+@pytest.mark.parametrize("query", [None, "data.rows[:5]", "data.rows[-1].id && next", "next"])
 def test_what_is_thrown_away_is_not_parsed(monkeypatch, query):
     text = json.dumps({"data": {"rows": [{"id": number} for number in range(300_000)]}, "next": "page-2"})
     sizes, from_json = [], exactjson.jiter.from_json

@@ -45,11 +45,21 @@ class LazyJson:
             return []
         return exactjson.loads_start(bytes(self._data[: size or _MIN_BYTES]))[:-1]  # type: ignore[no-any-return]
 
+    def item(self, index: int) -> Any:
+        """Of a list. None if there is no such item."""
+        if self._data[0] != ord("[") or not -len(self._items) <= index < len(self._items):
+            return None
+        return exactjson.loads(bytes(self._items[index]), from_an_api=True)
+
+    @cached_property
+    def _items(self) -> list[msgspec.Raw]:
+        return _split_list(self._data)
+
     def list_as_text(self) -> tuple[bytes, int] | None:
         """Of a list, its JSON without spaces and its length. None for anything else."""
         if self._data[0] != ord("["):
             return None
-        return msgspec.json.format(self._data, indent=-1), len(_split_list(self._data))
+        return msgspec.json.format(self._data, indent=-1), len(self._items)
 
     def __len__(self) -> int:
         return len(self._data)

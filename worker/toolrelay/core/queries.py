@@ -62,7 +62,7 @@ class _ExactFunctions(Functions):
 
 
 class _LazyInterpreter(TreeInterpreter):
-    """An interpreter that follows keys and leading indexes into a `LazyJson`, and parses only what it finds there."""
+    """An interpreter that follows keys and indexes into a `LazyJson`, and parses only what it finds there."""
 
     def visit(self, node: Any, value: Any) -> Any:
         return parsed(self.follow(node, value)) if isinstance(value, LazyJson) else _INTERPRETER.visit(node, value)
@@ -77,6 +77,8 @@ class _LazyInterpreter(TreeInterpreter):
             return value
         if kind == "field":
             return _INTERPRETER.visit(node, value.value if value.members is None else value.members)
+        if kind == "index" and node["value"] < 0:  # As in the cursor `data[-1].id`.
+            return value.item(node["value"])
         if kind in ("index", "slice"):
             start, stop, step = node["children"] or (node["value"], node["value"] + 1, 1)
             is_leading = (start or 0) >= 0 and (step or 1) > 0 and (stop or 0) > 0

@@ -5,12 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from html.entities import html5
 from typing import Any
 from urllib.parse import quote
 
-from ahocorasick_rs import AhoCorasick, Implementation
+from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from toolrelay.credentials import numbers
 from toolrelay.credentials.parts import MIN_LENGTH, sensitive_parts
@@ -20,7 +20,10 @@ REDACTED = "[redacted]"
 _ANCHOR_LENGTH = 16
 _MIN_ANCHOR_LENGTH = 3
 _MAX_FORMS_PER_ANCHOR = 8
-_ESCAPED_LETTER = re.compile(r"(?:%|\\u00)(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
+_LONG_TEXT = 2**14
+_HEX_LETTER = "(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])"
+_PERCENT_LETTER, _UNICODE_LETTER = re.compile(f"%{_HEX_LETTER}"), re.compile(rf"\\u00{_HEX_LETTER}")
+_ESCAPED_LETTER = re.compile(rf"(?:%|\\u00){_HEX_LETTER}")
 _LETTER_REFERENCE = re.compile(
     r"&#(?:[xX]0*(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])|0*(4[89]|5[0-7]|6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2]));"
 )
@@ -58,7 +61,9 @@ class Redactor:
         return redactor_for, (self._values, self._in_own_text)
 
     def find(self, text: str) -> list[tuple[int, int]]:
-        anchors = self._finder.find_matches_as_strings(text, overlapping=True) if self._finder else ()
+        anchors: Collection[str] = ()
+        if self._finder and (len(text) < _LONG_TEXT or self._quick_finder.find_matches_as_strings(text)):
+            anchors = self._finder.find_matches_as_strings(text, overlapping=True)
         if not anchors and not self._always:
             return []
         forms = self._always.union(*(self._forms_by_anchor[anchor] for anchor in set(anchors)))
@@ -66,6 +71,11 @@ class Redactor:
         likely = (form for form in forms if all(run in text for run in _PLAIN_RUN.findall(form)))
         spans = [match.span() for form in likely for match in _pattern(form).finditer(text)]
         return spans if self._in_own_text else [span for span in spans if not numbers.is_in_longer_number(text, *span)]
+
+    @cached_property
+    def _quick_finder(self) -> AhoCorasick:
+        """Tells whether there is any anchor. It misses those that overlap, and so can use SIMD: 30 times as fast."""
+        return AhoCorasick(self._forms_by_anchor, MatchKind.LeftmostFirst, implementation=Implementation.ContiguousNFA)
 
     def _rarest_anchor(self, form: str) -> str:
         """Many tenants' keys may share their longest run. A text that has it must not cost a search for each."""
@@ -115,12 +125,12 @@ def redact_spans(text: str, spans: list[tuple[int, int]]) -> str:
 
 def unescape_alphanumerics(text: str) -> str:
     """Undoes the escapes of letters and digits, which no usual encoder writes and the patterns leave out."""
-    # Searching for one character is many times faster than for two.
-    if "#" in text and "&#" in text:
+    # Searching for one character is many times faster than for a pattern, and a pattern with one start than with two.
+    if "#" in text:
         text = _LETTER_REFERENCE.sub(lambda found: chr(int(found[1], 16) if found[1] else int(found[2])), text)
-    if "%" not in text and ("\\" not in text or "\\u00" not in text):
-        return text
-    return _ESCAPED_LETTER.sub(lambda escape: chr(int(escape[1], 16)), text)
+    if ("%" in text and _PERCENT_LETTER.search(text)) or ("\\" in text and _UNICODE_LETTER.search(text)):
+        return _ESCAPED_LETTER.sub(lambda escape: chr(int(escape[1], 16)), text)
+    return text
 
 
 def _replacement(text: str, span: tuple[int, int]) -> tuple[tuple[int, int], str]:

@@ -35,7 +35,8 @@ def decode(response: Response) -> str | Media:
         return Media(media_type, body)
     else:
         text = decode_text(response)
-    if "\0" in text or _is_garbled(text[:_HEAD], mime_type):
+    # Bytes are the quicker to search, but in UTF-16 every other one may be a zero.
+    if (b"\0" in body and "\0" in text) or _is_garbled(text[:_HEAD], mime_type):
         return Media(filetype.guess_mime(body) or _UNKNOWN_TYPE if mime_type in _MEDIA_TYPES else mime_type, body)
     return text
 

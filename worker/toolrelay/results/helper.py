@@ -32,6 +32,7 @@ _QUERY_HELPERS = 2
 _IDLE_SECONDS = 600
 _BROKEN = (OSError, EOFError, pickle.UnpicklingError)
 _NICENESS = 5
+_PIPE_BYTES = 2**20
 # The helper takes over this process's `sys.path`, which may be all that leads to toolrelay and its libraries.
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -70,12 +71,23 @@ def serve() -> None:
     """The helper's side: steps and their arguments from standard input, their values or failures to standard output."""
     if sys.platform != "win32":
         os.nice(_NICENESS)  # Small calls come first.
+    _widen_pipes()
     gc.disable()
     while True:  # Until standard input ends, which raises.
         pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
         sys.stdout.buffer.flush()
         gc.collect()
         gc.freeze()
+
+
+def _widen_pipes() -> None:
+    """A body passes through a pipe of the usual size in dozens of turns, which can cost more than the step does."""
+    if sys.platform == "linux":
+        import fcntl
+
+        for pipe in (sys.stdin, sys.stdout):
+            with suppress(OSError):  # The system may allow less.
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 def _answer(step: Callable[..., T], *arguments: Any) -> tuple[T | None, CallFailed | None]:

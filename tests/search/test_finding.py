@@ -67,6 +67,21 @@ async def test_the_best_comes_first(shop, query, best):
     assert names(await shop.call("find_tools", {"query": query}))[0] == best
 
 
+@pytest.mark.parametrize("query", ["postcode", "recipient", "fragile", "express", "like", "help"])
+async def test_nested_parameters_count_and_so_do_verbs_that_look_like_filler(in_process, query):
+    address = {"properties": {"postcode": {"description": "Of the recipient"}, "next": {"$ref": "#/$defs/address"}}}
+    properties = {
+        "to": {"$ref": "#/$defs/address"},
+        "labels": {"type": "array", "items": {"enum": ["fragile"]}},
+        "speed": {"anyOf": [{"type": "integer"}, {"enum": ["express"]}]},
+    }
+    ship = described("ship", "Sends it", properties)
+    ship["parameters"]["$defs"] = {"address": address}
+    shop = await in_process(ship, described("likePost"), described("getHelp"))
+    expected = {"like": "likePost", "help": "getHelp"}.get(query, "ship")
+    assert names(await shop.call("find_tools", {"query": query})) == [expected]
+
+
 async def test_a_long_description_does_not_drown_its_first_sentence(in_process):
     details = " ".join(f"Detail{number} applies." for number in range(60))
     shop = await in_process(

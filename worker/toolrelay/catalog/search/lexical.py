@@ -1,6 +1,10 @@
 """The index of a catalog's words."""
 
 import time
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from tantivy import Document, Index, Occur, Query, SchemaBuilder, TextAnalyzerBuilder, Tokenizer
@@ -9,12 +13,14 @@ from toolrelay.catalog.offer import Offer
 from toolrelay.catalog.search.summary import first_sentence
 from toolrelay.catalog.search.terms import synonyms, terms
 from toolrelay.functions.function import Function
+from toolrelay.json_schema.keywords import Schema, resolve
 
 # The name and the first sentence also count apart, so that a long description or many parameters cannot drown them.
-_WEIGHTS = {"name": 0.25, "summary": 0.3, "everything": 1.0}
+_WEIGHTS = {"name": 0.25, "summary": 0.3, "everything": 1.0, "nested": 0.1}
 _SYNONYM_WEIGHT = 0.35
 _MAX_TEXT = 4000
 _MAX_ENUM_VALUES = 30
+_MAX_NESTED = 100
 _MAX_QUERY_TERMS = 64
 _SPARE_HITS = 10
 _WRITER_BYTES = 30_000_000
@@ -75,8 +81,35 @@ def _fields(function: Function) -> dict[str, str]:
     name = " ".join(terms(function.name))
     summary = " ".join([name, *terms(first_sentence(spec.description))])
     about = terms(" ".join([spec.api or "", *spec.tags, spec.description[:_MAX_TEXT]]))
-    parameters = []
-    for key, schema in function.schema["properties"].items():
-        values = [value for value in schema.get("enum", [])[:_MAX_ENUM_VALUES] if isinstance(value, str)]
-        parameters += terms(" ".join([key, schema.get("description", ""), *values])[:_MAX_TEXT])
-    return {"name": name, "summary": summary, "everything": " ".join([name, name, *about, *parameters])}
+    properties = function.schema["properties"]
+    parameters = [term for key, schema in properties.items() for term in terms(_text(key, schema))]
+    nested = " ".join(islice(_nested_texts(function.schema), _MAX_NESTED))
+    return {
+        "name": name,
+        "summary": summary,
+        "everything": " ".join([name, name, *about, *parameters]),
+        "nested": " ".join(dict.fromkeys(terms(nested))),
+    }
+
+
+def _text(name: str, schema: Schema) -> str:
+    values = [value for value in schema.get("enum", [])[:_MAX_ENUM_VALUES] if isinstance(value, str)]
+    return " ".join([name, schema.get("description", ""), *values])[:_MAX_TEXT]
+
+
+def _nested_texts(root: Schema) -> Iterator[str]:
+    """Of the schemas inside the parameters, the shallowest first. A recursive schema gives no end of them."""
+    waiting = deque(inner for schema in root["properties"].values() for inner in _inside(schema, root))
+    while waiting:
+        name, schema = waiting.popleft()
+        if isinstance(schema, dict):
+            yield _text(name, schema)
+            waiting += _inside(schema, root)
+
+
+def _inside(schema: Schema, root: Schema) -> list[tuple[str, Any]]:
+    """An object's fields by name, and without one a list's items, the choices and what a `$ref` points to."""
+    unnamed = [schema.get("items"), *(each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ()))]
+    if "$ref" in schema:
+        unnamed.append(resolve(schema["$ref"], root))
+    return [*schema.get("properties", {}).items(), *(("", each) for each in unnamed if each)]

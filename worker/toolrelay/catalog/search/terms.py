@@ -10,7 +10,7 @@ from toolrelay.core.text import words
 _STOP_WORDS = """
     i me my myself we our ours us you your yours he him his she her hers its them what which who whom whose those
     am were been being have has had having do does did doing would should could can may might must shall
-    please also just very really so than too any some about from how when where why here want need like help
+    please also just very really so than too any some about from how when where why here want need
     m s t d ll ve re
 """
 # Each API picks its own word for these, and a request may use any.

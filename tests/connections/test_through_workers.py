@@ -187,6 +187,12 @@ async def test_a_users_backlog_holds_up_nobody_else_of_their_tenant(provider, br
         assert {result.outcome for result in await asyncio.gather(*backlog)} == {"ok"}
 
 
+async def test_a_request_that_no_worker_has_a_queue_for_names_the_fix(broker, queue):
+    async with Client(broker.url, queue=queue) as relay:
+        with pytest.raises(ToolrelayError, match="Start one with `toolrelay run`"):
+            await relay.disconnect("crm", actor=ADA, timeout=0.3)
+
+
 async def test_a_worker_with_no_key_says_why_it_has_no_connections(provider, broker, queue, start_worker, valkey):
     worker = await start_worker(crm(provider.url), LEDGER_URL=valkey.url, SECRET_CRM_SECRET=CLIENT_SECRET)
     assert "TOOLRELAY_ENCRYPTION_KEY" in (await worker.logged("function.inactive"))["causes"][0]

@@ -181,6 +181,12 @@ async def test_a_paused_process_is_alive_and_a_killed_one_is_not(open_store, url
     await until(is_dead)
 
 
+async def test_a_process_is_alive_by_every_path_to_the_file(open_store, tmp_path):
+    (tmp_path / "link.db").symlink_to(tmp_path / "store.db")
+    name = await open_store(f"sqlite:///{tmp_path}/store.db").announce()
+    assert await open_store(f"sqlite:///{tmp_path}/link.db").is_alive(name)
+
+
 async def test_a_database_that_cannot_be_used_is_named_without_its_password(open_store, valkey, tmp_path, log):
     (tmp_path / "text").write_text("This file is no database. " * 10)
     for url in (f"redis://:wrong-password@127.0.0.1:{valkey.port}", f"sqlite:///{tmp_path}/text"):

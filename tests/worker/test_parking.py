@@ -274,6 +274,27 @@ async def test_large_messages_wait_for_memory_and_small_ones_pass_them(agent, st
     assert sorted(seen.json["text"] for seen in other_api.requests) == [f"{n:02}" * 450_000 for n in range(20)]
 
 
+async def test_large_messages_keep_their_place_and_their_clock_while_they_wait(
+    broker, agent, start_worker, functions, api, other_api
+):
+    may_end = asyncio.Semaphore(0)
+    url = api.on("/x", lambda _: may_end.acquire()) + "?n={{n}}"
+    upload = function("upload", url, parameter("n", "integer"), parameter("text"), method="POST", body="{{text}}")
+    worker = await start_worker(upload, functions[1], MEMORY=16, CONCURRENCY=CONCURRENCY)
+    await fill(agent, 12)
+    await until(lambda: len(other_api.requests) == 12)
+    for number in range(40):  # Only one of these fits the budget.
+        await agent.publish(plain_call("upload", {"n": number, "text": "x" * 900_000}))
+    await until_parked(broker.url, agent, 52 - MAX_HELD)
+    for done in range(40):
+        await until(lambda: len(api.requests) > done)  # noqa: B023
+        await asyncio.sleep(0.05)
+        may_end.release()
+    await worker.logged("call.finished", 40)
+    assert max(place - int(seen.query["n"]) for place, seen in enumerate(api.requests)) <= CONCURRENCY
+    assert min(line["queued_ms"] for line in worker.events("call.finished")[1:]) > 50
+
+
 async def test_a_tenants_large_messages_leave_room_for_anothers_and_keep_their_deadlines(agent, start_worker, api):
     upload = function("upload", api.url, parameter("text"), method="POST", body={"text": "{{text}}"})
     await start_worker(upload | {"rateLimit": {"requests": 1, "per": 60, "by": "tenant"}}, MEMORY=16)

@@ -59,7 +59,7 @@ def parked_headers(delivery: Delivery, envelope: Envelope) -> dict[str, Any]:
     to_unix = time.time() - time.monotonic()
     return {
         "deadline": max(int((envelope.deadline + to_unix) * 1000), 0),
-        "extendable": None,
+        "extendable": envelope.is_extendable or None,
         # As text, since a table's fractions would not survive being written again.
         "context": exactjson.text(envelope.context) if envelope.context else None,
         REASON: REPLAYED if envelope.redelivered else None,

@@ -36,15 +36,18 @@ class MessageHandler:
         self._owns_delivery = owns_delivery
         self._listing_lock = asyncio.Lock()
 
-    async def handle(self, delivery: Delivery) -> None:
-        """Returns once the broker has confirmed the reply, and only then may the message be acked. Raises `Park`."""
+    async def handle(self, delivery: Delivery, envelope: Envelope | None = None) -> None:
+        """Returns once the broker has confirmed the reply, and only then may the message be acked. Raises `Park`.
+
+        A message that has already waited brings its `envelope`, so that its clock does not start again.
+        """
         turn = None
         try:
             if delivery.properties.message_type == LIST_TOOLS:
                 await self._list_tools(delivery)
                 return
             turn = read_turn(delivery.body)
-            envelope = read_envelope(delivery, self._queues, self._owns_delivery)
+            envelope = envelope or read_envelope(delivery, self._queues, self._owns_delivery)
             self._executor.cancellations.track(envelope)
             try:
                 if envelope.is_extendable:
@@ -67,6 +70,7 @@ class MessageHandler:
         executor = self._executor
         if seconds := extend_deadline(turn.calls, envelope, executor.catalog.current, executor.settings.timeout):
             await self._reply(delivery, turn, [], b"[]", **{EXTENDED: str(math.ceil(seconds))})
+        envelope.is_extendable = False
 
     async def _list_tools(self, delivery: Delivery) -> None:
         request = read_listing_request(delivery.body)

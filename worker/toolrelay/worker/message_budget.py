@@ -23,7 +23,7 @@ _MAX_MOVING = 2
 # The rest is for the first message of those who hold none, since a message may wait or run for minutes.
 _OPEN_SHARE = 0.75
 
-Handle = Callable[[Delivery], Awaitable[None]]
+Handle = Callable[[Delivery, Envelope], Awaitable[None]]
 ParkMessage = Callable[[Delivery, Park], Awaitable[None]]
 
 
@@ -66,6 +66,9 @@ class MessageBudget:
         gates = [_RoomFor(self, owner, len(delivery.body) * _COPIES)]
         keys = (owner, _MEMORY), (_MEMORY,) * 3, (_MEMORY,) * 4
         ticket = Ticket(keys, keys, lambda: gates, None, envelope.received_at, envelope.deadline, Flow(_MEMORY, owner))
+        if envelope.was_parked:
+            ticket.was_parked = True
+            self._room.scheduler.count_parked(ticket, -1)
         try:
             if not self._room.try_start(ticket, gates, time.monotonic()):
                 with _Spool(delivery) as spool:
@@ -81,9 +84,9 @@ class MessageBudget:
                     elif envelope.owns_delivery():
                         async with self._moving:  # Its calls have expired, so it is soon answered.
                             spool.restore()
-                            await handle(delivery)
+                            await handle(delivery, envelope)
             if ticket.entered:
-                await handle(delivery)
+                await handle(delivery, envelope)
         finally:
             if ticket.entered:
                 gates[0].leave()

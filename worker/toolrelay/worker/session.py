@@ -14,6 +14,7 @@ from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
+from toolrelay.core.calls import Envelope
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.scheduling.waiting_room import Park
 from toolrelay.formats import InvalidMessage
@@ -149,9 +150,9 @@ class Session:
         if size > MAX_MESSAGE_BYTES:
             self._count_oversized(size)
 
-    async def _handle(self, delivery: Delivery) -> None:
+    async def _handle(self, delivery: Delivery, envelope: Envelope | None = None) -> None:
         try:
-            await self._handler.handle(delivery)
+            await self._handler.handle(delivery, envelope)
         except Park as parked:
             await self._park(delivery, parked)
         except BROKER_ERRORS as error:

@@ -12,7 +12,8 @@ from toolrelay.execution.kept import Kept, KeptResults
 from toolrelay.formats.messages import MAX_REPLY_BYTES
 from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.values import RenderErrors
-from toolrelay.results.keeping import MAX_KEPT_BYTES, UTF8_JSON, Keepable, KeptWhole, Resumable, new_id, referenced_id
+from toolrelay.results.keeping import MAX_KEPT_BYTES, UTF8_JSON, Keepable, Resumable, new_id, referenced_id
+from toolrelay.results.parts import KeptWhole
 from toolrelay.results.truncation import whole_of_cut_body
 
 

@@ -6,7 +6,6 @@ from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, CallResult
 from toolrelay.formats.media import base64_size
 from toolrelay.results import parts
-from toolrelay.results.keeping import KeptWhole
 from toolrelay.results.truncation import error_result, fit
 
 _RESULT_OVERHEAD = 256
@@ -43,7 +42,7 @@ def _within(result: CallResult, share: int) -> CallResult:
 
 def _cut(result: CallResult, max_bytes: int) -> CallResult:
     """A failure stays an error object, and only loses some of the API's body."""
-    if isinstance(result, KeptWhole):
+    if isinstance(result, parts.KeptWhole):
         first = parts.first(result.content, result.content.encode(), max_bytes, {"resultId": result.id})
         if len(first.encode()) <= max_bytes:
             return replace(result, content=first)

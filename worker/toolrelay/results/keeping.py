@@ -33,13 +33,6 @@ class Keepable(CallResult):
     content_with_id: str
 
 
-@dataclass(slots=True, kw_only=True)
-class KeptWhole(CallResult):
-    """A result that is kept though it is not cut. It shows its id only if it is cut after all, to fit its reply."""
-
-    id: str
-
-
 class Resumable(CallFailed):
     """The failure of a call that is still at work, and that its back end's `resume` can follow further."""
 

@@ -3,16 +3,24 @@
 An offset counts the entries of the value's bulk: a list's items, a text's characters, or a wide object's members.
 """
 
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from toolrelay.core import exactjson
-from toolrelay.core.outcomes import CallFailed, Outcome
+from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.results.truncation import count_fitting, parse_enough, shrink, size_of
 
 _MAX_LARGE_MEMBERS = 8
 """An object with more is a list in all but name."""
 _TOO_LARGE = "This entry is cut too. Use 'select' to read within it."
+
+
+@dataclass(slots=True, kw_only=True)
+class KeptWhole(CallResult):
+    """A result that is kept though it is not cut. It shows its id only if it is cut after all, to fit its reply."""
+
+    id: str
 
 
 def first(text: str, encoded: bytes, max_bytes: int, marks: dict[str, str]) -> str:

@@ -28,6 +28,14 @@ async def test_an_apis_rate_limit_counts_all_its_functions_beside_their_own(api,
     assert "its API is at its limit of 3 requests" in answers[-1].error["message"]
 
 
+@pytest.mark.parametrize(("own", "sent"), [(1, 1), (2, 2), (3, 2)])
+async def test_the_stricter_limit_holds_in_a_group_that_an_api_and_its_function_name(api, in_process, own, sent):
+    limit = {"requests": 2, "per": 3600, "group": "shop"}
+    relay = await in_process(shop(api.url, {"rateLimit": limit | {"requests": own}}, rateLimit=limit))
+    await asyncio.gather(*(relay.call("a") for _ in range(4)))
+    assert len(api.requests) == sent
+
+
 async def test_an_apis_max_concurrency_counts_all_its_functions_beside_their_own(api, in_process):
     release = asyncio.Event()
     for path in ("/a", "/b"):

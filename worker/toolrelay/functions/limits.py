@@ -19,13 +19,13 @@ class Scope(NamedTuple):
 
 
 def rate_limits(spec: FunctionSpec, api: Api | None) -> tuple[tuple[Scope, RateLimit], ...]:
-    """A request counts once in a group that both name.
+    """A request counts once in a group for which both state the same limit.
 
     The shortest window is first: the fleet counts a request in each before it asks the next, which may refuse it.
     """
     stated = ((scope, limit) for scope, owner in _owners(spec, api) if (limit := owner.rate_limit))
-    by_scope = {Scope("group", limit.group) if limit.group else scope: limit for scope, limit in stated}
-    return tuple(sorted(by_scope.items(), key=lambda each: each[1].per))
+    distinct = dict.fromkeys((Scope("group", limit.group) if limit.group else scope, limit) for scope, limit in stated)
+    return tuple(sorted(distinct, key=lambda each: each[1].per))
 
 
 def concurrency_limits(spec: FunctionSpec, api: Api | None) -> tuple[tuple[Scope, Concurrency], ...]:

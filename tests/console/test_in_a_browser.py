@@ -58,8 +58,11 @@ def write_catalog(folder, api):
         "baseUrl": api.url,
         "headers": {"Authorization": "Bearer {{key}}"},
         "parameters": [parameter("key", secret="STORE_KEY")],
-        "overrides": {"refund": {"approval": True}, "retired": {"isActive": False}},
-        "functions": [function("retired", "/retired"), function("slow", "/", rateLimit={"requests": 1, "per": 60})],
+        "overrides": {"refund": {"approval": True}, "retired": {"isActive": False, "hide": ["all"]}},
+        "functions": [
+            function("retired", "/retired?all={{all}}", parameter("all")),
+            function("slow", "/", rateLimit={"requests": 1, "per": 60}),
+        ],
     }
     others = [
         function("echo", api.on("/echo", {"said": MARKUP, "key": SECRET}), description=MARKUP),
@@ -150,7 +153,7 @@ async def test_a_fleets_functions_come_from_a_worker(world, page):
     await page.get_by_role("link", name="broken").click()
     await shows(page, "Has errors", "Undocumented parameters city", "Start the console with --functions")
     await page.goto(f"{world.fleet.url}#/function?key=retired")
-    await shows(page, "switched off by", "API store")
+    await shows(page, "switched off by", "API store", "hides from the model: all")
     await page.get_by_label("Format").select_option("anthropic")
     await shows(page, '"input_schema"')
     await expect(page.get_by_role("switch")).to_have_count(0)
@@ -208,6 +211,8 @@ async def test_a_function_is_made_from_curl_switched_on_and_edited(world, page):
     await shows(page, "Valid, not saved yet")
     assert not file.exists()
     await click(page, "Save")
+    await click(page, "Show the request")
+    await shows(page, '"Authorization": "[redacted]"', "To send it, switch it on.")
     await page.get_by_role("switch").click()
     await shows(page, "Needs setup")
     await expect(text).to_have_value(re.compile("isActive: true"))
@@ -270,7 +275,7 @@ async def test_it_says_that_the_broker_is_away_and_goes_on_when_it_is_back(world
     await page.goto(f"{world.fleet.url}#/calls?id=afterwards")
     world.relay.lead_to(world.api.url)  # It speaks no AMQP.
     world.relay.cut()
-    await shows(page, "The broker is away", "Disconnected")
+    await shows(page, "Not connected to the broker", "Disconnected")
     world.relay.lead_to(world.broker.url)
     await expect(page.locator("#banner")).to_be_empty()
 

@@ -25,14 +25,15 @@ WATCH_SECONDS = 15
 class Watch(msgspec.Struct):
     """The body of a `watch`."""
 
-    console: str = ""
-    """Its host and process id. A worker in that same process is watched directly, and does not answer."""
+    process: str = ""
+    """The console's. A worker in that same process is watched directly, and does not answer."""
 
 
 class Inspect(msgspec.Struct):
     """The body of an `inspect`."""
 
-    worker: str
+    process: str
+    """The worker's, as its reports give it."""
     function: str | None = None
     """Without it, the answer lists them all."""
 

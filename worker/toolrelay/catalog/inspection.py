@@ -57,6 +57,8 @@ class Inspection:
             "revision": function and function.revision,
             "isWrite": bool(function and function.changes_something),
             "needsApproval": bool(function and function.spec.approval),
+            "hidden": sorted(function.curation.hidden - function.curation.fixed.keys()) if function else [],
+            "fixed": sorted(function.curation.fixed) if function else [],
             "definitions": _definitions(function) if function else {},
         }
         redacted: dict[str, Any] = self.redacted(self._summary(key, entry) | self.findings(entry) | details)

@@ -82,7 +82,7 @@ class Activity:
             self._counts[second + clock_skew].add(counts)
         for raw in report.lines:
             self._add_call(bytes(raw))
-        self._reports[report.worker] = now, msgspec.structs.replace(report, counts={}, lines=[])
+        self._reports[report.process] = now, msgspec.structs.replace(report, counts={}, lines=[])
         self._waiting[int(now)] = sum(each.waiting_calls for each in self.reports())
         for by_second in (self._counts, self._waiting):
             for second in [second for second in by_second if second < now - 2 * CHART_SECONDS]:
@@ -91,8 +91,8 @@ class Activity:
     def reports(self) -> list[Report]:
         """Of the workers that have been heard lately."""
         heard_since = time.time() - _SILENT_AFTER
-        self._reports = {worker: last for worker, last in self._reports.items() if last[0] > heard_since}
-        return [report for _, (_, report) in sorted(self._reports.items())]
+        self._reports = {process: last for process, last in self._reports.items() if last[0] > heard_since}
+        return sorted((report for _, report in self._reports.values()), key=lambda report: report.worker)
 
     def seconds(self) -> dict[int, Counts]:
         last = int(time.time()) - _SETTLING_SECONDS

@@ -15,10 +15,9 @@ from toolrelay.amqp.message import Delivery, Properties
 from toolrelay.amqp.publisher import TRANSIENT, Publisher
 from toolrelay.amqp.watching import INSPECT, REPORT, WATCH, Inspect, Watch, new_console_queue
 from toolrelay.console.activity import Activity
-from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import Settings
-from toolrelay.execution.reports import Report
+from toolrelay.execution.reports import PROCESS, Report
 
 _RENEW_INTERVAL = 1
 _CONFIRM_TIMEOUT = 5
@@ -52,15 +51,15 @@ class Fleet:
             self.has_tried.set()
             await asyncio.sleep(_RENEW_INTERVAL)
 
-    async def inspect(self, worker: str, function: str | None) -> Any:
-        """As `Inspection.answer`, on that worker."""
+    async def inspect(self, report: Report, function: str | None) -> Any:
+        """As `Inspection.answer`, on the worker that sent this report."""
         correlation_id = secrets.token_hex(8)
         answer = self._answers[correlation_id] = asyncio.get_running_loop().create_future()
         try:
-            await self._publish(INSPECT, Inspect(worker, function), correlation_id)
+            await self._publish(INSPECT, Inspect(report.process, function), correlation_id)
             return await asyncio.wait_for(answer, _ANSWER_TIMEOUT)
         except OSError:
-            raise ToolrelayError(self.error or f"The worker {worker} did not answer. Try again.") from None
+            raise ToolrelayError(self.error or f"The worker {report.worker} did not answer. Try again.") from None
         finally:
             del self._answers[correlation_id]
 
@@ -80,7 +79,7 @@ class Fleet:
         async with connect_for_command(self._settings, "console requests") as publishing:
             self._publisher = Publisher(publishing, self._queues.control)
             while consuming.is_alive():
-                await self._publish(WATCH, Watch(logs.WORKER))
+                await self._publish(WATCH, Watch(PROCESS))
                 self.error = None
                 self.has_tried.set()
                 await asyncio.wait([consuming.lost], timeout=_RENEW_INTERVAL)

@@ -14,9 +14,11 @@ from toolrelay.functions.function import Function
 _STAND_IN = "toolrelayunsetsecret"
 
 
-def dry_run(executor: Executor, call: Call, envelope: Envelope) -> dict[str, Any]:
+def dry_run(executor: Executor, call: Call, envelope: Envelope, *, even_if_off: bool = False) -> dict[str, Any]:
     """Redacted. Raises `CallFailed` if the call would be refused."""
     catalog, secrets = executor.catalog.current, executor.secrets.current
+    if even_if_off and (entry := catalog.by_name.get(call.name)) and entry.function and not entry.is_active:
+        catalog = Catalog([replace(entry, function=_switched_on(entry.function))])
     job = admit([call], envelope, catalog, secrets)[0]
     if job.function and job.function.secret_names and isinstance(job.state, CallFailed):
         names = {parameter: name.filled_with("") for parameter, name in job.function.secret_names.items()}
@@ -31,6 +33,11 @@ def dry_run(executor: Executor, call: Call, envelope: Envelope) -> dict[str, Any
         raise prepared
     shown: dict[str, Any] = prepared.function.target.describe(prepared.request, prepared.redactor)
     return shown
+
+
+def _switched_on(function: Function) -> Function:
+    spec = function.spec.model_copy(update={"is_active": True, "disabled": False, "removed": False})
+    return replace(function, spec=spec, _compiled={})
 
 
 def _taking_any_text(function: Function, parameters: list[str]) -> Function:

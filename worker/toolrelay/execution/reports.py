@@ -2,6 +2,7 @@
 
 import asyncio
 import heapq
+import secrets
 import time
 from collections.abc import Iterable, Iterator
 from typing import Self
@@ -15,6 +16,8 @@ from toolrelay.execution.scheduling.scheduler import Ticket
 from toolrelay.telemetry.tally import CallTally, Counts
 
 REPORT_INTERVAL = 0.5
+PROCESS = secrets.token_hex(8)
+"""Tells this process from all others. Containers may share a host's name and a process id."""
 
 _MAX_ROWS = 50
 _MAX_NAMED_FUNCTIONS = 3
@@ -57,6 +60,7 @@ class OpenBreaker(msgspec.Struct):
 class Report(msgspec.Struct):
     """One executor's state, and its calls since its last report."""
 
+    process: str
     worker: str
     time: float
     revision: str
@@ -99,6 +103,7 @@ class Reporter:
         inspection, executor = await self.inspection(), self._executor
         counts, lines = self._tally.take()
         return Report(
+            process=PROCESS,
             worker=logs.WORKER,
             time=time.time(),
             revision=inspection.revision,

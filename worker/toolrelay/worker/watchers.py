@@ -15,7 +15,7 @@ from toolrelay.amqp.topology import Queues
 from toolrelay.amqp.watching import INSPECT, REPORT, WATCH_SECONDS, Inspect, read_request
 from toolrelay.core import logs
 from toolrelay.execution.executor import Executor
-from toolrelay.execution.reports import REPORT_INTERVAL, Reporter
+from toolrelay.execution.reports import PROCESS, REPORT_INTERVAL, Reporter
 from toolrelay.worker.session import Spawn
 
 _MAX_CONSOLES = 16
@@ -42,10 +42,10 @@ class Watchers:
         """Takes a `watch` or an `inspect`. Raises `InvalidMessage`."""
         queue, request = read_request(delivery, self._queues)
         if isinstance(request, Inspect):
-            if request.worker == logs.WORKER:
+            if request.process == PROCESS:
                 self._questions.append((queue, delivery.properties.correlation_id, request))
                 self._is_asked.set()
-        elif request.console != logs.WORKER and (queue in self._lapses_at or len(self._consoles()) < _MAX_CONSOLES):
+        elif request.process != PROCESS and (queue in self._lapses_at or len(self._consoles()) < _MAX_CONSOLES):
             self._lapses_at[queue] = time.monotonic() + WATCH_SECONDS
             if not until.done() and (self._task is None or self._task.done()):
                 self._task = spawn(self._serve(until))

@@ -32,4 +32,4 @@ async def _inspect(console: Console, key: str | None) -> Any:
     if not (reports := console.activity.reports()):
         raise ToolrelayError(console.fleet.error or "No worker answers. Start one, or give the console --functions.")
     workers = Counter(report.revision for report in reports)
-    return await console.fleet.inspect(max(reports, key=lambda report: workers[report.revision]).worker, key)
+    return await console.fleet.inspect(max(reports, key=lambda report: workers[report.revision]), key)

@@ -5,12 +5,13 @@ from typing import Any
 
 from aiohttp import web
 
+from toolrelay.admin.status import Status
 from toolrelay.console.api.requests import answer
+from toolrelay.console.queues import depth_of
 from toolrelay.console.state import CONSOLE, Console
-from toolrelay.core import logs
 from toolrelay.core.settings import without_password
 from toolrelay.core.text import escape_surrogates
-from toolrelay.execution.reports import Report, merge_waiting
+from toolrelay.execution.reports import PROCESS, Report, merge_waiting
 
 routes = web.RouteTableDef()
 
@@ -18,29 +19,29 @@ routes = web.RouteTableDef()
 @routes.get("/api/overview")
 async def overview(request: web.Request) -> web.Response:
     console = request.app[CONSOLE]
-    reports, queues = console.activity.reports(), console.queues
+    reports, status = console.activity.reports(), console.queues.latest() if console.queues else Status()
     return answer(
         {
             "mayEdit": console.may_edit,
             "catalog": escape_surrogates(str(console.settings.functions)) if console.local else None,
-            "broker": _broker(console),
+            "broker": _broker(console, status),
             "seconds": _seconds(console),
             "totals": console.activity.totals,
             "unlisted": console.activity.totals.total() - console.activity.lines_received,
             "workers": [_worker(report) for report in reports],
             "waiting": merge_waiting(row for report in reports for row in report.waiting),
             "breakers": _breakers(reports),
-            "queued": queues and queues.depth("calls"),
-            "parked": queues and queues.status.parked,
-            "dead": queues and queues.depth("dead"),
+            "queued": depth_of(status, "calls"),
+            "parked": status.parked,
+            "dead": depth_of(status, "dead"),
         }
     )
 
 
-def _broker(console: Console) -> dict[str, Any] | None:
-    if not (console.fleet and console.queues):
+def _broker(console: Console, status: Status) -> dict[str, Any] | None:
+    if not console.fleet:
         return None
-    url, error = without_password(console.settings.amqp_url), console.fleet.error or console.queues.status.error
+    url, error = without_password(console.settings.amqp_url), console.fleet.error or status.error
     return {"url": url, "queue": console.settings.queue, "error": error}
 
 
@@ -61,7 +62,7 @@ def _seconds(console: Console) -> list[dict[str, Any]]:
 def _worker(report: Report) -> dict[str, Any]:
     return {
         "name": report.worker,
-        "isThisProcess": report.worker == logs.WORKER,
+        "isThisProcess": report.process == PROCESS,
         "revision": report.revision,
         "functions": report.functions,
         "running": report.running,

@@ -46,7 +46,7 @@ class Trial(msgspec.Struct):
 @routes.get("/api/form")
 async def show_form(request: web.Request) -> web.Response:
     local = request.app[CONSOLE].require_local()
-    form = form_for(_active_function(local, request.query.get("name", "")))
+    form = form_for(_valid_function(local, request.query.get("name", "")))
     return answer(await request.app[CONSOLE].redacted(form))
 
 
@@ -55,17 +55,17 @@ async def show_request(request: web.Request) -> web.Response:
     local, trial = request.app[CONSOLE].require_local(), await read_body(request, Trial)
     envelope = make_envelope(trial.options(), local.executor.settings.queue, None)
     try:
-        shown = dry_run(local.executor, Call(None, trial.name, trial.arguments), envelope)
+        shown = dry_run(local.executor, Call(None, trial.name, trial.arguments), envelope, even_if_off=True)
     except CallFailed as refusal:
         raise ToolrelayError(refusal.message) from None
-    return answer({"text": _indented(shown), "revision": _active_function(local, trial.name).revision})
+    return answer({"text": _indented(shown), "revision": _valid_function(local, trial.name).revision})
 
 
 @routes.post("/api/call")
 async def make_call(request: web.Request) -> web.Response:
     local, trial = request.app[CONSOLE].require_local(), await read_body(request, Trial)
     with change(request, "call", trial.name):
-        function = _active_function(local, trial.name)
+        function = _valid_function(local, trial.name)
         if trial.revision not in (None, function.revision):
             raise ToolrelayError("Nothing was sent: the function has changed since its request was shown. Look again.")
         result = await local.client.call(trial.name, trial.arguments, **trial.options())
@@ -76,10 +76,11 @@ async def make_call(request: web.Request) -> web.Response:
     return answer(shown)
 
 
-def _active_function(local: Local, name: str) -> Function:
-    if function := local.executor.catalog.current.active.get(name):
-        return function
-    raise ToolrelayError("This function is gone, has errors or is switched off.")
+def _valid_function(local: Local, name: str) -> Function:
+    entry = local.executor.catalog.current.by_name.get(name)
+    if not entry or entry.errors or not entry.function:
+        raise ToolrelayError("This function is gone, or has errors.")
+    return entry.function
 
 
 def _indented(value: Any) -> str:

@@ -43,7 +43,8 @@ function navigate() {
 const showBanner = whenChanged(({ ownError, brokerError }) => {
   const banner = document.getElementById("banner");
   if (ownError) show(banner, notice("bad", "This page is out of date.", ownError));
-  else if (brokerError) show(banner, notice("bad", "The broker is away.", brokerError, "\nThe console keeps trying."));
+  else if (brokerError)
+    show(banner, notice("bad", "Not connected to the broker.", brokerError, "\nThe console keeps trying."));
   else show(banner);
 });
 

@@ -10,19 +10,19 @@ import { button, choice, empty, failed, field, heading, loading, outcomeBadge, t
 import { keepCall } from "./call.js";
 
 const COLUMNS = [
-  { title: "Time", style: "narrow.muted.wide-only", cell: ({ line }) => timeOfDay(line.timestamp) },
+  { title: "Time", style: "short.muted.wide-only", cell: ({ line }) => timeOfDay(line.timestamp) },
   { title: "Function", cell: callLink },
   { title: "Outcome", cell: ({ line }) => outcomeBadge(line.outcome) },
   { title: "Tenant", style: "wide-only", cell: ({ line }) => line.tenant ?? line.user ?? NOTHING },
   { title: "Call id", style: "wide-only.muted", cell: ({ line }) => h("code", line.tool_call_id ?? NOTHING) },
-  { title: "Duration", style: "number", cell: ({ line }) => duration(line.duration_ms) },
+  { title: "Duration", style: "short.number", cell: ({ line }) => duration(line.duration_ms) },
 ];
 
 export function callsScreen(query, signal) {
   const form = filterForm(query, () => turnTo(null));
   const filters = () => Object.fromEntries(new FormData(form));
   const [list, paging, unlisted] = [
-    h("div.card.flush", loading("the calls")),
+    h("div.card.flush.steady", loading("the calls")),
     h("div.more"),
     h("small", { role: "status" }),
   ];

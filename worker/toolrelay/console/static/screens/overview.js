@@ -5,7 +5,7 @@ import { count, counted, duration, NOTHING, rate, sum } from "../lib/format.js";
 import { onBeat } from "../lib/live.js";
 import { aboutOutcome } from "../lib/outcomes.js";
 import { linkTo } from "../lib/routes.js";
-import { badge, card, heading, table } from "../parts/basics.js";
+import { badge, card, heading, notice, table } from "../parts/basics.js";
 import { chart } from "../parts/chart.js";
 
 const RATE_SECONDS = 5;
@@ -17,6 +17,13 @@ export function overviewScreen(_query, signal) {
     figure("Outcome unknown", linkTo("calls", { outcome: "outcome_unknown" })),
     figure("Backlog"),
   ];
+  const hint = notice(
+    "info",
+    "No calls yet.",
+    "Send one, or ",
+    h("a", { href: linkTo("functions") }, "try a function"),
+    ".",
+  );
   const calls = chart({ title: "Calls a second", format: count, isStacked: true });
   const latency = chart({ title: "Latency", format: duration });
   const depth = chart({ title: "Backlog", format: count });
@@ -35,9 +42,13 @@ export function overviewScreen(_query, signal) {
 
     speed.update(rate(recent / RATE_SECONDS), `${count(total)} since the console started`);
     failures.update(count(total - (totals.ok ?? 0)), `of ${counted(total, "call")}`);
-    unknown.update(count(doubts), doubts ? "Check these at the API" : "Nothing to check", doubts > 0);
+    unknown.update(count(doubts), doubts ? "Check these at the API" : "None seen", doubts > 0);
     const inWorkers = sum(overview.workers.map((worker) => worker.waiting));
-    backlog.update(count((overview.queued ?? 0) + inWorkers), backlogNote(overview, inWorkers));
+    backlog.update(
+      count(broker && overview.queued === null ? null : overview.queued + inWorkers),
+      backlogNote(overview, inWorkers),
+    );
+    hint.hidden = total > 0 || Boolean(broker?.error);
     calls.update(times, outcomeSeries(seconds));
     latency.update(times, [series("median", "info", "p50"), series("p99", "warn", "p99")]);
     depth.update(times, [
@@ -52,6 +63,7 @@ export function overviewScreen(_query, signal) {
   return h(
     "div.stack",
     heading("Overview"),
+    hint,
     h("div.cells", speed.element, failures.element, unknown.element, backlog.element),
     calls.element,
     h("div.columns", latency.element, depth.element),
@@ -72,6 +84,7 @@ function figure(label, href) {
 
 function backlogNote({ broker, queued, parked }, inWorkers) {
   if (!broker) return "Calls that wait their turn";
+  if (queued === null) return "The queue has not been read";
   return `${count(queued)} queued${parked ? ` (${count(parked)} parked)` : ""}, ${count(inWorkers)} in workers`;
 }
 
@@ -97,8 +110,8 @@ function workerTable(workers) {
     { title: "Worker", cell: (worker) => [worker.name, worker.isThisProcess && [" ", badge("quiet", "this process")]] },
     { title: "Catalog", cell: revision },
     { title: "Active functions", style: "number.wide-only", cell: (worker) => count(worker.functions) },
-    { title: "Running", style: "number", cell: (worker) => `${count(worker.running)} / ${count(worker.concurrency)}` },
     { title: "Waiting", style: "number.wide-only", cell: (worker) => count(worker.waiting) },
+    { title: "Running", style: "number", cell: (worker) => `${count(worker.running)} / ${count(worker.concurrency)}` },
   ];
   return table(columns, workers);
 }

@@ -94,6 +94,8 @@ function describe(details) {
       h("code.muted", file),
     ),
     cause && state !== "errors" && notice(STATES[state].tone, "Inactive", cause),
+    details.hidden.length > 0 && h("small", `An override hides from the model: ${details.hidden.join(", ")}`),
+    details.fixed.length > 0 && h("small", `An override sets the value of: ${details.fixed.join(", ")}`),
     kind === "Python" && h("small", "It is code. Edit it in its module, and start again."),
     notices.map((text) => notice("info", "Reloading", text)),
     findingNotices({ ...details, warnings }),

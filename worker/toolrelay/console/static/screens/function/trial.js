@@ -31,7 +31,6 @@ export function trialPanel() {
 function obstacleTo({ state }) {
   if (!live.overview.catalog) return empty("Trying needs the files", "Start the console with --functions.");
   if (state === "errors") return empty("Not while it has errors", "Fix them, and its form appears here.");
-  if (state === "off") return empty("Not while it is off", "Switch it on, and its form appears here.");
 }
 
 function trialForm(details, inputs, output) {
@@ -56,7 +55,7 @@ function trialForm(details, inputs, output) {
   return h("form.stack", { oninput, onsubmit }, inputs.elements, h("div", h("button", "Show the request")));
 }
 
-function requestSection(text, trial, { isWrite }, output) {
+function requestSection(text, trial, { state, isWrite }, output) {
   const actions = h("div.row");
 
   /** The button goes with its click, so that a write is not sent twice by accident. */
@@ -73,6 +72,8 @@ function requestSection(text, trial, { isWrite }, output) {
   }
 
   if (!live.overview.mayEdit) show(actions, h("small", "To send it, start the console with --edit."));
+  else if (state === "off") show(actions, h("small", "To send it, switch it on."));
+  else if (state === "unset") show(actions, h("small", "To send it, set what it lacks."));
   else show(actions, button("Send it", send, "primary"), isWrite && h("small", "This is a real write."));
   return h("div.stack.tight.request", h("h3", "Request"), code(text, "Request"), actions);
 }

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from mcp import Client, StdioServerParameters
 
@@ -11,16 +11,15 @@ from bench.workload import Call, Workload
 from toolrelay.core.process import run_event_loop
 
 
-async def call_all(client: Client, calls: Iterable[Call], in_flight: int) -> None:
+async def call_all(ask: Callable[[Call], Awaitable[object]], calls: Iterable[Call], in_flight: int) -> None:
     waiting = iter(calls)
 
     async def one_after_another() -> None:
         for call in waiting:
-            if not call.accepts((await client.call_tool(call.name, call.arguments)).structured_content):
+            if not call.accepts(await ask(call)):
                 raise ValueError(f"{call.id} got a wrong result")
 
     await asyncio.gather(*(one_after_another() for _ in range(in_flight)))
-    print(flush=True)
 
 
 async def main(timed: str, in_flight: str, server: str, *arguments: str) -> None:
@@ -29,8 +28,13 @@ async def main(timed: str, in_flight: str, server: str, *arguments: str) -> None
     async with Client(
         StdioServerParameters(command=server, args=[*arguments], env=dict(os.environ)) if arguments else server
     ) as client:
-        await call_all(client, calls[: workload.warm_up], int(in_flight))
-        await call_all(client, calls[workload.warm_up :], int(in_flight))
+
+        async def ask(call: Call) -> object:
+            return (await client.call_tool(call.name, call.arguments)).structured_content
+
+        for part in (calls[: workload.warm_up], calls[workload.warm_up :]):
+            await call_all(ask, part, int(in_flight))
+            print(flush=True)
         sys.stdin.readline()
 
 

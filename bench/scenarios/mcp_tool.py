@@ -2,18 +2,22 @@
 
 import asyncio
 import os
+import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import orjson
+
 from bench.contenders import TOOLRELAY
-from bench.harness import CHECKOUT, Harness, Setup
+from bench.harness import CHECKOUT, Harness
 from bench.meter import Measurement, Meter, interleave
+from bench.peers.sdk_client import call_all
 from bench.report import goal_at_most, print_table
-from bench.scenarios.python_function import drain
-from bench.workload import Workload, function
+from bench.workload import Call, Workload, function
+from toolrelay import Client
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.local.process import LOOPBACK, Process, free_port, is_listening
 
@@ -38,13 +42,23 @@ async def run(harness: Harness, calls: int, rounds: int) -> None:
 
 
 async def _through_the_queue(harness: Harness, mode: str, workload: Workload) -> Measurement:
+    """The worker's CPU, while a client keeps as many calls in flight as the peer does."""
+    calls, queue = list(workload), f"mcp-tool-{secrets.token_hex(4)}"
     with _server(harness, mode) as url:
         mcp = {"url": url} if url else {"command": SERVER, "env": {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}}
         parameters = [each for each in function("")["parameters"] if "secret" not in each]
         tool = {"name": "createProduct", "tool": "createProduct", "parameters": parameters}
-        api = {"api": "shop", "mcp": mcp, "isActive": True, "functions": [tool]}
-        setup = Setup(lambda _api_url: [api], {"ALLOW_COMMANDS": True, "CONCURRENCY": IN_FLIGHT})
-        return await drain(harness, TOOLRELAY, workload, setup)
+        harness.write_catalog([{"api": "shop", "mcp": mcp, "isActive": True, "functions": [tool]}])
+        async with Client(harness.broker.url, queue=queue) as relay:
+
+            async def ask(call: Call) -> object:
+                return orjson.loads((await relay.call(call.name, call.arguments)).content)
+
+            with harness.worker(TOOLRELAY, "", QUEUE=queue, ALLOW_COMMANDS=True) as worker:
+                await call_all(ask, calls[: workload.warm_up], IN_FLIGHT)
+                meter = Meter(worker.pid, harness.broker.pid)
+                await call_all(ask, calls[workload.warm_up :], IN_FLIGHT)
+                return meter.read(workload.timed)
 
 
 async def _sdk_client(harness: Harness, mode: str, workload: Workload) -> Measurement:

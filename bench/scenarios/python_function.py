@@ -16,7 +16,7 @@ _LAST_CALLS = 1000
 
 
 async def run(harness: Harness, calls: int, rounds: int) -> None:
-    measures = {each.name: partial(drain, harness, each, Workload(calls), SETUP) for each in CONTENDERS}
+    measures = {each.name: partial(_drain, harness, each, Workload(calls)) for each in CONTENDERS}
     figures = await interleave(measures, rounds)
     print_table(f"A backlog of {calls:,} calls to an async def, medians of {rounds}", "worker", figures)
     own, peer = figures.values()
@@ -24,9 +24,9 @@ async def run(harness: Harness, calls: int, rounds: int) -> None:
     goal_at_least(4, own.calls_per_second / peer.calls_per_second, what)
 
 
-async def drain(harness: Harness, contender: Contender, workload: Workload, setup: Setup) -> Measurement:
+async def _drain(harness: Harness, contender: Contender, workload: Workload) -> Measurement:
     """No API counts these calls, so the replies are counted: seldom, but for the last."""
-    async with harness.run(setup, contender) as run:
+    async with harness.run(SETUP, contender) as run:
         await run.queues.fill(workload, contender)
         worker = run.start_worker()
         await run.until_replied(workload.warm_up)

@@ -34,7 +34,6 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._transport: asyncio.SubprocessTransport | None = None
         self._watchdog: asyncio.subprocess.Process | None = None
         self._ended = asyncio.Event()
-        self._is_paused = False
 
     async def start(self, command: Command) -> None:
         """Raises `OSError`."""
@@ -60,14 +59,6 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def stdin(self) -> asyncio.WriteTransport:
         assert self._transport
         return cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-
-    def pause_reading(self, seconds: float) -> None:
-        assert self._transport
-        stdout = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(STDOUT))
-        if not (self._is_paused or stdout.is_closing()):
-            self._is_paused = True
-            stdout.pause_reading()
-            asyncio.get_running_loop().call_later(seconds, self._resume_reading, stdout)
 
     async def stop(self) -> None:
         """Closing its input asks it to end. Signals follow."""
@@ -106,11 +97,6 @@ class ServerProcess(asyncio.SubprocessProtocol):
 
     def connection_lost(self, _error: Exception | None) -> None:
         self._ended.set()
-
-    def _resume_reading(self, stdout: asyncio.ReadTransport) -> None:
-        self._is_paused = False
-        if not stdout.is_closing():
-            stdout.resume_reading()
 
     def _extend(self, fd: int, data: bytes) -> None:
         (line := self._partial[fd]).extend(data)

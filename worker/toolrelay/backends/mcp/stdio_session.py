@@ -22,8 +22,6 @@ from toolrelay.results.response import MAX_RESPONSE_BYTES
 
 _OPEN_SECONDS = 120
 """A first start may download the server."""
-# Answers that are read together share their system calls and the broker's confirm. Behind a backlog, they can wait.
-_BACKLOG, _GATHER_SECONDS = 16, 0.005
 _MAX_LOGGED = 2000
 _MIN_SECRET_LINE = 8
 _MAX_REMEMBERED = 1024
@@ -107,8 +105,6 @@ class StdioSession:
             self._write(messages.reply_to(message))
         elif message:
             self._settle(message.id, message)
-            if len(self._waiting) > _BACKLOG:
-                self._process.pause_reading(_GATHER_SECONDS)
         elif pipe == STDOUT and (id := _ID.search(line)) and line.startswith(b"{"):
             self._settle(id[1].decode(), CallFailed(Outcome.BAD_RESPONSE, messages.NOT_MCP if is_whole else _TOO_LARGE))
         elif line.strip():

@@ -44,12 +44,15 @@ async def run(program, *arguments, **variables):
     return Finished(process.returncode, out.decode(), err.decode())
 
 
-@pytest.mark.parametrize(("platform", "left_out"), [("win32", {"uvloop", "py-rattler"}), ("darwin", set())])
-def test_an_install_leaves_out_what_the_platform_cannot_use(platform, left_out):
-    needed = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    assert {
-        each.name for each in needed if each.marker and not each.marker.evaluate({"sys_platform": platform})
-    } == left_out
+@pytest.mark.parametrize(
+    ("platform", "machine", "left_out"),
+    [("win32", "AMD64", {"uvloop", "py-rattler"}), ("darwin", "arm64", set()), ("darwin", "x86_64", {"turbohtml"})],
+)
+def test_an_install_leaves_out_what_the_platform_cannot_use(platform, machine, left_out):
+    needed = list(map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]))
+    system = {"sys_platform": platform, "platform_machine": machine}
+    installed = {each.name for each in needed if not each.marker or each.marker.evaluate(system)}
+    assert {each.name for each in needed} - installed == left_out
 
 
 @pytest.mark.slow

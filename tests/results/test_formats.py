@@ -2,6 +2,7 @@ import asyncio
 import csv
 import html
 import io
+import sys
 import time
 import zlib
 
@@ -225,3 +226,10 @@ def test_any_text_is_json_or_refused(text):
         except ValueError:
             continue
         assert exactjson.loads(exactjson.dumps(value)) == value
+
+
+async def test_without_its_parser_html_is_inactive_and_says_so(api, in_process, monkeypatch):
+    monkeypatch.setitem(sys.modules, "turbohtml", None)
+    answer = await (await in_process(function("f", api.url, response={"format": "html"}))).call()
+    assert (answer.outcome, api.requests) == ("function_inactive", [])
+    assert "needs turbohtml" in answer.error["message"]

@@ -198,7 +198,7 @@ def _items(files: dict[Path, _File]) -> list[Item]:
 def _note_unmet(entries: list[Entry], settings: Settings, why_no_store: str | None) -> None:
     for function in (entry.function for entry in entries if entry.function):
         target, of_store = function.target, (why_no_store,) if why_no_store and function.needs_store else ()
-        if unmet := target.unmet_by(settings) + of_store:
+        if unmet := target.unmet_by(settings) + function.spec.response.unmet + of_store:
             target.unmet = tuple(dict.fromkeys((*target.unmet, *unmet)))
 
 

@@ -1,6 +1,7 @@
 """The keys of a function that hold keys of their own."""
 
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -49,6 +50,12 @@ class ResponseOptions(SpecModel):
     def options(self) -> ResultOptions:
         format = self.format.value if self.format else None
         return ResultOptions(self.doubt_when, self.error_when, self.select, self.max_bytes, format, self.keep)
+
+    @property
+    def unmet(self) -> tuple[str, ...]:
+        """As in `Target.unmet`. An install on an Intel Mac leaves the HTML parser out."""
+        is_missing = self.format is BodyFormat.HTML and not find_spec("turbohtml")
+        return ("the format html needs turbohtml. Run: pip install turbohtml",) if is_missing else ()
 
 
 class Quota(CaseInsensitiveEnum):

@@ -10,6 +10,7 @@ import pytest
 from yarl import URL
 
 from tests.support import plain_call, until
+from tests.support.console import open_console
 from tests.support.processes import launch
 from toolrelay import Client
 from toolrelay.admin import dead
@@ -22,6 +23,7 @@ from toolrelay.amqp.publisher import Publisher
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import load_settings
 from toolrelay.local.rabbitmq import RabbitMQ
+from toolrelay.worker import watchers
 
 PAGE = Path(__file__).parents[2] / "docs" / "deploying.md"
 POLICIES = {
@@ -127,6 +129,18 @@ async def test_nor_does_sigterm(settings, agent):
 
 
 @pytest.mark.parametrize("queue", ["tool_calls"])
+async def test_the_consoles_documented_permissions_are_enough(working, broker, agent, logged, monkeypatch):
+    monkeypatch.setattr(watchers, "PROCESS", "another")  # A worker does not report to its own process.
+    async with working(url_of(broker, "worker")):
+        await logged("worker.ready")
+        assert (await agent.ask(b"not JSON")).outcome == "invalid_message"
+        async with open_console(amqp_url=url_of(broker, "console"), queue=agent.queue, edit=True) as console:
+            overview = await console.overview_when(lambda overview: overview["workers"] and overview["dead"])
+            assert overview["broker"]["error"] is None and len(await console.get("functions")) == 4
+            _, (message,) = await console.post("dead/list")
+            assert await console.post("dead/purge", keys=[message["key"]]) == (200, {"removed": 1})
+
+
 async def test_the_documented_permissions_are_enough(working, broker, agent, api, logged, log):
     operator = load_settings(amqp_url=url_of(broker, "operator"))
     async with working(url_of(broker, "worker")):

@@ -5,12 +5,14 @@ import signal
 import subprocess
 import sys
 
+import aiohttp
 import psutil
 import pytest
 
 from tests.support import function, parameter, plain_call
 from tests.support.agent import open_agent
 from tests.support.catalog import write_functions
+from tests.support.console import OpenConsole
 from tests.support.processes import WorkerProcess, environment, launch, toolrelay
 from toolrelay.catalog.catalog import load_catalog
 from toolrelay.core.errors import ToolrelayError
@@ -157,6 +159,11 @@ async def test_dev_serves_on_a_private_broker_that_ends_with_it(api, tmp_path):
         await worker.logged("worker.ready")
         async with open_agent(line.decode().strip().partition("=")[2], "tool_calls") as agent:
             assert (await agent.ask(plain_call("f"))).outcome == "ok"
+        async with aiohttp.ClientSession() as session:
+            console = OpenConsole((await worker.process.stderr.readline()).decode().split()[-1], session)
+            assert (await console.post("call", name="f"))[1]["outcome"] == "ok"
+            overview = await console.overview_when(lambda overview: overview["totals"] == {"ok": 2})
+            assert len(overview["workers"]) == 1
         children = psutil.Process(worker.process.pid).children(recursive=True)
     finally:
         os.kill(worker.process.pid, signal.SIGINT)

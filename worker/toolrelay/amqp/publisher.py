@@ -26,6 +26,7 @@ class Publisher:
     def __init__(self, connection: AmqpConnection, exchange: str = "") -> None:
         self._connection = connection
         self._exchange = exchange
+        self._loop = asyncio.get_running_loop()
         self._count = 0
         self._unconfirmed: dict[int, tuple[asyncio.Future[bool], str, str | None, int]] = {}
         self._returned: set[int] = set()
@@ -44,7 +45,7 @@ class Publisher:
         protocol = self._connection.protocol
         protocol.send(self._publish_frame(queue), *protocol.encode_content(properties, body))
         self._count += 1
-        confirmed = asyncio.get_running_loop().create_future()
+        confirmed = self._loop.create_future()
         self._unconfirmed[self._count] = confirmed, queue, properties.message_id, protocol.writes
         return confirmed
 
@@ -66,11 +67,11 @@ class Publisher:
     def _handle_confirm(self, confirm: Basic.Ack | Basic.Nack) -> None:
         last = confirm.delivery_tag
         numbers = list(takewhile(last.__ge__, self._unconfirmed)) if confirm.multiple else [last]
+        is_ack = isinstance(confirm, Basic.Ack)
         for number in numbers:
-            confirmed, *_ = self._unconfirmed.pop(number, (None,))
-            if confirmed and not confirmed.done():
-                confirmed.set_result(isinstance(confirm, Basic.Ack) and number not in self._returned)
-            self._returned.discard(number)
+            if (publish := self._unconfirmed.pop(number, None)) and not publish[0].done():
+                publish[0].set_result(is_ack and number not in self._returned)
+        self._returned.difference_update(numbers)
 
     def _fail_all(self, lost: asyncio.Future[str]) -> None:
         """Runs after the flush of the last message, which was scheduled before the loss."""

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Generic, TypeVar
 
 T = TypeVar("T", bound=Hashable)
@@ -22,6 +23,10 @@ class Deadlines(Generic[T]):
         self._fires_at = math.inf
         self._timer: asyncio.TimerHandle | None = None
 
+    @cached_property
+    def loop(self) -> asyncio.AbstractEventLoop:
+        return asyncio.get_running_loop()
+
     def set(self, item: T, deadline: float) -> None:
         self.pending[item] = deadline
         if deadline < self._fires_at:
@@ -36,7 +41,7 @@ class Deadlines(Generic[T]):
         self.close()
         if moment < math.inf:
             delay = max(moment - time.monotonic(), _RESOLUTION, len(self.pending) * _SCAN_SECONDS_EACH)
-            self._timer, self._fires_at = asyncio.get_running_loop().call_later(delay, self._fire), moment
+            self._timer, self._fires_at = self.loop.call_later(delay, self._fire), moment
 
     def _fire(self) -> None:
         now = time.monotonic()

@@ -29,10 +29,11 @@ _HELD_BACK = "This call was not sent: another call of the same turn needs the us
 
 def admit(calls: list[Call], envelope: Envelope, catalog: Catalog, secrets: Secrets) -> list[Job]:
     answers = Answers(calls, envelope)
+    if len(calls) == 1:
+        return [_admit(calls[0], 0, envelope, answers, catalog, secrets)]
     jobs = [_admit(call, position, envelope, answers, catalog, secrets) for position, call in enumerate(calls)]
-    if len(jobs) > 1:
-        envelope.call_count = len(jobs)
-        _hold_back_writes(jobs, answers)
+    envelope.call_count = max(len(jobs), 1)
+    _hold_back_writes(jobs, answers)
     return jobs
 
 

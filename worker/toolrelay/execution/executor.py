@@ -74,6 +74,7 @@ class Executor:
         self.kept = KeptResults(store, lambda name: catalog.current.active.get(name))
         self._log = CallLog(settings.log_level)
         self.hooks = Hooks([self._log, CallSpans()] if tracing.is_on() else [self._log])
+        self._loop = asyncio.get_running_loop()  # Before Python 3.12, looking it up is a system call.
         self.calls_in_flight = 0
         self.responses = ResponseBudget(settings.memory * 2**20 // 2)
 
@@ -148,7 +149,7 @@ class Executor:
         lease = send_state.lease = Lease(self.responses)
         self.calls_in_flight += 1
         self.hooks.call_started(job)
-        job.task = asyncio.current_task()
+        job.task = asyncio.current_task(self._loop)
         try:
             # The ledger comes before a refusal to start, since it may know that the call has run already.
             claims = self._claims

@@ -93,6 +93,8 @@ class Format(ToolFormat):
 
     def write(self, turn: Turn, results: list[CallResult]) -> Any:
         """What the provider takes back."""
+        if turn.is_single:
+            return self.write_result(turn.calls[0], results[0], 0)
         return self.wrap(turn, self.write_results(turn, results))
 
     def wrap(self, turn: Turn, results: list[Any]) -> Any:

@@ -14,7 +14,10 @@ _RESULT_OVERHEAD = 256
 
 def min_size(results: list[CallResult]) -> int:
     """Known without encoding anything."""
-    return sum([len(result.content) + (base64_size(result.media) if result.media else 0) for result in results])
+    size = 0
+    for result in results:
+        size += len(result.content) + (base64_size(result.media) if result.media else 0)
+    return size
 
 
 def fit_to_budget(results: list[CallResult], room: int) -> list[CallResult]:

@@ -19,7 +19,6 @@ _HEAD = 1024
 _UNSAFE_CODECS = ("utf-7", "unicode-escape", "raw-unicode-escape", "punycode")
 """They can yield lone surrogates, and no API speaks them."""
 _XML_DECLARATION = re.compile(rb"\s*<\?xml[^>]*encoding")
-_TEXT_TYPE = re.compile(r"^text/|json|xml")
 # What the MIME Sniffing standard calls binary data bytes.
 _CONTROL = re.compile(r"[\x01-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
@@ -63,10 +62,15 @@ def is_readable(file: Media) -> bool:
 def _is_garbled(head: str, mime_type: str) -> bool:
     """Text may have stray bytes of another encoding, or control characters. Binary data has both, or many."""
     undecoded = head.count("\ufffd") if "\ufffd" in head else 0
-    if _TEXT_TYPE.search(mime_type):
+    if _is_text_type(mime_type):
         return undecoded > len(head) / 4 and _CONTROL.search(head) is not None
     controls = len(_CONTROL.findall(head))
     return bool(controls and undecoded) or controls > len(head) / 50 or undecoded > len(head) / 4
+
+
+@lru_cache(maxsize=256)
+def _is_text_type(mime_type: str) -> bool:
+    return mime_type.startswith("text/") or "json" in mime_type or "xml" in mime_type
 
 
 def _may_declare_encoding(mime_type: str, head: bytes) -> bool:

@@ -19,7 +19,7 @@ class Timeout:
     __slots__ = ("_deadline", "_earlier_cancels", "_task", "_timeouts")
 
     def __init__(self, timeouts: Timeouts, deadline: float) -> None:
-        task = asyncio.current_task()
+        task = asyncio.current_task(timeouts.loop)
         assert task
         self._timeouts, self._deadline, self._task = timeouts, deadline, task
         self._earlier_cancels = task.cancelling()

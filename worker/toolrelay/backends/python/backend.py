@@ -42,7 +42,7 @@ class PythonBackend(Backend):
             pool.close()
 
     async def send(self, invocation: Invocation) -> CallResult:
-        prepared, loop = invocation.prepared, asyncio.get_running_loop()
+        prepared, loop = invocation.prepared, self._deadlines.loop
         ended: _Ending = loop.create_future()
         self._deadlines.set(ended, invocation.send_state.deadline)
         task = loop.create_task(self._run(invocation, ended))

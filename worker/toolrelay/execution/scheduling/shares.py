@@ -10,6 +10,7 @@ No key may stand for two of these.
 """
 
 _SHARED_RESERVE = 3
+_MAX_UNCOUNTED = 64
 _UNUSED = (0, 0, 0, 0)
 
 
@@ -38,8 +39,11 @@ class Shares:
         self._reserve_sizes = [max(spare // 8, 1)] * 3 + [spare * 3 // 8]
         self._reserve_used = [0] * 4
         self._usage: dict[Hashable, int] = {}
+        self._uncounted: dict[ShareKeys, int] = {}
+        """Changes that `_usage` lacks. Nobody asks for it while there are free slots."""
 
     def usage(self, key: Hashable) -> int:
+        self._catch_up()
         return self._usage.get(key, 0)
 
     def take(self, keys: ShareKeys, later: Collection[ShareKeys] = ()) -> Slot | None:
@@ -50,25 +54,26 @@ class Shares:
                 return None
             self._reserve_used[reserve] += 1
         self.running += 1
-        self._count(keys)
+        self._count(keys, 1)
         return Slot(keys, reserve)
 
     def release(self, slot: Slot) -> None:
         self.running -= 1
         if slot.reserve is not None:
             self._reserve_used[slot.reserve] -= 1
-        self._discount(slot.keys)
+        self._count(slot.keys, -1)
 
     def move(self, slot: Slot, keys: ShareKeys) -> None:
         """A turn's slot counts for the call that it is busy with."""
         if keys != slot.keys:
-            self._discount(slot.keys)
-            self._count(keys)
+            self._count(slot.keys, -1)
+            self._count(keys, 1)
             slot.keys = keys
 
     def _find_reserve(self, keys: ShareKeys, later: Collection[ShareKeys]) -> int | None:
         if self.running >= self._max_running:
             return None
+        self._catch_up()
         sizes, used = self._reserve_sizes, self._reserve_used
         usages = list(map(self._usage.get, keys, _UNUSED))
         for other in later:
@@ -80,15 +85,16 @@ class Shares:
                 return part
         return None
 
-    def _count(self, keys: ShareKeys) -> None:
-        usage = self._usage
-        for key in keys:
-            usage[key] = usage.get(key, 0) + 1
+    def _count(self, keys: ShareKeys, change: int) -> None:
+        self._uncounted[keys] = self._uncounted.get(keys, 0) + change
+        if len(self._uncounted) > _MAX_UNCOUNTED:
+            self._catch_up()
 
-    def _discount(self, keys: ShareKeys) -> None:
+    def _catch_up(self) -> None:
         usage = self._usage
-        for key in keys:
-            if usage[key] == 1:
-                del usage[key]
-            else:
-                usage[key] -= 1
+        while self._uncounted:
+            keys, change = self._uncounted.popitem()
+            for key in keys:
+                usage[key] = usage.get(key, 0) + change
+                if not usage[key]:
+                    del usage[key]

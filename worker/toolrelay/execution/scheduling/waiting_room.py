@@ -57,7 +57,7 @@ class WaitingRoom:
     async def wait(self, ticket: Ticket, envelope: Envelope) -> None:
         """Returns when it has started. Raises `CallFailed` or `Park`. If cancelled, it may have started too."""
         if self.scheduler.submit(ticket, time.monotonic()):
-            settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            settled: asyncio.Future[None] = self._deadlines.loop.create_future()
             self._waiters[ticket] = _Waiter(settled, envelope)
             self._deadlines.set(ticket, ticket.deadline)
             self.wake()

@@ -56,7 +56,7 @@ async def run(harness: Harness, calls: int, rounds: int) -> None:
         ours, theirs = (rows[f"{mode}: {server}"] for server in SERVERS)
         cpu = ours.cpu_us_per_call / theirs.cpu_us_per_call
         what = f"times the calls a second of FastMCP ({mode}), at {cpu:.2f} times its CPU a call"
-        goal_at_least(1, ours.calls_per_second / theirs.calls_per_second, what)
+        goal_at_least(2, ours.calls_per_second / theirs.calls_per_second, what)
 
 
 async def _run_once(harness: Harness, mode: str, server: str, workload: Workload) -> Measurement:

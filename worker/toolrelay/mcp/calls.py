@@ -49,15 +49,18 @@ class CallRunner:
         return running
 
     async def result_of(self, running: CallTask) -> Result:
-        """A cancelled request cancels the call by its id, so that the task still learns how it ended."""
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
-            running.add_done_callback(_log_abandoned)
-            if message_id := self._running.get(running):
-                self._cancelling.add(cancelling := asyncio.create_task(self._cancel(message_id)))
-                cancelling.add_done_callback(self._cancelling.discard)
+            self.abandon(running)
             raise
+
+    def abandon(self, running: CallTask) -> None:
+        """Cancels the call by its id, so that the task still learns how it ended."""
+        running.add_done_callback(_log_abandoned)
+        if message_id := self._running.get(running):
+            self._cancelling.add(cancelling := asyncio.create_task(self._cancel(message_id)))
+            cancelling.add_done_callback(self._cancelling.discard)
 
     async def finish(self) -> None:
         while self._running:

@@ -2,11 +2,13 @@
 
 import asyncio
 import hmac
+import math
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import anyio
 import uvicorn
 from mcp.server import Server, ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
@@ -14,14 +16,16 @@ from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolrelay.core import logs
 from toolrelay.core.address import ListenAddress
 from toolrelay.formats import MAX_MESSAGE_BYTES
 from toolrelay.mcp.address import TOKEN_VARIABLE
 from toolrelay.mcp.calls import CallRunner
+from toolrelay.mcp.direct import DirectCalls
 from toolrelay.mcp.elicitation import supports_forms
 from toolrelay.mcp.shutdown import Shutdown
 
@@ -35,7 +39,7 @@ async def serve_http(
     server: Server, address: ListenAddress, bound: socket.socket, calls: CallRunner, shutdown: Shutdown
 ) -> None:
     """Until a stop is requested, and every request taken has been answered."""
-    sessions = _SessionManager(server, security_settings=security_for(address), max_request_body_size=MAX_MESSAGE_BYTES)
+    sessions = _SessionManager(server, calls, security_for(address))
     server.middleware.append(sessions.stream_only_for_questions)
     middleware = _AuthMiddleware(sessions.handle_request, address.token, shutdown)
     web = _WebServer(middleware)
@@ -59,6 +63,12 @@ def security_for(address: ListenAddress) -> TransportSecuritySettings:
 
 
 class _SessionManager(StreamableHTTPSessionManager):
+    """The SDK's handler of requests, with `DirectCalls` in front of it."""
+
+    def __init__(self, server: Server, calls: CallRunner, security: TransportSecuritySettings) -> None:
+        super().__init__(server, security_settings=security, max_request_body_size=MAX_MESSAGE_BYTES)
+        self._direct = DirectCalls(server, calls, security)
+
     async def stream_only_for_questions(
         self, ctx: ServerRequestContext[Any, Any], call_next: CallNext
     ) -> HandlerResult:
@@ -68,6 +78,29 @@ class _SessionManager(StreamableHTTPSessionManager):
             if session := self._server_instances.get(session_id or ""):
                 session.is_json_response_enabled = True
         return await call_next(ctx)
+
+    async def _handle_request(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """The SDK has checked the body's size by now, and joined it into one message."""
+        request, unread = Request(scope, receive), [await receive()]
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        response = None
+        if not unread[0].get("more_body") and self._keep_open(request.headers.get(MCP_SESSION_ID_HEADER)):
+            response = await self._direct.answer(request, unread[0].get("body", b""))
+        await (response or super()._handle_request)(scope, receive_again, send)
+
+    def _keep_open(self, session_id: str | None) -> bool:
+        """Restarts the session's idle time, as the SDK does for its own requests. False if it has ended."""
+        if session_id is None:
+            return True
+        session = self._server_instances.get(session_id)
+        if not (session and session.idle_scope) or session.idle_scope.cancel_called or session.is_terminated:
+            return False
+        if session.idle_scope.deadline < math.inf:
+            session.idle_scope.deadline = anyio.current_time() + (self.session_idle_timeout or math.inf)
+        return True
 
 
 class _AuthMiddleware:

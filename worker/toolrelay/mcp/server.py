@@ -16,6 +16,7 @@ from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.mcp.approval import Approvals
 from toolrelay.mcp.calls import CallRunner, ToolCall, as_error, as_result
+from toolrelay.mcp.direct import STARTED_CALL
 from toolrelay.mcp.shutdown import Shutdown
 from toolrelay.mcp.tools import ToolList
 from toolrelay.telemetry import tracing
@@ -30,7 +31,7 @@ class ToolServer(Server):
         super().__init__(
             "toolrelay",
             version=version("toolrelay"),
-            get_tool_input_schema=tools.input_schema,
+            get_tool_input_schema=tools.schema_with_headers,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             on_subscriptions_listen=self._notify_listener,
@@ -62,7 +63,8 @@ class ToolServer(Server):
         if params.request_state is not None:
             running = self._approvals.resume(call, params.request_state, params.input_responses)
             return as_result(await self._calls.result_of(running))
-        result = await self._calls.result_of(self._calls.start(call))
+        started = getattr(context.request, "scope", {}).get(STARTED_CALL)
+        result = await self._calls.result_of(started or self._calls.start(call))
         if result.approval:
             asked = await self._approvals.ask(context, call, result)
             return (

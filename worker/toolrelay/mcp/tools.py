@@ -32,6 +32,7 @@ class ToolList:
         self._request = ListingRequest("mcp", search=search)
         self._revision: str | None = None
         self._tools: dict[str, Any] | None = None
+        self._has_header_parameters = False
         self._error = ""
         self._has_polled = asyncio.Event()
 
@@ -44,6 +45,10 @@ class ToolList:
 
     def input_schema(self, name: str) -> dict[str, Any] | None:
         return self._tools[name]["inputSchema"] if self._tools and name in self._tools else None
+
+    def schema_with_headers(self, name: str) -> dict[str, Any] | None:
+        """For the SDK, which on each call searches the whole schema for parameters that are repeated in headers."""
+        return self.input_schema(name) if self._has_header_parameters else None
 
     async def schema_to_show(self, name: str) -> dict[str, Any] | None:
         """Also of a function that is only found by search, or called through `call_tool`."""
@@ -74,6 +79,7 @@ class ToolList:
         if listed.json is None:
             return
         self._tools = {tool["name"]: tool for tool in sdk_values(listed.json)}
+        self._has_header_parameters = b'"x-mcp-header"' in listed.json
         if self._tools != before and self._has_polled.is_set():
             logs.logger().info("mcp.tools_changed", tools=len(self._tools))
             await self.changes.publish(ToolsListChanged())

@@ -4,7 +4,7 @@ LATEST := .venv/latest
 
 # The libraries whose inner names toolrelay uses, and the tests that would notice a change in them.
 INNER_LIBRARIES := aiohttp aio-pika aiormq pamqp jmespath langchain-core mcp
-INNER_TESTS := tests/amqp tests/backends/http tests/backends/mcp tests/results tests/adapters/test_adapters.py tests/mcp/test_http.py
+INNER_TESTS := tests/amqp tests/backends/http tests/backends/mcp tests/results tests/adapters/test_adapters.py tests/mcp/test_http.py tests/mcp/test_direct.py
 
 # The tests and the benchmark start hundreds of processes, which should not each compile the source.
 unexport PYTHONDONTWRITEBYTECODE

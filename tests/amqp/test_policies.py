@@ -20,10 +20,10 @@ from toolrelay.amqp import topology
 from toolrelay.amqp.connection import open_connection
 from toolrelay.amqp.protocol import LenientProperties
 from toolrelay.amqp.publisher import Publisher
+from toolrelay.console import fleet
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import load_settings
 from toolrelay.local.rabbitmq import RabbitMQ
-from toolrelay.worker import watchers
 
 PAGE = Path(__file__).parents[2] / "docs" / "deploying.md"
 POLICIES = {
@@ -130,7 +130,7 @@ async def test_nor_does_sigterm(settings, agent):
 
 @pytest.mark.parametrize("queue", ["tool_calls"])
 async def test_the_consoles_documented_permissions_are_enough(working, broker, agent, logged, monkeypatch):
-    monkeypatch.setattr(watchers, "PROCESS", "another")  # A worker does not report to its own process.
+    monkeypatch.setattr(fleet, "PROCESS", "another")  # A worker does not report to its own process.
     async with working(url_of(broker, "worker")):
         await logged("worker.ready")
         assert (await agent.ask(b"not JSON")).outcome == "invalid_message"
@@ -141,6 +141,7 @@ async def test_the_consoles_documented_permissions_are_enough(working, broker, a
             assert await console.post("dead/purge", keys=[message["key"]]) == (200, {"removed": 1})
 
 
+@pytest.mark.parametrize("queue", ["tool_calls"])
 async def test_the_documented_permissions_are_enough(working, broker, agent, api, logged, log):
     operator = load_settings(amqp_url=url_of(broker, "operator"))
     async with working(url_of(broker, "worker")):

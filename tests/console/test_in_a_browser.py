@@ -209,6 +209,8 @@ async def test_a_function_is_made_from_curl_switched_on_and_edited(world, page):
     await page.get_by_label("Paste a curl").fill(f"curl {world.api.url}/books -H 'Authorization: Bearer {SECRET}'")
     await click(page, "Convert it")
     await shows(page, "Valid, not saved yet")
+    await page.get_by_role("link", name="← Functions").click()
+    await page.get_by_role("link", name="New function").click()
     assert not file.exists()
     await click(page, "Save")
     await click(page, "Show the request")

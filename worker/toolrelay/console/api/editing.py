@@ -72,11 +72,13 @@ async def check_file(request: web.Request) -> web.Response:
 async def save_file(request: web.Request) -> web.Response:
     draft = await read_body(request, Draft)
     with change(request, "save", draft.file):
-        file = _open(request, draft.file)
-        async with request.app[CONSOLE].require_local().writing:
+        file, local = _open(request, draft.file), request.app[CONSOLE].require_local()
+        known = local.executor.catalog.current.by_name
+        async with local.writing:
             version = await asyncio.to_thread(file.save, draft.text, draft.version)
     _, entries = await asyncio.to_thread(file.check, draft.text)
-    return answer({"version": version, "names": [entry.name for entry in entries if entry.name]})
+    new_first = sorted((entry.name for entry in entries if entry.name), key=lambda name: name in known)
+    return answer({"version": version, "names": new_first})
 
 
 @routes.post("/api/switch")

@@ -18,7 +18,7 @@ export const hasUnsavedText = (file) => unsaved.has(file);
 
 /**
  * `opened` is {file, text, version}, where a new file has no version, and takes its name from `fileName()`.
- * `onSaved` gets the names of the file's functions.
+ * `onSaved` gets the names of the file's functions, with any new ones first.
  */
 export function editor(opened, { fileName = () => opened.file, onSaved }) {
   const [numbers, status] = [h("pre", { "aria-hidden": "true" }), h("span", { role: "status" })];
@@ -46,8 +46,8 @@ export function editor(opened, { fileName = () => opened.file, onSaved }) {
 
   function oninput() {
     const isSaved = Boolean(opened.version) && area.value === opened.text;
-    if (isSaved || !opened.version) unsaved.delete(opened.file);
-    else unsaved.set(opened.file, { opened, text: area.value });
+    if (isSaved) unsaved.delete(opened.file);
+    else if (opened.version) unsaved.set(opened.file, { opened, text: area.value });
     number(area.value.split("\n").length);
     saveButton.disabled = isSaved;
     clearTimeout(timer);

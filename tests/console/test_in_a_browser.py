@@ -143,8 +143,7 @@ async def test_a_call_is_found_by_its_filters_and_shows_its_log_line(world, page
     await shows(page, "may or may not have taken effect", "At the API", '"tool_call_id": "of-globex"')
     logged = await until(lambda: [line for line in world.worker.lines if line.get("tool_call_id") == "of-globex"])
     shown = await page.get_by_label("Log line").evaluate("line => JSON.parse(line.textContent)")
-    read_from_the_clock = {"timestamp": None, "queued_ms": None}
-    assert shown | read_from_the_clock == logged[0] | read_from_the_clock
+    assert [shown] == logged
 
 
 async def test_a_fleets_functions_come_from_a_worker(world, page):

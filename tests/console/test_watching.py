@@ -16,9 +16,6 @@ from tests.support.console import open_console
 from tests.support.processes import launch
 from toolrelay import Client
 from toolrelay.console import activity
-from toolrelay.core.calls import Call, Envelope
-from toolrelay.core.outcomes import CallResult, Outcome
-from toolrelay.core.settings import LogLevel
 from toolrelay.execution.reports import Reporter
 from toolrelay.telemetry import tally
 from toolrelay.worker import watchers
@@ -49,7 +46,7 @@ async def test_a_worker_has_a_hook_only_while_a_console_asks(api, agent, broker,
         await control.publish(aio_pika.Message(b"{}", type="watch", reply_to=own.name), "")
         await until(lambda: len(executor.hooks) == len(hooks) + 1)
         await until(lambda: executor.hooks == hooks)
-        assert await agent.waiting(agent.results) == 0
+        assert await agent.waiting(agent.results) == 0 and hooks[0].readers == ()
 
 
 @pytest.mark.slow
@@ -84,14 +81,11 @@ async def test_a_flood_is_sampled_and_counted_and_hides_no_failure(api, in_proce
     assert seen.calls({"outcome": "failed"}, None, 10) == seen.calls({}, calls[2].number, 10) == calls[-1:]
 
 
-async def test_percentiles_are_within_a_twentieth(api, in_process):
-    job = (await in_process(function("f", api.url))).executor.admit([Call("1", "f", {})], Envelope())[0]
-    counted, total = tally.CallTally(LogLevel.RELEASE), tally.Counts()
+def test_percentiles_are_within_a_twentieth():
+    counts = tally.Counts()
     for milliseconds in range(1, 1001):
-        counted.call_finished(job, CallResult(Outcome.OK, ""), milliseconds / 1000)
-    for counts in counted.take()[0].values():
-        total.add(counts)
-    assert [total.percentile_ms(50), total.percentile_ms(99)] == pytest.approx([500, 990], rel=0.05)
+        counts.count("ok", milliseconds / 1000)
+    assert [counts.percentile_ms(50), counts.percentile_ms(99)] == pytest.approx([500, 990], rel=0.05)
 
 
 async def test_a_report_names_no_host_and_no_credential(api, in_process, monkeypatch):

@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
@@ -16,6 +16,9 @@ from toolrelay.core.log_output import LineWriter
 from toolrelay.core.text import escape_surrogates
 
 WORKER = f"{socket.gethostname()}:{os.getpid()}"
+
+LineReader = Callable[[dict[str, Any], str], None]
+"""Gets a line's fields, and its JSON."""
 
 _writer: LineWriter | None = None
 _writes_json = False
@@ -72,10 +75,21 @@ def frequent(event: str) -> Callable[[dict[str, Any]], object]:
     return write
 
 
-def json_line(event: str, fields: dict[str, Any]) -> str:
-    """The line that the JSON log would have, for a reader elsewhere. It uses the dict up."""
-    fields["event"] = event
-    return _as_json(None, "info", _add_common_fields(None, "info", fields))
+def frequent_and_copied(event: str, readers: Sequence[LineReader]) -> Callable[[dict[str, Any]], object]:
+    """As `frequent`, and each reader gets the line too. It is encoded once."""
+    log, writer = logger(), _writer if _writes_json else None
+
+    def write(fields: dict[str, Any]) -> None:
+        if not writer:
+            log.info(event, **fields)
+        fields["event"] = event
+        line = _as_json(None, "info", _add_common_fields(None, "info", fields))
+        if writer:
+            writer.write(line)
+        for read in readers:
+            read(fields, line)
+
+    return write
 
 
 def describe_bug(error: BaseException) -> dict[str, Any]:

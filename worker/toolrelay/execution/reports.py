@@ -81,15 +81,15 @@ class Reporter:
 
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
-        self._tally = CallTally(executor.settings.log_level)
+        self._tally = CallTally(executor.hooks)
         self._inspection: Inspection | None = None
 
     def __enter__(self) -> Self:
-        self._executor.hooks.append(self._tally)
+        self._tally.start()
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        self._executor.hooks.remove(self._tally)
+        self._tally.stop()
 
     async def inspection(self) -> Inspection:
         """Made once for each version of the catalog and the secrets."""

@@ -1,7 +1,6 @@
 """What the log says of a call, at each level."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from structlog.typing import FilteringBoundLogger
@@ -12,18 +11,23 @@ from toolrelay.core.settings import LogLevel
 from toolrelay.core.text import shorten
 from toolrelay.telemetry.hooks import CallHook, RunningCall
 
+_EVENT = "call.finished"
 _MAX_NAME = 256
 
 
 class CallLog(CallHook):
     """The hook that writes `call.finished`."""
 
-    def __init__(self, level: LogLevel, write: Callable[[dict[str, Any]], object] | None = None) -> None:
-        """`write` gets each line's fields, in place of the log."""
+    def __init__(self, level: LogLevel) -> None:
         self._worker_level = LogLevel.DEBUG if level is LogLevel.DEFAULT else level
         self._log = logs.logger()
-        self._log_finished = write or logs.frequent("call.finished")
-        self._is_heard = write is not None or logs.is_heard()
+        self.copy_to(())
+
+    def copy_to(self, readers: tuple[logs.LineReader, ...]) -> None:
+        """From now on, these get each line as well."""
+        self.readers = readers
+        self._log_finished = logs.frequent_and_copied(_EVENT, readers) if readers else logs.frequent(_EVENT)
+        self._is_heard = bool(readers) or logs.is_heard()
 
     def call_finished(self, running: RunningCall, result: CallResult, seconds: float) -> None:
         if not self._is_heard or (self._level(running) is LogLevel.RELEASE and not running.audit):

@@ -48,10 +48,14 @@ class Inliner:
             finished["$ref"] = f"#/$defs/{self._name(finished['$ref'])}"
         if finished.get("type") == "array" and "prefixItems" not in finished:
             finished.setdefault("items", {})  # Some providers refuse an array without it.
-        first = {"type": finished.get("type"), "description": _description(schema, depth)}
-        rest = {key: finished[key] for key in finished if key not in ANNOTATIONS}
-        rest |= {"nullable": True} if schema.get("nullable") else {}
-        return {key: value for key, value in first.items() if value} | rest
+        for key in ANNOTATIONS.intersection(finished):
+            del finished[key]
+        first = {"type": finished["type"]} if finished.get("type") else {}
+        if description := _description(schema, depth):
+            first["description"] = description
+        if schema.get("nullable"):
+            finished["nullable"] = True
+        return first | finished
 
     def definitions(self) -> Schema:
         """Of all that was finished so far."""

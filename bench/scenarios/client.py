@@ -65,7 +65,7 @@ async def _compare_round_trips(harness: Harness, api_url: str, workload: Workloa
     print("Every call is persistent, on a quorum queue. Direct reply-to stores no reply; the others' is durable.")
     ours, bare, _, faststream = latencies.values()
     goal_at_most(1, ours.p50_ms / faststream.p50_ms, "times FastStream's p50")
-    goal_at_most(1, ours.p50_ms / bare.p50_ms, "times the bare loop's p50")
+    goal_at_most(0.9, ours.p50_ms / bare.p50_ms, "times the bare loop's p50")
     goal_at_most(1, ours.p99_ms / bare.p99_ms, "times the bare loop's p99")
 
 

@@ -62,13 +62,13 @@ async def _measure(read: Callable[[], Awaitable[None]]) -> Cost:
     def clocks() -> tuple[float, float]:
         return time.perf_counter(), time.process_time() + sum(sum(each.cpu_times()[:2]) for each in helpers)
 
-    gc.disable()  # Or the peer's objects would set it searching all that the benchmark has loaded.
+    gc.freeze()  # Or the peer's objects would set the collector searching all that the benchmark has loaded.
     started = clocks()
     try:
         for _ in range(CALLS):
             await read()
     finally:
-        gc.enable()
+        gc.unfreeze()
     return Cost(*(1000 * (now - start) / CALLS for now, start in zip(clocks(), started, strict=True)))
 
 

@@ -1,4 +1,4 @@
-"""How long three commands take, against a Python that only imports the libraries which each needs."""
+"""How long commands take, against a Python that only imports the libraries which each needs."""
 
 import subprocess
 import sys
@@ -33,6 +33,8 @@ async def run(harness: Harness, calls: int, rounds: int) -> None:
     commands = (
         Command(("--help",), FOR_HELP, lambda output: "Usage: toolrelay" in output),
         Command(("check",), FOR_CHECK, lambda output: f"{FUNCTIONS} functions" in output),
+        Command(("tools", "--format", "openai"), FOR_CHECK, lambda output: len(orjson.loads(output)) == FUNCTIONS),
+        Command(("mcp",), f"{FOR_CALL}, mcp.server", lambda output: not output),  # It ends with its input.
         Command(
             ("call", call.name, orjson.dumps(call.arguments).decode()),
             FOR_CALL,
@@ -62,7 +64,8 @@ def _seconds(harness: Harness, arguments: tuple[str, ...], is_right: Callable[[s
     environment = harness.environment(FUNCTIONS=harness.functions)
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     started = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, timeout=60)
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, input="", env=environment, capture_output=True, text=True, timeout=60)
     seconds = time.perf_counter() - started
     if done.returncode or not is_right(done.stdout):
         raise ToolrelayError(f"python {' '.join(arguments)} went wrong:\n{done.stdout}{done.stderr}")

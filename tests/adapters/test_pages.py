@@ -43,4 +43,4 @@ async def test_the_pages_code_runs(model, start_worker, broker, queue, tmp_path,
 
         model.will(*[looking, "9.90."] * 3, Say(calls=[("refund", {"order": 12})]), "Refunded.")
         assert (await run_page("frameworks.md"))["result"].output == "Refunded."
-        assert api.paths() == [*["/products/7"] * 2, "/refunds/12", *["/products/7"] * 3, "/refunds/12"]
+        assert api.paths() == [*["/products/7"] * 5, "/refunds/12"]

@@ -8,7 +8,7 @@ from toolrelay.backends.http.auth.connection import ConnectionSpec
 from toolrelay.functions.spec import keys_of
 from toolrelay.mcp.calls import CallRunner, ToolCall, as_result
 
-PAGE = "docs/connections.md"
+PAGE = "docs/howto/user-accounts.md"
 
 
 async def test_the_example_connects_and_calls(open_relay, provider):
@@ -16,7 +16,7 @@ async def test_the_example_connects_and_calls(open_relay, provider):
     exec(blocks(PAGE, "python")[0], app := {})
     back = provider.agree(await app["start"](relay, "ada"), "ada")
     assert await app["done"](relay, "ada", back) == '{"user": "ada", "token": "[redacted]"}'
-    assert [key for key in keys_of(ConnectionSpec) if f"`{key}`" not in page(PAGE)] == []
+    assert [key for key in keys_of(ConnectionSpec) if f"`{key}`" not in page("docs/connections.md")] == []
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """Follows a guide as its reader would.
 
-A block whose first line is a comment with a file's name is saved, or with "Add to", appended. The commands of a `console`
-block are run, and have to print what it shows, where `…` stands for any text. A `sh` block is not run.
+A block that starts with `# FILE` is saved, and one with `# Add to FILE` is appended. The commands of a `console` block
+are run, and have to print what it shows, where `…` stands for any text. A `sh` block is not run.
 """
 
 import asyncio
@@ -22,15 +22,15 @@ class Reader:
     def __init__(self, monkeypatch):
         self._monkeypatch = monkeypatch
 
-    async def follow(self, name, hosts):
-        """`hosts` maps the page's addresses to those of mocks."""
+    async def follow(self, name, replacements):
+        """The replacements point the page at mocks."""
         text = page(f"docs/{name}.md")
-        for shown, real in hosts.items():
+        for shown, real in replacements.items():
             text = text.replace(shown, real)
         for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
             if file := re.match(r"# (Add to )?(\S+\.\w+)\n", block):
                 Path(file[2]).parent.mkdir(exist_ok=True)
-                with open(file[2], "a" if file[1] else "w") as saved:
+                with Path(file[2]).open("a" if file[1] else "w") as saved:
                     saved.write(block)
             elif language == "console":
                 for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):

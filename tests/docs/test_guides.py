@@ -28,7 +28,9 @@ async def test_the_quickstart(reader, api, monkeypatch):
         for name, value in model.variables.items():
             monkeypatch.setenv(name, value)
         model.will(*[Say(calls=[("getProduct", {"id": 7})]), "Dune costs 9.90."] * 2)
-        await reader.follow("quickstart", {"http://127.0.0.1:8000": api.url, SHOP: api.url.replace("//", "//"), "SECRET_SHOP_": "SECRET_API_"})
+        # At any address but OpenAI's own, `openai:` would mean Chat Completions.
+        mocks = {"http://127.0.0.1:8000": api.url, SHOP: api.url, "--model openai:": "--model openai-responses:"}
+        await reader.follow("quickstart", mocks)
     assert api.paths() == [*["/products/7.json"] * 3, "/v1/orders"]
     assert api.requests[-1].headers["Authorization"] == "Bearer your-api-key"
 
@@ -64,11 +66,16 @@ async def test_a_late_approval_a_double_click_and_a_no(reader, api):
 
 
 async def test_large_results(reader, api):
-    api.on("/v1/customers", {"customers": ["Ada"], "meta": {"next": "c2"}}, {"customers": ["Bob"], "meta": {"next": "c3"}})
+    api.on(
+        "/v1/customers", {"customers": ["Ada"], "meta": {"next": "c2"}}, {"customers": ["Bob"], "meta": {"next": "c3"}}
+    )
     api.on("/v1/orders.csv", respond(body=b"id,city\n" + b"1,Rome\n" * 5000 + b"2,Oslo\n"))
     await reader.follow("howto/large-results", {SHOP: api.url})
     assert len(api.requests[-1].json) == 5001
 
 
-async def test_testing_in_ci(reader):
+async def test_testing_in_ci(reader, monkeypatch):
+    # The other installed plugins take seconds to load.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_httpserver.pytest_plugin")
     await reader.follow("howto/test-in-ci", {})

@@ -17,7 +17,8 @@ from toolrelay.core.settings import Settings
 from toolrelay.functions.options import CircuitBreaker, Concurrency, RateLimit, ResponseOptions
 from toolrelay.functions.spec import Parameter, keys_of
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = sorted(DOCS.rglob("*.md"))
 
 
 def save_function(folder, text):
@@ -50,13 +51,6 @@ async def test_the_commands_of_the_functions_page(tmp_path):
     assert json.loads(printed[printed.index("{") :])["body"] == {"name": "Dune", "price": 9.9}
 
 
-async def test_the_approval_example(api, tmp_path):
-    save_function(tmp_path, blocks("docs/access.md", "yaml")[0].replace("https://api.store.example", api.url))
-    printed = await output_of(sys.executable, "-c", blocks("docs/access.md", "python")[0], cwd=tmp_path, stdin="yes\n")
-    assert printed == "Refund 250 for order A7? ok\n"
-    assert [seen.json for seen in api.requests] == [{"order": "A7", "amount": 250}]
-
-
 @pytest.mark.parametrize("name", ["apis", "credentials", "results", "waiting"])
 def test_every_function_on_a_page_is_valid(name):
     assert {tuple(checked(yaml_rs.loads(text)).errors) for text in blocks(f"docs/{name}.md", "yaml")} == {()}
@@ -66,10 +60,10 @@ def test_every_key_setting_and_outcome_is_in_the_manual():
     named = {
         "docs/functions.md": keys_of(HttpSpec) + keys_of(Parameter),
         "docs/waiting.md": [key for keys in (RateLimit, Concurrency, CircuitBreaker) for key in keys_of(keys)],
-        "docs/apis.md": [
-            key
-            for keys in (*[flow.spec_type for flow in SCHEMES.by_type.values()], ResponseOptions, Pagination)
-            for key in keys_of(keys)
+        "docs/apis.md": keys_of(Pagination),
+        "docs/results.md": keys_of(ResponseOptions),
+        "docs/signing-in.md": [
+            key for name, flow in SCHEMES.by_type.items() if name != "connection" for key in keys_of(flow.spec_type)
         ],
         "docs/polling.md": keys_of(Poll),
         "docs/commands.md": [name.upper() for name in Settings.model_fields],
@@ -98,8 +92,8 @@ def test_every_path_and_name_on_the_architecture_page_is_real():
             assert any(re.search(rf"(def |self\.){member[2]}\b", text) for text in homes), span
 
 
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    for source in PAGES:
+def test_every_link_leads_somewhere_and_the_index_lists_every_page():
+    for source in (ROOT / "README.md", ROOT / "CHANGELOG.md", *PAGES):
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", source.read_text()):
             target = source.parent / path if path else source
             assert target.exists(), (source.name, path)
@@ -108,4 +102,4 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
                 assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (
                     source.name
                 )
-    assert [each.name for each in PAGES[1:] if f"(docs/{each.name})" not in page("README.md")] == []
+    assert [each.name for each in PAGES if f"({each.relative_to(DOCS)})" not in page("docs/README.md")] == ["README.md"]

@@ -5,7 +5,6 @@ import pytest
 from tests.support import function, parameter
 from tests.support.api import respond
 from tests.support.catalog import InProcess, write_functions
-from tests.support.docs import blocks, output_of
 from toolrelay import Client
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Actor
@@ -259,13 +258,3 @@ async def test_one_worker_reads_what_another_kept(api, broker, queue, valkey, st
         assert (await relay.call("read_result", {"id": id, "select": "rows[-1].id"})).json() == 99
         assert (await relay.call("put", {"file": f"result:{reply.results[0].result_id}"})).ok
     assert api.requests[-1].body == PDF
-
-
-@pytest.mark.slow
-async def test_the_manuals_example(api, tmp_path):
-    api.on("/v1/orders.csv", respond(body=b"id,city\n" + b"1,Rome\n" * 5000 + b"2,Oslo\n"))
-    (tmp_path / "functions").mkdir()
-    text = "---\n".join(blocks("docs/results.md", "yaml")[2:4]).replace("https://api.store.example", api.url)
-    (tmp_path / "functions" / "store.yaml").write_text(text)
-    assert await output_of(sys.executable, "-c", blocks("docs/results.md", "python")[0], cwd=tmp_path) == '["2"]\nok\n'
-    assert len(api.requests[-1].json) == 5001

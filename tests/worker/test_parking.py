@@ -5,6 +5,7 @@ import shlex
 import time
 import uuid
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from yarl import URL
@@ -91,6 +92,16 @@ async def test_a_healthy_backlog_passes_a_hung_one_to_the_same_api(
     await fill(agent, 100, "healthy")
     async with asyncio.timeout(15):
         assert await outcomes(agent, 100) == {"ok": 100}
+
+
+async def test_a_healthy_backlog_gets_a_queue_to_itself_before_all_are_declared(agent, start_worker, functions, api):
+    healthy = function("healthy", api.url, parameter("n", "integer"))
+    await start_worker(functions[1], healthy, CONCURRENCY=CONCURRENCY)
+    for tenant in "abcd":
+        await fill(agent, 25, headers={"actor": {"tenant": tenant}})
+    await fill(agent, 50, "healthy")
+    async with asyncio.timeout(20):
+        assert await outcomes(agent, 50) == {"ok": 50}
 
 
 async def test_a_short_deadline_is_answered_though_a_patient_backlog_is_parked(broker, agent, start_worker, functions):
@@ -196,9 +207,16 @@ async def test_a_parked_backlog_that_cannot_start_in_time_is_told_so_at_once(age
 async def test_a_waiting_queue_that_is_deleted_loses_no_later_message(
     broker, agent, start_worker, functions, other_api, release
 ):
+    async def are_all_declared():
+        """The broker closes a connection that declares or subscribes to a queue just as it is deleted."""
+        async with open_connection(broker.url, None, "test") as connection:
+            with suppress(topology.QueueNotFound, topology.QueueUnavailable):
+                return await topology.depth(connection, topology.Queues(agent.queue).waiting[-1])
+
     await start_worker(*functions, CONCURRENCY=CONCURRENCY)
     await fill(agent, 60)
     await until_parked(broker.url, agent, 60 - MAX_HELD)
+    await until(are_all_declared)
     deleted = [await agent.channel.queue_delete(name) for name in topology.Queues(agent.queue).waiting]
     await fill(agent, 60)
     assert (await agent.ask(plain_call("healthy"))).outcome == "ok"

@@ -14,6 +14,7 @@ from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.amqp.waiting_queues import WaitingQueues
 from toolrelay.execution.scheduling.permits import Scheduling
+from toolrelay.execution.scheduling.scheduler import Flow
 from toolrelay.execution.scheduling.waiting_room import Park
 from toolrelay.worker.placement import Placement
 from toolrelay.worker.recovery import ParkingRecord
@@ -22,6 +23,7 @@ from toolrelay.worker.refusals import RefusalCheck
 _POLL_INTERVAL = 0.25
 _IDLE_POLL_INTERVAL = 2.0
 _HINT_SECONDS = 2.0
+_MAX_WAIT_FOR_A_QUEUE = 2.0
 MIN_CONCURRENCY = 4
 # A declaration keeps the broker busy just when parking has to be quick.
 _DECLARED_AT_ONCE = 2
@@ -53,6 +55,7 @@ class Parking:
         self._hinted_at = time.monotonic()
         self._is_needed = False
         self._wake = asyncio.Event()
+        self._polled = asyncio.Event()
 
     @property
     def has_backlog(self) -> bool:
@@ -116,6 +119,8 @@ class Parking:
             await self._replies.dead_letter(delivery.properties, delivery.body, "delivery_limit", detail)
             self._consumer.ack(delivery)
             return
+        if self._is_needed:
+            await self._wait_for_a_queue(parked.flow)
         await self._record.before_moving(self._connection, self._consumer.transactions)
         queue = self._queues.calls
         if self.depths and not self.is_stopping:
@@ -130,6 +135,16 @@ class Parking:
             self.depths.pop(queue, None)
             await self._replies.requeue(delivery.properties, delivery.body, headers)
 
+    async def _wait_for_a_queue(self, flow: Flow) -> None:
+        """While the queues are being declared, a backlog must not join another for want of the next one."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_MAX_WAIT_FOR_A_QUEUE):
+                while self._can_park() and not self.is_stopping and self._placement.wants_a_further_queue(flow):
+                    self._wake.set()
+                    await self._polled.wait()
+                    if self._placement.has_an_unused_queue() or not self._is_needed:
+                        return
+
     async def watch(self) -> None:
         """Declares the queues when they are first needed, and keeps their depths up to date."""
         while not self._connection.lost.done():
@@ -138,6 +153,8 @@ class Parking:
                 if not self._connection.is_blocked:
                     await self._declare_if_needed()
                     await self.poll()
+            self._polled.set()
+            self._polled.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_INTERVAL if self._is_active() else _IDLE_POLL_INTERVAL):
                     await self._wake.wait()

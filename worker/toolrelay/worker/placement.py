@@ -35,6 +35,13 @@ class Placement:
         self._just_used.add(queue)
         return queue
 
+    def wants_a_further_queue(self, flow: Flow) -> bool:
+        """Other flows are parked, and this one may have a queue to itself but has none yet."""
+        return bool(self._flows) and not self._queue_of(flow) and _may_claim(*self._related_queues(flow))
+
+    def has_an_unused_queue(self) -> bool:
+        return any(depth <= 0 and queue not in self._flows for queue, depth in self._depths.items())
+
     def learn(self, flow: Flow, queue: str) -> None:
         """A message of this flow came from that queue, where another worker may have put it."""
         if queue in self._depths and not self._queue_of(flow):
@@ -55,9 +62,8 @@ class Placement:
 
     def _find_queue(self, flow: Flow, now: float) -> str:
         queue, newcomers = None, Flow(flow.api, None, _NEWCOMERS)
-        of_api = [queue for queue, other in self._flows.items() if other.api == flow.api and other != newcomers]
-        of_owner = [queue for queue in of_api if self._flows[queue].owner == flow.owner]
-        if len(of_api) < _MAX_QUEUES_FOR_AN_API and len(of_owner) < _MAX_QUEUES_FOR_AN_OWNER:
+        of_api, of_owner = self._related_queues(flow)
+        if _may_claim(of_api, of_owner):
             queue = self._claim(flow)
         elif not of_owner and self._count_burst(flow, now) <= _SHORT_BURST:
             queue = self._queue_of(newcomers) or self._claim(newcomers)
@@ -65,6 +71,11 @@ class Placement:
         if self._flows.get(queue) != flow:
             self.shared.add(queue)
         return queue
+
+    def _related_queues(self, flow: Flow) -> tuple[list[str], list[str]]:
+        """Those of its API, and among them those of its owner."""
+        of_api = [queue for queue, other in self._flows.items() if other.api == flow.api and other.kind != _NEWCOMERS]
+        return of_api, [queue for queue in of_api if self._flows[queue].owner == flow.owner]
 
     def _queue_of(self, flow: Flow) -> str | None:
         return next((queue for queue, other in self._flows.items() if other == flow and queue in self._depths), None)
@@ -83,6 +94,10 @@ class Placement:
         count = count + 1 if now - last_at < _SECONDS_BETWEEN_BURSTS else 1
         self._bursts[owner] = count, now
         return count
+
+
+def _may_claim(of_api: list[str], of_owner: list[str]) -> bool:
+    return len(of_api) < _MAX_QUEUES_FOR_AN_API and len(of_owner) < _MAX_QUEUES_FOR_AN_OWNER
 
 
 def _preferred(flow: Flow, queues: list[str]) -> str:

@@ -191,3 +191,14 @@ async def test_oauth2_works_where_no_store_can_be_made(open_relay, provider, mon
     relay = await open_relay(*entries, store_url=None, encryption_key=None)
     assert await outcomes([relay], "service") == {"ok"}
     assert "Set TOOLRELAY_STORE_URL" in (await relay.call("me", actor=ADA)).content
+
+
+async def test_a_call_with_a_kept_file_is_sent_on_its_actors_connection(open_relay, provider, api):
+    download = api.on("/file", respond(body=b"%PDF-1.7\xff", content_type="application/pdf"))
+    upload = function("put", "/me", parameter("file", file=True), method="POST", body="{{file}}")
+    relay = await open_relay(
+        crm(provider.url) | {"functions": [upload]}, function("get", download, response={"keep": True})
+    )
+    await relay.save_connection("crm", provider.grant("ada"), actor=ADA)
+    kept = await relay.call("get", actor=ADA)
+    assert (await relay.call("put", {"file": f"result:{kept.result_id}"}, actor=ADA)).outcome == "ok"

@@ -84,6 +84,8 @@ async def _with_files(invocation: Invocation, envelope: Envelope, results: KeptR
     request = target.render(values, errors, prepared.redactor)
     for name, why in errors.items():
         raise CallFailed(Outcome.INVALID_ARGUMENTS, f"'{name}' {why}.")
+    if target.is_per_actor:
+        target.assign(request, envelope.actor, prepared.redactor)
     return replace(invocation, prepared=replace(prepared, values=values, request=request))
 
 

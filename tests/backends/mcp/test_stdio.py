@@ -155,6 +155,24 @@ async def test_only_a_read_is_cancelled_when_its_time_is_up(start, seen):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+async def test_only_a_process_that_ignores_a_ping_is_replaced(start, seen, monkeypatch, log):
+    monkeypatch.setattr(stdio_calls, "MIN_PING_SECONDS", 0.5)
+    relay = await start()
+    first = (await relay.call("read", {"action": "tell"})).json["pid"]
+    await relay.call("write", {"action": "ignore"}, deadline=time.monotonic() + 1)
+    await asyncio.sleep(0.6)
+    assert (await relay.call("read", {"action": "get stuck"})).json[0] == first
+
+    async def is_answered():
+        return (await relay.call("read", deadline=time.monotonic() + 0.5)).outcome == "ok"
+
+    await until(is_answered, seconds=10)
+    await until(lambda: not is_running(first), seconds=10)
+    assert (methods(seen).count("initialize"), [line["event"] for line in log].count("mcp.stuck")) == (2, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
 @pytest.mark.parametrize("end", ["stop", "kill"])
 async def test_a_stuck_server_and_its_children_end_with_the_worker(start_worker, agent, end):
     worker = await start_worker(server({"command": COMMAND}), ALLOW_COMMANDS=True)

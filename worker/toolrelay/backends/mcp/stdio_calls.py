@@ -27,6 +27,7 @@ from toolrelay.results.response import Response
 T = TypeVar("T")
 
 MAX_PROCESSES = 32
+MIN_PING_SECONDS = 30
 
 
 class StdioServers:
@@ -65,6 +66,10 @@ class StdioServers:
             try:
                 async with asyncio.timeout(send_state.deadline - started):
                     return await step(send, session.greeting)
+            except TimeoutError:
+                # A server that does one thing at a time may still be finishing this call.
+                session.ping(max(MIN_PING_SECONDS, prepared.function.spec.timeout or 0))
+                raise
             finally:
                 send_state.upstream_seconds += time.monotonic() - started
 

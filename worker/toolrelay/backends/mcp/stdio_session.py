@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 import re
+import time
 from collections import deque
 from dataclasses import replace
 from functools import partial
@@ -44,8 +45,12 @@ class StdioSession:
         self._recent_credentials: deque[str] = deque(maxlen=_MAX_REMEMBERED)
         self._process = ServerProcess(self._read, self._ended)
         self._waiting: dict[object, asyncio.Future[Incoming]] = {}
-        self.is_lost = False
-        self._is_closing = False
+        self._has_ended = self._is_closing = False
+        self._answer_due = math.inf
+
+    @property
+    def is_lost(self) -> bool:
+        return self._has_ended or time.monotonic() > self._answer_due
 
     async def open(self, command: Command) -> None:
         """Raises `CallFailed`."""
@@ -60,7 +65,7 @@ class StdioSession:
         except OSError as error:
             raise not_ready(f"Its command could not be started: {os.strerror(error.errno or 0).lower()}.") from None
         except CallFailed as failure:
-            cause = "Its process ended. The log has what it wrote." if self.is_lost else failure.message
+            cause = "Its process ended. The log has what it wrote." if self._has_ended else failure.message
             raise not_ready(cause) from None
 
     def remember(self, redactor: CallRedactor) -> None:
@@ -68,7 +73,17 @@ class StdioSession:
         self._redactor.secrets = redactor.secrets
         self._recent_credentials += redactor.per_call
 
+    def ping(self, seconds: float) -> None:
+        """The session is lost if the server sends no message in that time. An error, too, is a sign of life."""
+        if self._answer_due == math.inf:
+            self._answer_due = time.monotonic() + seconds
+            self._write(messages.request("ping", {}, {}))
+
     async def close(self) -> None:
+        if self.is_lost and not self._has_ended:
+            self._log.warning("mcp.stuck", note="It answers nothing, not even a ping, and is ended.")
+            if self._waiting:  # It may only be busy with a call that still has time.
+                await asyncio.wait(self._waiting.values())
         self._is_closing = True
         await self._process.stop()
 
@@ -92,8 +107,8 @@ class StdioSession:
 
     def _takes_input(self) -> bool:
         stdin = self._process.stdin
-        self.is_lost |= stdin.is_closing()
-        return not self.is_lost and stdin.get_write_buffer_size() <= MAX_RESPONSE_BYTES
+        self._has_ended |= stdin.is_closing()
+        return not self._has_ended and stdin.get_write_buffer_size() <= MAX_RESPONSE_BYTES
 
     def _write(self, message: Outgoing) -> None:
         if self._takes_input():
@@ -101,6 +116,8 @@ class StdioSession:
 
     def _read(self, pipe: int, line: bytes, is_whole: bool) -> None:
         message = messages.read_message(line) if pipe == STDOUT and is_whole else None
+        if message:
+            self._answer_due = math.inf
         if message and message.is_request:
             self._write(messages.reply_to(message))
         elif message:
@@ -122,7 +139,7 @@ class StdioSession:
             answer.set_result(outcome)
 
     def _ended(self) -> None:
-        self.is_lost = True
+        self._has_ended = True
         if not self._is_closing:
             self._log.warning("mcp.ended", note="The next call starts it again.")
         for id in self._waiting:

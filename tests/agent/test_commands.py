@@ -136,6 +136,13 @@ async def test_with_no_terminal_nothing_is_approved_and_only_the_answer_is_print
     assert model.requests[0]["temperature"] == 0.5
 
 
+async def test_what_a_python_function_prints_is_no_part_of_the_answer(model, tmp_path):
+    (tmp_path / "noisy.py").write_text("from toolrelay import function\n@function\ndef f(): print('noise')")
+    model.will(Say(calls=[("f", {})]), "Done.")
+    done = await toolrelay("chat", "Do it", *MODEL, "--module", "noisy", cwd=tmp_path)
+    assert (done.out, "noise" in done.err) == ("Done.\n", True)
+
+
 async def test_a_piped_request_is_asked_though_an_older_one_waits(model, tmp_path):
     (tmp_path / "chat.csv").write_text("user,Order a teapot\n")
     model.will("")

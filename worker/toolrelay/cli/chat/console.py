@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import warnings
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext, redirect_stdout, suppress
 from typing import Any
 
 import typer
@@ -45,7 +45,8 @@ class ChatConsole:
     def answer(self, request: str | None, *, streams: bool = False) -> Answer:
         streams = streams and not (self._options["json"] or self._options["schema"])
         try:
-            answer = run_async(self._chat(request, streams))
+            with redirect_stdout(sys.stdout if streams else sys.stderr):  # A Python function may print.
+                answer = run_async(self._chat(request, streams))
         finally:
             self._end_line()
         if answer.calls:

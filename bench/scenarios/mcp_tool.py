@@ -34,15 +34,20 @@ async def run(harness: Harness, calls: int, rounds: int) -> None:
         for mode in MODES
         for name, measure in (("toolrelay", _through_the_queue), ("SDK client", _sdk_client))
     }
+    measures["stdio: toolrelay, backlog"] = partial(_through_the_queue, harness, "stdio", workload, workload.timed)
     rows = await interleave(measures, rounds)
     print_table(f"{workload.timed:,} calls to an MCP tool, {IN_FLIGHT} in flight, medians of {rounds}", "caller", rows)
     for mode in MODES:
         ratio = rows[f"{mode}: toolrelay"].cpu_us_per_call / rows[f"{mode}: SDK client"].cpu_us_per_call
         goal_at_most(1.3, ratio, f"times the CPU of the SDK's client alone ({mode})")
+    ratio = rows["stdio: toolrelay, backlog"].cpu_us_per_call / rows["stdio: SDK client"].cpu_us_per_call
+    goal_at_most(1.3, ratio, "times the CPU of the SDK's client alone (stdio, with all calls queued at once)")
 
 
-async def _through_the_queue(harness: Harness, mode: str, workload: Workload) -> Measurement:
-    """The worker's CPU, while a client keeps as many calls in flight as the peer does."""
+async def _through_the_queue(
+    harness: Harness, mode: str, workload: Workload, in_flight: int = IN_FLIGHT
+) -> Measurement:
+    """The worker's CPU, while a client keeps that many calls in flight."""
     calls, queue = list(workload), f"mcp-tool-{secrets.token_hex(4)}"
     with _server(harness, mode) as url:
         mcp = {"url": url} if url else {"command": SERVER, "env": {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}}
@@ -57,7 +62,7 @@ async def _through_the_queue(harness: Harness, mode: str, workload: Workload) ->
             with harness.worker(TOOLRELAY, "", QUEUE=queue, ALLOW_COMMANDS=True) as worker:
                 await call_all(ask, calls[: workload.warm_up], IN_FLIGHT)
                 meter = Meter(worker.pid, harness.broker.pid)
-                await call_all(ask, calls[workload.warm_up :], IN_FLIGHT)
+                await call_all(ask, calls[workload.warm_up :], in_flight)
                 return meter.read(workload.timed)
 
 

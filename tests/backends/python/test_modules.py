@@ -99,3 +99,14 @@ async def test_the_commands_take_modules_and_then_need_no_folder(module, tmp_pat
     assert ([each["name"] for each in checked.json], checked.code) == (["add", None], 1)
     assert (listed.json[0]["name"], called.json) == ("add", 3)
     assert (missing.code, "absent.tools cannot be imported: it was not found" in missing.err) == (1, True)
+
+
+@pytest.mark.slow
+async def test_call_shows_a_developer_what_was_raised_and_why(module, tmp_path):
+    name = module("@function\ndef f(): raise ValueError('no sk-shop-12345678') from KeyError('stock')")
+    shown, withheld = await asyncio.gather(
+        toolrelay("call", "f", "--module", name, SECRET_KEY="sk-shop-12345678", cwd=tmp_path),
+        toolrelay("call", "f", "--module", name, LOG_EXCEPTIONS="false", cwd=tmp_path),
+    )
+    assert "no [redacted]" in shown.err and "KeyError: 'stock'" in shown.err
+    assert "stock" not in shown.out + withheld.out + withheld.err

@@ -39,7 +39,7 @@ def call(
 
         require_modules(settings)
         raise typer.Exit(not run_async(_show_request(settings, name, text, only, options)))
-    client = make_client(settings, command, only, reload=False)
+    client = make_client(for_a_developer(settings), command, only, reload=False)
     result = run_async(_call(client, name, text, options))
     if result.approval and (approve or sys.stdin.isatty()):
         if approve or typer.confirm(plain(f"{name} {text} needs approval. Send it?"), err=True):
@@ -57,6 +57,12 @@ def goes_through_workers(command: typer.Context) -> bool:
     if command.params.get("modules") and command.params["amqp_url"]:
         raise ToolrelayError("--module runs its functions in this process. With --amqp-url, give it to the workers.")
     return bool(command.params["amqp_url"])
+
+
+def for_a_developer(settings: "Settings") -> "Settings":
+    """Whoever tries their own code on a terminal needs to read what it raised."""
+    is_stated = "log_exceptions" in settings.model_fields_set
+    return settings if is_stated else settings.model_copy(update={"log_exceptions": True})
 
 
 def make_client(settings: "Settings", command: typer.Context, only: str | None, *, reload: bool = True) -> "Client":

@@ -24,6 +24,7 @@ _FLAGS = {
     "timeout": ("SECONDS", "For a call whose function sets none. Default: 30"),
     "on_error": ("Handle|Ignore", "For functions that say Default. Default: Handle"),
     "log_level": ("Release|Debug|Detailed", "For functions that say Default. Default: Debug in a worker, else Release"),
+    "log_exceptions": (None, "Log the text of what Python functions raise. Default: only in call and dev"),
     "secrets_dir": ("DIR", "A folder with one file for each secret"),
     "ledger_url": ("URL", "Valkey or Redis, for the ledger of writes"),
     "store_url": ("URL", "Valkey, Redis or sqlite:///FILE, for connections and kept results. Default: the ledger"),
@@ -41,7 +42,7 @@ BROKER = ("amqp_url", "queue", "ca_file")
 STORE = ("store_url", "encryption_key")
 CATALOG = ("functions", "modules")
 _CALLS = ("memory", "timeout", "on_error", "log_level", "secrets_dir", "search_model", "proxy", "ca_file")
-EXECUTOR = (*STORE, *CATALOG, *_CALLS, "allow_commands")
+EXECUTOR = (*STORE, *CATALOG, *_CALLS, "log_exceptions", "allow_commands")
 CONSOLE = ("console_token", "console_hosts")
 WORKER = tuple(name for name in _FLAGS if name not in CONSOLE)
 

@@ -4,6 +4,7 @@ import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
+from toolrelay.cli.call import for_a_developer
 from toolrelay.cli.options import CONSOLE, WORKER, CatalogPath, ConsoleAddress, at_path, with_settings
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def dev(settings: "Settings", path: CatalogPath = None, http: ConsoleAddress = "
     from toolrelay.local.rabbitmq import RabbitMQ
     from toolrelay.worker.process import run_worker
 
-    settings = at_path(settings, path)
+    settings = for_a_developer(at_path(settings, path))
     require_modules(settings)
     if has_files(settings):
         find_files(settings.functions)  # A mistyped path should not have to wait for a broker.

@@ -111,6 +111,8 @@ class Settings(BaseSettings):
     timeout: float = Field(30, gt=0, le=MAX_TIMEOUT)
     on_error: OnError = OnError.HANDLE
     log_level: LogLevel = LogLevel.DEBUG
+    log_exceptions: bool = False
+    """The log has the text of what a Python function raises, at any level."""
     secrets_dir: DirectoryPath | None = None
     ledger_url: Annotated[str, _url(*_VALKEY_SCHEMES)] | None = Field(None, repr=False)
     store_url: Annotated[str, AfterValidator(_store_url)] | None = Field(None, repr=False)

@@ -94,7 +94,7 @@ class PythonBackend(Backend):
                 raise
             error = raised
         if error is not None:
-            raise as_failure(error, invocation)
+            raise as_failure(error, invocation, logs_text=self.settings.log_exceptions or bool(invocation.log))
         return result
 
     async def _start_thread(

@@ -1,6 +1,8 @@
 """From what a Python function returned or raised to a response or a failure."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from multidict import CIMultiDict
@@ -14,6 +16,8 @@ from toolrelay.core.text import escape_surrogates, shorten
 from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
 
 _MAX_TEXT = 4000
+_MAX_CAUSES = 5
+_TEXT_WITHHELD = "TOOLRELAY_LOG_EXCEPTIONS=true adds its text."
 
 
 def as_response(result: Any) -> Response:
@@ -29,7 +33,7 @@ def as_response(result: Any) -> Response:
     return Response(200, _headers(media_type), body)
 
 
-def as_failure(error: BaseException, invocation: Invocation) -> CallFailed:
+def as_failure(error: BaseException, invocation: Invocation, *, logs_text: bool) -> CallFailed:
     """Only a `ToolError` is written for the model. Any other text may hold a credential that no redactor knows."""
     function, redactor = invocation.prepared.function, invocation.prepared.redactor
     if isinstance(error, ToolError):
@@ -38,9 +42,19 @@ def as_failure(error: BaseException, invocation: Invocation) -> CallFailed:
     text = shorten(redactor.redact_own(_text(error)), _MAX_TEXT)
     if isinstance(error, MissingSecret):
         return CallFailed(Outcome.AUTH_FAILED, f"The secret {text} is not set. The operator has to set it.")
-    detail = {"cause": text} if invocation.log else {}
+    detail: dict[str, Any] = {"cause": text} if logs_text else {"note": _TEXT_WITHHELD}
+    if logs_text and (causes := list(islice(_causes(error), _MAX_CAUSES))):
+        described = (f"{type(each).__name__}: {_text(each)}" for each in causes)
+        detail["caused_by"] = [shorten(redactor.redact_own(each), _MAX_TEXT) for each in described]
     logs.logger().error("function.raised", function=function.name, **logs.describe_bug(error), **detail)
     return CallFailed(Outcome.INTERNAL_ERROR, f"The function raised {type(error).__name__}. The worker's log has more.")
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """The exceptions of a group, or the one that this was raised from, and theirs in turn."""
+    for cause in error.exceptions if isinstance(error, BaseExceptionGroup) else filter(None, [error.__cause__]):
+        yield cause
+        yield from _causes(cause)
 
 
 def _encoded(result: Any) -> tuple[bytes, str]:

@@ -17,7 +17,8 @@ _STABLE_SECONDS = 10
 class Session(Protocol):
     """What a pool needs of a session."""
 
-    is_lost: bool
+    @property
+    def is_lost(self) -> bool: ...
 
     async def close(self) -> None: ...
 

@@ -131,6 +131,7 @@ async def agent(broker, queue):
 def log():
     with structlog.testing.capture_logs() as lines:
         yield lines
+    structlog.reset_defaults()  # Else later tests would find logging set up, and print it.
 
 
 @pytest.fixture

@@ -78,6 +78,7 @@ async def test_the_shop_serves_the_examples_until_ctrl_c():
     )
     try:
         url = await anext(line.split(b"=")[1] async for line in shop.stderr if line.startswith(b"TOOLRELAY_AMQP_URL="))
+        assert (await shop.stderr.readline()).startswith(b"The console is at http://127.0.0.1:")
         async with Client(url.decode().strip()) as relay:
             assert (await relay.call("getProduct", {"id": 1})).json()["name"] == "Dune"
     finally:

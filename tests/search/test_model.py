@@ -47,7 +47,8 @@ async def best(relay, query, **options):
 
 
 def helpers():
-    return {child for child in psutil.Process().children() if "results.helper" in " ".join(child.cmdline())}
+    commands = {child: child.as_dict(["cmdline"])["cmdline"] or () for child in psutil.Process().children()}
+    return {child for child, command in commands.items() if "results.helper" in " ".join(command)}
 
 
 @pytest.mark.slow

@@ -45,16 +45,19 @@ async def outcomes(agent, count):
     return Counter([(await agent.take()).outcome for _ in range(count)])
 
 
+async def depths(url, queue):
+    """Of the waiting queues that exist."""
+    found = []
+    async with open_connection(url, None, "test") as connection:
+        with suppress(topology.QueueNotFound):
+            for name in topology.Queues(queue).waiting:
+                found += (await topology.depth(connection, name))[:1]
+    return found
+
+
 async def parked(url, queue):
     """None if no waiting queue exists."""
-    async with open_connection(url, None, "test") as connection:
-        depths = []
-        for name in topology.Queues(queue).waiting:
-            try:
-                depths.append((await topology.depth(connection, name))[0])
-            except topology.QueueNotFound:
-                break
-        return sum(depths) if depths else None
+    return sum(found) if (found := await depths(url, queue)) else None
 
 
 async def until_parked(url, agent, count):
@@ -94,14 +97,12 @@ async def test_a_healthy_backlog_passes_a_hung_one_to_the_same_api(
         assert await outcomes(agent, 100) == {"ok": 100}
 
 
-async def test_a_healthy_backlog_gets_a_queue_to_itself_before_all_are_declared(agent, start_worker, functions, api):
-    healthy = function("healthy", api.url, parameter("n", "integer"))
-    await start_worker(functions[1], healthy, CONCURRENCY=CONCURRENCY)
+async def test_each_backlog_gets_a_queue_to_itself_before_all_are_declared(broker, agent, start_worker, functions):
+    await start_worker(*functions, CONCURRENCY=CONCURRENCY)
     for tenant in "abcd":
-        await fill(agent, 25, headers={"actor": {"tenant": tenant}})
-    await fill(agent, 50, "healthy")
-    async with asyncio.timeout(20):
-        assert await outcomes(agent, 50) == {"ok": 50}
+        await fill(agent, 40, headers={"actor": {"tenant": tenant}})
+    await until_parked(broker.url, agent, 160 - MAX_HELD)
+    assert max(await depths(broker.url, agent.queue)) <= 40
 
 
 async def test_a_short_deadline_is_answered_though_a_patient_backlog_is_parked(broker, agent, start_worker, functions):

@@ -233,8 +233,17 @@ def test_a_folder_of_the_first_release_joins_the_api_and_loses_nothing(import_pa
         (None, "/updates", False),
     ],
 )
-def test_a_get_that_changes_something_is_named(import_paths, name, path, is_named):
-    assert ("says that it changes something" in import_paths(get(path=path, operationId=name)).printed) == is_named
+def test_a_get_that_changes_something_is_named_and_is_a_write(import_paths, name, path, is_named):
+    imported = import_paths(get(path=path, operationId=name))
+    assert ("says that it changes something" in imported.printed) == imported.function.is_write == is_named
+
+
+def test_a_get_that_its_user_calls_a_read_stays_one(import_paths):
+    paths = get(path="/auth.revoke", operationId="revoke")
+    file = import_paths(paths).out / "revoke.json"
+    file.write_text(file.read_text().replace('"readOnly": false', '"readOnly": true'))
+    again = import_paths(paths, "--overwrite")
+    assert not again.function.is_write and "changes something" not in again.printed
 
 
 @pytest.mark.slow

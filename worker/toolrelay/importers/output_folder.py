@@ -23,6 +23,7 @@ from toolrelay.importers.builder import FileDiffers, FunctionSkipped, RawSpec
 from toolrelay.importers.folder_index import FolderIndex
 from toolrelay.importers.json_formatting import format_json
 from toolrelay.importers.merging import MergeResult, merge
+from toolrelay.importers.unsafe_reads import changing_verb
 
 
 class OutputFolder:
@@ -51,6 +52,8 @@ class OutputFolder:
 
     def write(self, keys: RawSpec, generated_keys: Collection[str] = ()) -> Function:
         """Raises `FunctionSkipped`. The file's own values win over `generated_keys`, which the importer made up."""
+        if changing_verb(keys):
+            keys, generated_keys = keys | {"readOnly": False}, (*generated_keys, "readOnly")
         heading = {key: keys[key] for key in ("name", "description") if key in keys} | {"isActive": self._activate}
         alone = heading | keys | heading
         keys = (self.api and self.api.joined(alone)) or alone

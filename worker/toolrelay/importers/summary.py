@@ -124,8 +124,8 @@ def _token_url(target: HttpTarget, variables: Variables) -> str:
 
 
 def _notes(function: Function, folder: OutputFolder) -> Iterator[str]:
-    if verb := changing_verb(function):
-        yield f"it is a GET, but '{verb}' says that it changes something. If so, give it `readOnly: false`."
+    if function.is_write and (verb := changing_verb(function.source)):
+        yield f"it is a GET, but '{verb}' says that it changes something. If it does not, give it `readOnly: true`."
     if isinstance(function.target, HttpTarget) and function.target.spec.host_map:
         yield "it has a host of its own, in its `hostMap`. Pointing the API elsewhere takes it along."
     if folder.api and not function.api:

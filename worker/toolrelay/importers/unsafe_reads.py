@@ -3,7 +3,7 @@
 import re
 
 from toolrelay.core.text import words
-from toolrelay.functions.function import Function
+from toolrelay.importers.builder import RawSpec
 
 _CHANGES = re.compile(
     """ activate | add | approve | cancel | clear | create | deactivate | delete | destroy | disable | enable | insert
@@ -18,12 +18,12 @@ _READS = re.compile(
 _ALSO_NOUNS = re.compile("update|upload|set|open|push|start|stop|refresh|insert")
 
 
-def changing_verb(function: Function) -> str | None:
-    if function.is_write or function.source.get("readOnly") or function.source.get("method") != "GET":
+def changing_verb(keys: RawSpec) -> str | None:
+    if keys.get("readOnly") or keys.get("method") != "GET":
         return None
-    named = words(function.name)
+    named = words(str(keys.get("name")))
     if not any(map(_READS.fullmatch, named)):
         return next(filter(_CHANGES.fullmatch, named), None)
     # As in getUpload, a word may name the thing that is read. So only a plain verb at the end of the path counts.
-    last = words(str(function.source.get("endpoint")).partition("?")[0].rpartition("/")[2])[-1:]
+    last = words(str(keys.get("endpoint")).partition("?")[0].rpartition("/")[2])[-1:]
     return next((word for word in last if _CHANGES.fullmatch(word) and not _ALSO_NOUNS.fullmatch(word)), None)

@@ -105,6 +105,14 @@ async def test_each_backlog_gets_a_queue_to_itself_before_all_are_declared(broke
     assert max(await depths(broker.url, agent.queue)) <= 40
 
 
+async def test_a_healthy_backlog_is_taken_back_while_hung_tenants_use_the_reserve(agent, start_worker, functions, api):
+    await start_worker(functions[1], function("healthy", api.url, parameter("n", "integer")), CONCURRENCY=32)
+    for tenant in "abcd":
+        await fill(agent, 40, headers={"actor": {"tenant": tenant}})
+    await fill(agent, 50, "healthy")
+    assert await outcomes(agent, 50) == {"ok": 50}
+
+
 async def test_a_short_deadline_is_answered_though_a_patient_backlog_is_parked(broker, agent, start_worker, functions):
     await start_worker(*functions, CONCURRENCY=CONCURRENCY)
     await fill(agent, 100)

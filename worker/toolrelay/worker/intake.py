@@ -43,7 +43,8 @@ class Intake:
         self._call_queue = call_queue
         self._concurrency = scheduling.turns.capacity
         self._spare = max(self._concurrency // 4, 1)
-        self._preferred_size = max(self._spare // 2, 1)
+        # Hung calls of many tenants take half of the spare room, and the waiting queues need some of the rest.
+        self._preferred_size = max(self._spare // 2 - 1, 1)
         self._demands: dict[str, _Demand] = {}
         self._rotations, self._next_rotation_at = 0, 0.0
 

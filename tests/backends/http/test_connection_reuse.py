@@ -9,6 +9,7 @@ OK = b"HTTP/1.1 200 OK\r\n"
 RESPONSES = {
     "sized": ("GET", OK + b"Content-Length: 3\r\n\r\n[1]", [1]),
     "a blank line after it": ("GET", OK + b"Content-Length: 3\r\n\r\n[2]\r\n", [2]),
+    "a stray byte after it": ("GET", OK + b"Content-Length: 3\r\n\r\n[6]H", [6]),
     "chunked": ("GET", OK + b"Transfer-Encoding: chunked\r\n\r\n1\r\n[\r\n2\r\n3]\r\n0\r\nSum: 1\r\n\r\n", [3]),
     "after hints": ("GET", b"HTTP/1.1 103 Early Hints\r\n\r\n" + OK + b"Content-Length: 3\r\n\r\n[4]", [4]),
     "padded": ("GET", OK + b"Content-Length: 300003\r\n\r\n[5" + b" " * 300_000 + b"]", [5]),

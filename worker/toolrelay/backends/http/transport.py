@@ -55,7 +55,14 @@ class HttpTransport:
             connection.close()
             connection = await pool.connect(route, [], _NO_TIMEOUT)
         try:
-            _prepare_parser(protocol, request.method)
+            protocol.set_response_params(  # A new parser: the last one may have read stray bytes since.
+                skip_payload=request.method == "HEAD",
+                read_until_eof=True,
+                auto_decompress=False,
+                read_bufsize=READ_SIZE,
+                max_line_size=_MAX_HEADER,
+                max_field_size=_MAX_HEADER,
+            )
             if not self._unsent:
                 route.loop.call_soon(self._flush)
             self._unsent.append((protocol, self._serialise(route, request), send_state))
@@ -102,20 +109,6 @@ class HttpTransport:
                     protocol.transport.write(data)
                 except (CallFailed, OSError, MemoryError) as error:
                     protocol.set_exception(error)
-
-
-def _prepare_parser(protocol: ResponseHandler, method: str) -> None:
-    """A connection keeps its parser, except around a response with no body, whose headers may still announce one."""
-    if method != "HEAD" and protocol._payload and protocol._payload.total_bytes:
-        return
-    protocol.set_response_params(
-        skip_payload=method == "HEAD",
-        read_until_eof=True,
-        auto_decompress=False,
-        read_bufsize=READ_SIZE,
-        max_line_size=_MAX_HEADER,
-        max_field_size=_MAX_HEADER,
-    )
 
 
 def _take_whole(content: StreamReader) -> bytes:

@@ -71,6 +71,12 @@ async def test_a_write_goes_on_to_a_new_session_when_the_server_has_lost_its_own
     assert (len(mcp.calls), len(mcp.sessions)) == (6, 1)
 
 
+async def test_a_404_for_the_result_of_a_write_is_not_taken_for_a_lost_session(api, mcp, in_process):
+    mcp.on_call = [respond(303, location=api.on("/result", 404))]
+    relay = await in_process(server(mcp.url))
+    assert ((await relay.call("write")).outcome, len(mcp.calls)) == ("outcome_unknown", 1)
+
+
 async def test_a_server_that_loses_every_session_is_asked_only_twice(mcp, in_process):
     mcp.on_call = [404] * 5
     relay = await in_process(server(mcp.url))

@@ -87,7 +87,9 @@ class _Attempts(Generic[T]):
             try:
                 self.answer = await self._step(partial(session.send, request, context), session.greeting)
             except ErrorStatus as error:
-                if not _refuses_session(session, error.response):
+                # After a 303 the status is about the page with the result, and the call itself may have run.
+                may_resend = context.function.is_safe_to_repeat or not context.send_state.in_doubt
+                if not (may_resend and _refuses_session(session, error.response)):
                     raise
                 session.is_lost = True
                 return error.response

@@ -181,3 +181,12 @@ async def test_a_relative_link_starts_from_where_a_redirect_led(api, other_api, 
     relay = await in_process(function("f", url, pagination=paging | {"items": "data"}, allowHosts=other_api.host))
     assert (await relay.call()).json["items"] == [1, 2]
     assert ((await relay.call()).outcome, other_api.paths()) == ("blocked", ["/list"])
+
+
+@pytest.mark.parametrize("kind", ["link", "cursor"])
+async def test_each_page_has_an_idempotency_key_of_its_own(api, in_process, listing, kind):
+    relay = await in_process(listing(kind) | {"method": "POST", "readOnly": True, "idempotencyHeader": "K"})
+    for _ in range(2):
+        assert (await relay.call(message_id="same")).json["items"] == ITEMS
+    keys = [seen.headers["K"] for seen in api.requests]
+    assert (len(set(keys)), keys[:4]) == (4, keys[4:])

@@ -62,7 +62,7 @@ class Pages:
                 break
             seen.append(following.marker)
             try:
-                page, after = await self._read(following)
+                page, after = await self._read(self._with_own_key(following))
             except CallFailed as failure:
                 if failure.outcome is Outcome.BLOCKED:
                     raise
@@ -82,6 +82,13 @@ class Pages:
         if paging.follows_links and paging.parameter and marker and (not is_rendered or "://" in str(marker)):
             return _Position(links.resume(str(marker), prepared, paging.parameter), marker)
         return _Position(prepared.request, marker)
+
+    def _with_own_key(self, position: _Position) -> _Position:
+        """Under the first page's idempotency key, an API would repeat that page or refuse the request."""
+        if not (header := self._prepared.function.target.spec.idempotency_header):
+            return position
+        key = exactjson.digest([self._prepared.request.headers[header], position.marker])
+        return replace(position, request=replace(position.request, headers=position.request.headers | {header: key}))
 
     async def _read(self, position: _Position) -> tuple[Page, _Position | None]:
         response = await self._send(position.request)

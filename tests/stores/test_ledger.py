@@ -5,6 +5,7 @@ import uuid
 import pytest
 from valkey import Valkey as ValkeyClient
 
+from tests.backends.python import shop
 from tests.support import function, parameter, plain_call, until
 from tests.support.api import held_until, raw, respond
 from tests.support.relay import open_relay
@@ -106,6 +107,14 @@ async def test_a_result_goes_only_to_the_credentials_that_it_was_made_with(api, 
     assert (first.json, again.json, other.outcome) == ({"balance": 7}, {"balance": 7}, "outcome_unknown")
     assert "other credentials" in other.error["message"]
     assert ("balance" in other.content, len(api.requests)) == (False, 1)
+
+
+async def test_a_python_function_s_result_goes_only_to_the_context_that_it_saw(valkey, in_process, message):
+    relay = await in_process(modules=[shop], ledger_url=valkey.url)
+    first, other, again = [
+        await relay.call("credit", {"amount": 1}, context={"shop": name}, **message) for name in ("s1", "s2", "s1")
+    ]
+    assert (first.json["context"], again, other.outcome) == ({"shop": "s1"}, first, "outcome_unknown")
 
 
 @pytest.mark.slow

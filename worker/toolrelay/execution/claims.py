@@ -132,6 +132,8 @@ def _note_for(job: Job, write: _Write) -> Note:
 
 def _credentials_digest(job: Job, prepared: Prepared, salt: str) -> str | None:
     """Of the context that the call's key leaves out, and that may still say whose call it is."""
+    if prepared.function.target.reads_envelope:
+        return exactjson.digest([salt, dict(job.envelope.context)])
     keys = sorted({each.context for each in prepared.function.spec.parameters if each.context and each.is_credential})
     return exactjson.digest([salt, [job.envelope.context.get(key) for key in keys]]) if keys else None
 

@@ -1,12 +1,16 @@
 """Making, using and removing connections."""
 
+import asyncio
+
 import pytest
+from aiohttp import web
 from yarl import URL
 
-from tests.support import function, parameter
+from tests.support import function, mcp_functions, parameter
 from tests.support.api import respond
 from tests.support.oauth import CLIENT_SECRET, crm
 from toolrelay import ToolrelayError
+from toolrelay.backends.http.auth import tokens
 from toolrelay.backends.http.grants import blips, consent
 from toolrelay.catalog.apis import check_entries
 from toolrelay.core.calls import Actor, Envelope
@@ -167,6 +171,32 @@ async def test_a_store_that_is_down_is_named_and_loses_nothing(open_relay, provi
             await relay.disconnect("crm", actor=ADA)
         server.start()
         assert await user_of(relay, ADA) == "ada"
+
+
+async def test_a_token_that_is_replaced_between_two_pages_stays_redacted(open_relay, provider, api, monkeypatch):
+    monkeypatch.setattr(tokens, "_MAX_SHARED", 0)  # As if many other users' tokens had come since.
+    api.on("/list", lambda request: [request.headers["Authorization"]])
+    pagination = {"type": "page", "parameter": "page", "maxPages": 2}
+    pages = function("pages", "/list?page={{page}}", parameter("page", "integer"), pagination=pagination)
+    relay = await open_relay(crm(provider.url) | {"baseUrl": api.url, "functions": [pages]})
+    provider.lifetime = 0
+    await relay.save_connection("crm", provider.grant("ada"), actor=ADA)
+    assert (await relay.call("pages", actor=ADA)).json()["items"] == ["Bearer [redacted]"] * 2
+    assert provider.refreshes["ada"] == 2
+
+
+async def test_a_token_endpoint_that_stalls_is_an_error_also_for_an_mcp_server(open_relay, provider, api):
+    async def stall(request):
+        await web.StreamResponse().prepare(request)
+        await asyncio.Event().wait()
+
+    keys = crm(provider.url, tokenUrl=api.on("/token", stall))
+    relay = await open_relay(
+        mcp_functions.server(api.url, auth=keys["auth"], parameters=keys["parameters"]), timeout=0.3
+    )
+    back = provider.agree(await relay.connect_url("server", actor=ADA, redirect_uri=DONE), "ada")
+    with pytest.raises(ToolrelayError, match="did not finish its answer in time"):
+        await relay.finish_connection(back, actor=ADA)
 
 
 async def test_a_429_slows_only_the_account_that_got_it(open_relay, provider, api):

@@ -9,6 +9,7 @@ from toolrelay.backends.http.backend import HttpBackend
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.grants import consent
 from toolrelay.backends.http.grants.record import Account
+from toolrelay.backends.mcp.target import McpTarget, as_http_function
 from toolrelay.catalog.catalog import Catalog, CatalogFolder
 from toolrelay.core.calls import Envelope
 from toolrelay.core.connections import ConnectionRequest
@@ -78,6 +79,8 @@ class Connector:
         attempt, code = await consent.take_attempt(store, url, envelope.actor)
         sign_in = self._sign_in(attempt.api, envelope)
         function, account, backend = sign_in.function, sign_in.account, self._backend
+        if isinstance(function.target, McpTarget):
+            function = as_http_function(function)
         deadline = min(envelope.deadline, time.monotonic() + backend.settings.timeout)
         send_state = SendState(lambda: True, deadline)
         context = RequestContext(function, account.request.endpoint, sign_in.redactor, send_state, backend.tokens)

@@ -100,11 +100,13 @@ class ConnectionAuth(TokenFlow[ConnectionSpec]):
         assert connections
         held = connections.held(account.owner) or await connections.get(account, context)
         request.headers["Authorization"] = self.prefix + held.text
+        if account.last_token not in (None, held.text):  # An earlier page may hold it, and is not redacted yet.
+            context.redactor.per_call += (account.last_token,)
+        account.last_token = held.text
         # Through `per_call`, a worker with thousands of users would build a redactor for nearly every call.
         context.redactor.tokens = LayeredRedactor(settled=held.redactor, recent=context.tokens.redactor)
 
     def discard(self, token: str, context: RequestContext) -> None:
-        context.redactor.per_call += (token,)
         assert context.tokens.connections
         context.tokens.connections.refuse(context.credentials, token)
 

@@ -27,6 +27,8 @@ class Account:
     """Functions that share a refresh token may ask it for different access tokens."""
     first_refresh_token: str | None = None
     """From a function's secret. A connection has none."""
+    last_token: str | None = None
+    """The access token that this call's last request was signed with."""
 
 
 class AccessToken(msgspec.Struct, frozen=True):

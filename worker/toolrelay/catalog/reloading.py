@@ -78,7 +78,7 @@ class ReloadGuard:
         if not (served and served.is_active and (old := served.function)):
             return replace(entry, errors=[f"{cause}, so it waits until its file has stood for {HOLD_SECONDS} s."])
         if new.spec.approval and new.spec.approval != old.spec.approval:
-            old = replace(old, spec=old.spec.model_copy(update={"approval": Approval()}), _compiled={})
+            old = replace(old, spec=old.spec.model_copy(update={"approval": Approval()}))
         return replace(served, function=old)
 
 

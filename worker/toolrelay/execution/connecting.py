@@ -123,7 +123,7 @@ def _with_sign_in_parameters(function: Function) -> Function:
     names |= {each.name for template in secret_names for each in template.placeholders}
     spec = function.spec.model_copy(update={"parameters": [p for p in function.spec.parameters if p.name in names]})
     variables = {name: value for name, value in function.variables.items() if name in names}
-    return replace(function, spec=spec, variables=variables, _compiled={})
+    return replace(function, spec=spec, variables=variables)
 
 
 def _field(body: Any, key: str, kind: type[T]) -> T:

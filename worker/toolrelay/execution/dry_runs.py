@@ -37,12 +37,12 @@ def dry_run(executor: Executor, call: Call, envelope: Envelope, *, even_if_off: 
 
 def _switched_on(function: Function) -> Function:
     spec = function.spec.model_copy(update={"is_active": True, "disabled": False, "removed": False})
-    return replace(function, spec=spec, _compiled={})
+    return replace(function, spec=spec)
 
 
 def _taking_any_text(function: Function, parameters: list[str]) -> Function:
     properties = function.filled_schema["properties"] | {name: {"type": "string"} for name in parameters}
-    return replace(function, filled_schema=function.filled_schema | {"properties": properties}, _compiled={})
+    return replace(function, filled_schema=function.filled_schema | {"properties": properties})
 
 
 class _EverySecret(dict[str, str]):

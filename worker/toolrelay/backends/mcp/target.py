@@ -137,7 +137,7 @@ def as_http_function(function: Function[McpTarget]) -> HttpFunction:
     """The function as the HTTP back end's parts see it. Only for a server with a URL."""
     http = function.target.http
     assert http
-    return cast(HttpFunction, replace(function, target=cast(McpTarget, http), _compiled={}))
+    return cast(HttpFunction, replace(function, target=cast(McpTarget, http)))
 
 
 @cache

@@ -13,7 +13,6 @@ from toolrelay.core.text import shorten, suggestion
 from toolrelay.credentials.secrets import Secrets
 from toolrelay.execution import access
 from toolrelay.execution.access import Answers
-from toolrelay.execution.builtins.base import BuiltinRequest
 from toolrelay.execution.builtins.registry import BUILTINS
 from toolrelay.execution.jobs import Job
 from toolrelay.functions.call_tool import unwrap
@@ -69,11 +68,9 @@ def _admit(call: Call, position: int, envelope: Envelope, answers: Answers, cata
             entry = catalog.by_name.get(name := bare_name(call.name))
         if entry is None and (builtin := BUILTINS.get(name)):
             function = builtin.function
-            state = prepared = _prepare(call, function, envelope, secrets)
-            prepared.request = BuiltinRequest(builtin, envelope)
         else:
             function = _active_function(name, entry, catalog, envelope)
-            state = prepared = _prepare(call, function, envelope, secrets)
+        state = prepared = _prepare(call, function, envelope, secrets)
         if envelope.approver:
             approved_by = answers.approver_of(position, prepared)
         if function.spec.approval and (digest := answers.missing_approval(position, prepared)):

@@ -188,7 +188,7 @@ class Executor:
             invocation = Invocation(prepared, job.send_state, permit, key, job.envelope, log)
             backend = self._backends[type(function.target)]
             if function.uses_kept_results:
-                result = await keeper.send(backend, invocation, job.envelope, self.kept)
+                result = await keeper.send(backend, invocation, self.kept)
             else:
                 result = await backend.send(invocation)
         except CallFailed as failure:

@@ -1,4 +1,4 @@
-"""Stands round a back end for the functions that use kept results: files go in by id, and results come out with one."""
+"""Wraps a back end for functions that use kept results: it loads files by their ids, and stores what is kept."""
 
 import asyncio
 import time
@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from toolrelay.backends.base import Backend, Invocation
-from toolrelay.core.calls import Envelope
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome, OwnFailure
 from toolrelay.execution.kept import Kept, KeptResults
 from toolrelay.formats.messages import MAX_REPLY_BYTES
@@ -17,14 +16,14 @@ from toolrelay.results.parts import KeptWhole
 from toolrelay.results.truncation import whole_of_cut_body
 
 
-async def send(backend: Backend, invocation: Invocation, envelope: Envelope, results: KeptResults) -> CallResult:
+async def send(backend: Backend, invocation: Invocation, results: KeptResults) -> CallResult:
     """As `Backend.send`."""
-    prepared = invocation.prepared
+    prepared, envelope = invocation.prepared, invocation.envelope
     if prepared.options.keep:
         # A reply is shared among its calls, and being quoted into it can double a result.
         prepared.options = prepared.options._replace(keep_over=MAX_REPLY_BYTES // envelope.call_count // 2)
     try:
-        result = await backend.send(await _with_files(invocation, envelope, results))
+        result = await backend.send(await _with_files(invocation, results))
     except CallFailed as failure:
         if (kept := _kept_of_failure(failure, prepared)) and await results.put(id := new_id(), kept, envelope):
             failure.details["resultId"] = id
@@ -51,9 +50,9 @@ def _kept_of_failure(failure: CallFailed, prepared: Prepared) -> Kept | None:
     return None
 
 
-async def _with_files(invocation: Invocation, envelope: Envelope, results: KeptResults) -> Invocation:
+async def _with_files(invocation: Invocation, results: KeptResults) -> Invocation:
     """The request was rendered with each reference in its file's place, and is now rendered again."""
-    prepared, send_state = invocation.prepared, invocation.send_state
+    prepared, send_state, envelope = invocation.prepared, invocation.send_state, invocation.envelope
     target, total = prepared.function.target, 0
 
     async def resolve(name: str, value: Any) -> Any:

@@ -13,7 +13,6 @@ from toolrelay.core.calls import Envelope
 from toolrelay.core.outcomes import CallResult
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.function import Function
-from toolrelay.functions.preparation import Prepared
 from toolrelay.functions.spec import FunctionSpec
 from toolrelay.functions.target import Target
 from toolrelay.functions.values import Values
@@ -27,9 +26,15 @@ class BuiltinCall(NamedTuple):
 
     arguments: Values
     """Checked, and with their defaults."""
-    envelope: Envelope
     executor: "Executor"
     invocation: Invocation
+
+    @property
+    def envelope(self) -> Envelope:
+        return self.invocation.envelope
+
+
+Run = Callable[[BuiltinCall], Awaitable[CallResult]]
 
 
 @dataclass(frozen=True)
@@ -40,29 +45,26 @@ class Builtin:
     description: str
     parameters: list[dict[str, Any]]
     """As in a function file."""
-    run: Callable[[BuiltinCall], Awaitable[CallResult]]
+    run: Run
     """Gives an `ok` result or raises `CallFailed`. It is stopped at the call's deadline."""
     goes_with: Callable[[Function], bool] | None = None
     """It is listed wherever such a function is offered."""
 
     @cached_property
     def function(self) -> Function:
-        return builtin_function(self.name, self.description, self.parameters, read_only=True)
+        return builtin_function(self.name, self.description, self.parameters, self.run)
 
 
-class BuiltinRequest(NamedTuple):
-    """What admission hands the back end for a built-in tool."""
-
-    builtin: Builtin
-    envelope: Envelope
-
-
-class BuiltinTarget(Target[FunctionSpec, Any]):
+class BuiltinTarget(Target[FunctionSpec, Values]):
     """The target of every built-in tool."""
 
     key = "builtin"
 
-    def describe(self, request: BuiltinRequest, redactor: CallRedactor) -> dict[str, Any]:
+    def __init__(self, spec: FunctionSpec, run: Run | None) -> None:
+        super().__init__(spec)
+        self.run = run
+
+    def describe(self, request: Values, redactor: CallRedactor) -> dict[str, Any]:
         return {self.key: self.spec.name}
 
 
@@ -76,14 +78,15 @@ class BuiltinBackend(Backend):
         self._executor = executor
 
     async def send(self, invocation: Invocation) -> CallResult:
-        prepared: Prepared[BuiltinRequest] = invocation.prepared
-        builtin, envelope = prepared.request
+        prepared = invocation.prepared
+        run: Run = prepared.function.target.run
         async with asyncio.timeout(invocation.send_state.deadline - time.monotonic()):
-            return await builtin.run(BuiltinCall(prepared.values, envelope, self._executor, invocation))
+            return await run(BuiltinCall(prepared.values, self._executor, invocation))
 
 
-def builtin_function(name: str, description: str, parameters: list[dict[str, Any]], *, read_only: bool) -> Function:
+def builtin_function(name: str, description: str, parameters: list[dict[str, Any]], run: Run | None = None) -> Function:
+    """Without `run` it only defines `call_tool`, which may stand for a write."""
     keys = {"name": name, "description": description, "parameters": parameters}
     tool = check_tool(keys)
-    spec = FunctionSpec.model_validate(keys | {"isActive": True, "readOnly": read_only, "circuitBreaker": False})
-    return Function(spec, tool.schema, tool.filled_schema, keys, BuiltinTarget(spec), {})
+    spec = FunctionSpec.model_validate(keys | {"isActive": True, "readOnly": bool(run), "circuitBreaker": False})
+    return Function(spec, tool.schema, tool.filled_schema, keys, BuiltinTarget(spec, run), {})

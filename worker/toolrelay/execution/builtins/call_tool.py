@@ -16,4 +16,4 @@ def call_tool_definition(*, takes_text: bool) -> Function:
     """Most strict modes cannot express a free-form object, so there the arguments are JSON text."""
     arguments = {"name": "arguments", "required": True, **(_AS_TEXT if takes_text else _AS_OBJECT)}
     description = "Runs a tool that find_tools gave you, and gives its result."
-    return builtin_function(CALL_TOOL, description, [_NAME, arguments], read_only=False)
+    return builtin_function(CALL_TOOL, description, [_NAME, arguments])

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from toolrelay.core.outcomes import CANCELLED, CallFailed, Outcome
 from toolrelay.core.response_budget import Lease
@@ -44,6 +44,11 @@ class SendState:
     is_cancelled: bool = False
     on_first_byte: Callable[[], None] | None = None
     watcher: Watcher | None = None
+
+    @classmethod
+    def detached(cls, deadline: float) -> Self:
+        """For a request that belongs to no call, such as one for a token."""
+        return cls(lambda: True, deadline)
 
     def postpone(self, seconds: float) -> None:
         """Gives back time that the worker, not the API, made the call wait."""

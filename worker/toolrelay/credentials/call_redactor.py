@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
+from toolrelay.core import exactjson
 from toolrelay.credentials.detection import is_credential_name
 from toolrelay.credentials.redaction import (
     REDACTED,
@@ -39,6 +41,10 @@ class CallRedactor:
         """For text that the worker wrote. It is known to hold the call's credentials, so even the shortest goes."""
         own = redactor_for(self.used + self.per_call + self.private, in_own_text=True)
         return redact_spans(text, self._find(text) + own.find(text))
+
+    def redact_own_json(self, value: Any) -> Any:
+        """As `redact_own`, for a JSON value. Gives text if it is then no JSON."""
+        return exactjson.value_or_text(self.redact_own(exactjson.text(value)))
 
     def _find(self, text: str) -> list[tuple[int, int]]:
         spans = self.secrets.redactor.find(text)

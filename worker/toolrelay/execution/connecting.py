@@ -21,7 +21,7 @@ from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.secrets import SecretStore
 from toolrelay.functions.function import Function
 from toolrelay.functions.supplied import ValueSupplier, supplied_value_error
-from toolrelay.functions.templates import Template
+from toolrelay.functions.templates import placeholder_names
 from toolrelay.functions.values import RenderErrors, Values
 from toolrelay.stores.opening import why_no_store
 from toolrelay.stores.store import Store
@@ -82,7 +82,7 @@ class Connector:
         if isinstance(function.target, McpTarget):
             function = as_http_function(function)
         deadline = min(envelope.deadline, time.monotonic() + backend.settings.timeout)
-        send_state = SendState(lambda: True, deadline)
+        send_state = SendState.detached(deadline)
         context = RequestContext(function, account.request.endpoint, sign_in.redactor, send_state, backend.tokens)
         if tls := function.target.spec.tls:
             context.tls = await backend.certificates.context_for(tls, function.parameters, sign_in.values)
@@ -118,9 +118,8 @@ def _with_sign_in_parameters(function: Function) -> Function:
     """Connecting must not need the context and the secrets that only the API's calls use."""
     tls = function.target.spec.tls
     names = function.target.auth.used_parameters()
-    names |= {each.name for template in (tls.templates if tls else ()) for each in template.placeholders}
-    secret_names = [Template.parse(function.parameters[name].secret or "") for name in names]
-    names |= {each.name for template in secret_names for each in template.placeholders}
+    names |= placeholder_names(tls.cert, tls.key) if tls else set()
+    names |= placeholder_names(*(function.parameters[name].secret for name in names))
     spec = function.spec.model_copy(update={"parameters": [p for p in function.spec.parameters if p.name in names]})
     variables = {name: value for name, value in function.variables.items() if name in names}
     return replace(function, spec=spec, variables=variables)

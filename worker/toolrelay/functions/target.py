@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 from typing_extensions import TypeVar
 
-from toolrelay.core import exactjson
 from toolrelay.core.calls import Actor
 from toolrelay.core.settings import Settings
 from toolrelay.credentials.call_redactor import CallRedactor
@@ -117,7 +116,7 @@ class Target(Generic[SpecT, RequestT]):
 
     def describe(self, request: RequestT, redactor: CallRedactor) -> dict[str, Any]:
         """The request as a dry run shows it."""
-        return {self.key: exactjson.value_or_text(redactor.redact_own(exactjson.text(request)))}
+        return {self.key: redactor.redact_own_json(request)}
 
     def fingerprint(self, values: Values) -> Any:
         """JSON that changes with what the call would do. An approval covers it. `values` holds no credential."""

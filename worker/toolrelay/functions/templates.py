@@ -96,6 +96,10 @@ class Template:
         )
 
 
+def placeholder_names(*texts: str | None) -> set[str]:
+    return {each.name for text in texts if text for each in Template.parse(text).placeholders}
+
+
 def _parts(text: str) -> Iterator[str | Placeholder]:
     position = 0
     for mark in _PLACEHOLDER.finditer(text):

@@ -36,6 +36,11 @@ def comma_joined(value: Any, encode: Callable[[Any], str] = as_text) -> str:
     return ",".join(map(encode, value)) if type(value) is list else encode(value)
 
 
+def plain_text(value: Any, _parameter: Parameter, _placeholder: Placeholder) -> str:
+    """The encoder for a place that takes any text."""
+    return as_text(value)
+
+
 def quoted_text(value: Any, parameter: Parameter, placeholder: Placeholder) -> str:
     """The value as text that cannot end the quotes that it stands between."""
     text, mark = as_text(value), placeholder.quote

@@ -19,7 +19,7 @@ from toolrelay.core.tls import new_verifying_context
 from toolrelay.functions.fields import SpecModel
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.templates import Template
-from toolrelay.functions.values import Values, as_text, compile_text
+from toolrelay.functions.values import Values, compile_text, plain_text
 
 _MAX_CONTEXTS = 256
 """Each holds its own copy of the system's authorities."""
@@ -57,7 +57,7 @@ class Certificates:
 
     async def context_for(self, tls: Tls, parameters: dict[str, Parameter], values: Values) -> ssl.SSLContext:
         """Raises `CallFailed`."""
-        renderers = (compile_text(each, parameters, lambda value, *_: as_text(value)) for each in tls.templates)
+        renderers = (compile_text(each, parameters, plain_text) for each in tls.templates)
         loading = self._loading(*(render(values, {}) or "" for render in renderers))
         try:
             loaded = await asyncio.shield(loading)

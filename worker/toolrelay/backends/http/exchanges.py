@@ -72,7 +72,7 @@ class Exchanges:
                 response = await self._exchange(request, context, is_checked)
             except CallFailed as failure:
                 raise _after_a_redirect(failure) from None
-            response.redirected_to = f"{request.origin}{request.target}"
+            response.redirected_to = request.url
         return response
 
     async def _exchange_in_a_span(self, request: Request, context: RequestContext, must_be_public: bool) -> Response:

@@ -131,7 +131,7 @@ class Pages:
             is_the_parameter = value and value.sole and value.sole.name == self._paging.parameter
             if is_the_parameter and (marker := links.value_in(request, unquote_plus(key.filled_with("")))):
                 return _Position(request, marker)
-        return _Position(request, f"{request.origin}{request.target}")
+        return _Position(request, request.url)
 
     def _rendered(self, marker: Any, response: Response) -> _Position:
         prepared = self._prepared

@@ -33,7 +33,7 @@ def has_acted(response: Response) -> bool:
 
 def destination(request: Request, location: str) -> tuple[URL, str] | None:
     try:
-        parts = split_url(urljoin(f"{request.origin}{request.target}", location.strip()))
+        parts = split_url(urljoin(request.url, location.strip()))
     except ValueError:
         return None
     return parts and (parts[0], "/" + parts[1].removeprefix("/"))

@@ -10,7 +10,7 @@ from toolrelay.backends.http.spec import Paging
 from toolrelay.core.text import suggestion
 from toolrelay.credentials.detection import is_credential_name
 from toolrelay.functions.spec import Type
-from toolrelay.functions.templates import Template
+from toolrelay.functions.templates import Template, placeholder_names
 
 
 def errors(function: HttpFunction) -> Iterator[str]:
@@ -135,8 +135,7 @@ def _pagination(function: HttpFunction) -> Iterator[str]:
 
 def _unused_parameters(function: HttpFunction) -> Iterator[str]:
     target = function.target
-    in_secret_names = (Template.parse(each.secret or "").placeholders for each in function.spec.parameters)
-    used = target.used_parameters() | {each.name for placeholders in in_secret_names for each in placeholders}
+    used = target.used_parameters() | placeholder_names(*(each.secret for each in function.spec.parameters))
     for name in function.parameters:
         if name not in used:
             sends_none = target.spec.body and not target.body

@@ -24,7 +24,7 @@ from toolrelay.functions.function import Function
 from toolrelay.functions.sensitivity import in_credential_places
 from toolrelay.functions.spec_errors import noting
 from toolrelay.functions.target import Target, Variables
-from toolrelay.functions.templates import Placeholder, Template
+from toolrelay.functions.templates import Placeholder, Template, placeholder_names
 from toolrelay.functions.values import RenderErrors, Values
 
 
@@ -104,8 +104,7 @@ class HttpTarget(Target[HttpSpec, Request]):
 
     def used_parameters(self) -> set[str]:
         urls = (self.spec.endpoint, *self.spec.host_map, *self.spec.host_map.values())  # Filled before any call.
-        used = {each.name for each in self.placeholders}
-        used.update(each.name for url in urls for each in Template.parse(url).placeholders)
+        used = {each.name for each in self.placeholders} | placeholder_names(*urls)
         if (paging := self.spec.pagination) and paging.follows_links and paging.parameter:
             used.add(paging.parameter)
         return used | self.auth.used_parameters() if self.auth else used
@@ -123,7 +122,7 @@ class HttpTarget(Target[HttpSpec, Request]):
 
     def host_parameters(self) -> set[str]:
         origin = self.spec.endpoint.replace("://", "", 1).partition("/")[0].partition("?")[0]
-        return {each.name for each in Template.parse(origin).placeholders}
+        return placeholder_names(origin)
 
     def lower_cased_parameters(self) -> set[str]:
         return {each.name for each in self.endpoint.origin.placeholders}

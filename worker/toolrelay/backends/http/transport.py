@@ -96,7 +96,7 @@ class HttpTransport:
         headers.update(request.headers)
         if request.body is not None or request.method in ("POST", "PUT", "PATCH"):
             headers["Content-Length"] = str(len(body))
-        target = f"{request.origin}{request.target}" if self._proxy and not route.is_ssl() else request.target
+        target = request.url if self._proxy and not route.is_ssl() else request.target
         return _serialize_headers(f"{request.method} {target} HTTP/1.1", headers) + body
 
     def _flush(self) -> None:

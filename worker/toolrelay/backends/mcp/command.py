@@ -7,7 +7,7 @@ from toolrelay.backends.mcp.spec import McpSpec
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.sensitivity import in_credential_places
 from toolrelay.functions.spec import Parameter
-from toolrelay.functions.templates import Placeholder, Template
+from toolrelay.functions.templates import Placeholder, Template, placeholder_names
 from toolrelay.functions.values import RenderError, RenderErrors, Values, as_text, compile_text
 
 
@@ -42,10 +42,10 @@ class CommandTemplate:
                 )
 
     def used_parameters(self) -> set[str]:
-        return _names_in([*self._server.command, *self._server.env.values()])
+        return placeholder_names(*self._server.command, *self._server.env.values())
 
     def host_parameters(self) -> set[str]:
-        return _names_in(self._server.command)
+        return placeholder_names(*self._server.command)
 
     def credential_parameters(self) -> set[str]:
         return set(in_credential_places(self._server.env))
@@ -53,10 +53,6 @@ class CommandTemplate:
     def render(self, values: Values, errors: RenderErrors, _redactor: CallRedactor) -> Command:
         words = tuple(word(values, errors) or "" for word in self._words)
         return Command(words, {name: text(values, errors) or "" for name, text in self._env.items()})
-
-
-def _names_in(texts: list[str]) -> set[str]:
-    return {each.name for text in texts for each in Template.parse(text).placeholders}
 
 
 def _as_word(value: Any, _parameter: Parameter, _placeholder: Placeholder) -> str:

@@ -171,7 +171,7 @@ class HttpSession:
 
     def _aside(self, seconds: float) -> RequestContext:
         """For a request that is no call, and so says nothing of whether one has left."""
-        return replace(self._context, send_state=SendState(lambda: True, time.monotonic() + seconds), log=None)
+        return replace(self._context, send_state=SendState.detached(time.monotonic() + seconds), log=None)
 
     def _keep(self, task: asyncio.Task[None]) -> None:
         self._tasks.add(task)

@@ -57,7 +57,7 @@ class StdioSession:
         try:
             async with asyncio.timeout(_OPEN_SECONDS):
                 await self._process.start(command)
-                send = partial(self.send, SendState(lambda: True, math.inf), False)
+                send = partial(self.send, SendState.detached(math.inf), False)
                 # Some old servers end at any first request but `initialize`.
                 self.greeting = await greet(send, new_protocol_first=False)
         except TimeoutError:

@@ -19,7 +19,7 @@ from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.function import Function
 from toolrelay.functions.spec import FunctionSpec
 from toolrelay.functions.target import Target, Variables
-from toolrelay.functions.templates import Template
+from toolrelay.functions.templates import placeholder_names
 from toolrelay.functions.values import RenderErrors, Values
 
 _NO_SDK = "MCP servers need the extra toolrelay[mcp]. Run: pip install 'toolrelay[mcp]'"
@@ -118,14 +118,13 @@ class McpTarget(Target[McpSpec, ToolCall]):
             assert self.http
             shown = self.http.describe(request.server, redactor)
             server = {"url": shown["url"], "headers": shown["headers"]}
-        arguments = exactjson.value_or_text(redactor.redact_own(exactjson.text(request.arguments)))
+        arguments = redactor.redact_own_json(request.arguments)
         return {"mcp": server, "tool": self.spec.tool, "arguments": arguments}
 
     @cached_property
     def _server_parameters(self) -> list[str]:
         """Those that go into reaching the server. All others are the tool's arguments."""
-        secret_names = (Template.parse(each.secret or "") for each in self.spec.parameters)
-        in_secret_names = {each.name for name in secret_names for each in name.placeholders}
+        in_secret_names = placeholder_names(*(each.secret for each in self.spec.parameters))
         return sorted(self.server.used_parameters() | in_secret_names)
 
     @cached_property

@@ -11,6 +11,7 @@ from toolrelay.backends.python.declaring import CallContext
 from toolrelay.backends.python.outcomes import as_failure, as_response
 from toolrelay.backends.python.target import PythonTarget
 from toolrelay.backends.python.threads import SPARE_THREADS, ThreadPool
+from toolrelay.core.actors import actor_table
 from toolrelay.core.deadlines import Deadlines
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.settings import Settings
@@ -122,5 +123,5 @@ def _call_context(invocation: Invocation) -> CallContext:
     envelope, redactor = invocation.envelope, invocation.prepared.redactor
     if envelope.context:
         protect_context(envelope.context, redactor)
-    actor = {part: name for part, name in zip(envelope.actor._fields, envelope.actor, strict=True) if name}
+    actor = actor_table(envelope.actor)
     return CallContext(actor=actor, context=envelope.context, key=invocation.key or "", secrets=redactor.secrets.values)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from toolrelay.backends.python.signature import Signature
-from toolrelay.core import exactjson
 from toolrelay.core.text import shorten
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.functions.spec import FunctionSpec
@@ -59,8 +58,7 @@ class PythonTarget(Target[FunctionSpec, Arguments]):
         return self._path
 
     def describe(self, request: Arguments, redactor: CallRedactor) -> dict[str, Any]:
-        shown = exactjson.value_or_text(redactor.redact_own(exactjson.text(request.values)))
-        return {self.key: self._path, "arguments": shown}
+        return {self.key: self._path, "arguments": redactor.redact_own_json(request.values)}
 
     def fingerprint(self, values: Values) -> Any:
         return [self._path, values]

@@ -87,7 +87,7 @@ async def _all_pages(servers: "Servers", prepared: Prepared, envelope: Envelope,
     tools: dict[str, Tool] = {}
     cursor = None
     for _ in range(_MAX_PAGES):
-        send_state = SendState(lambda: True, time.monotonic() + timeout)
+        send_state = SendState.detached(time.monotonic() + timeout)
         invocation = Invocation(prepared, send_state, _Unlimited(), None, envelope, None)
         name, page = await servers.list_tools(invocation, cursor)
         tools |= {tool.name: tool for tool in page.tools}

@@ -21,7 +21,7 @@ from toolrelay.functions.fields import CommaSeparated
 from toolrelay.functions.options import Quota
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
-from toolrelay.functions.templates import Template
+from toolrelay.functions.templates import placeholder_names
 from toolrelay.functions.values import RenderErrors, Values
 
 _MAX_CLIENTS = 1000
@@ -85,7 +85,8 @@ class ConnectionAuth(TokenFlow[ConnectionSpec]):
         if not (user if self.spec.per is Quota.USER else actor.tenant):
             message = f"The actor has no '{self.spec.per}', whose connection this needs. Set it in `actor` or --actor."
             raise CallFailed(Outcome.INVALID_MESSAGE, message)
-        account.owner = "connection", account.request.url, account.request.client_id, actor.tenant, user
+        client = account.request
+        account.owner = "connection", client.request.url, client.client_id, actor.tenant, user
         # It stands for the token, which is not known yet, so that a 429 slows no other account's calls.
         redactor.used += (f"{hash(account.owner):x}",)
 
@@ -118,7 +119,7 @@ class ConnectionAuth(TokenFlow[ConnectionSpec]):
             yield f"'auth' lets the model fill '{name}'. Give it 'secret', 'env', 'context' or 'actor'."
         for name in sorted(self.spec.params.keys() & OWN_FIELDS):
             yield f"'auth.params' sets '{name}', which toolrelay fills. Remove it."
-        for name in sorted(super().used_parameters() & _placeholders_in(self.spec.client_secret)):
+        for name in sorted(super().used_parameters() & placeholder_names(self.spec.client_secret)):
             yield f"'auth' would show the client's secret '{name}' to the user, in the authorization URL. Remove it."
 
     def used_parameters(self) -> set[str]:
@@ -130,7 +131,3 @@ class ConnectionAuth(TokenFlow[ConnectionSpec]):
     @cached_property
     def _client_parameters(self) -> list[str]:
         return sorted(self._client.used_parameters())
-
-
-def _placeholders_in(text: str) -> set[str]:
-    return {each.name for each in Template.parse(text).placeholders}

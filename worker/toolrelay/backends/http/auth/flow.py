@@ -16,7 +16,7 @@ from toolrelay.functions.fields import SpecModel, from_json_text, matching
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
 from toolrelay.functions.templates import Template
-from toolrelay.functions.values import RenderErrors, TextRenderer, Values, as_text, compile_text
+from toolrelay.functions.values import RenderErrors, TextRenderer, Values, compile_text, plain_text
 
 HeaderName = Annotated[str, matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "a header name, with no spaces or placeholders")]
 Status = Annotated[int, Field(ge=400, le=599)]
@@ -56,7 +56,7 @@ class AuthFlow(ABC, Generic[AuthSpecT]):
 
     def compile(self, text: str) -> TextRenderer:
         """Like `parse`, for a value that is plain text."""
-        return compile_text(self.parse(text), self.parameters, lambda value, _parameter, _placeholder: as_text(value))
+        return compile_text(self.parse(text), self.parameters, plain_text)
 
     @abstractmethod
     def render(self, values: Values, errors: RenderErrors, redactor: CallRedactor) -> Any:

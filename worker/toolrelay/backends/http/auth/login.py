@@ -29,7 +29,7 @@ from toolrelay.functions.fields import JsonText, Query, SpecModel, matching
 from toolrelay.functions.sensitivity import in_credential_places
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
-from toolrelay.functions.templates import Template
+from toolrelay.functions.templates import Template, placeholder_names
 from toolrelay.functions.values import RenderErrors, Values
 from toolrelay.results.document import Document
 from toolrelay.results.options import ResultOptions
@@ -131,7 +131,7 @@ class Login(TokenFlow[LoginSpec]):
 
     def used_parameters(self) -> set[str]:
         """A variable in the endpoint is filled before any call."""
-        in_endpoint = {each.name for each in Template.parse(self.spec.request.endpoint).placeholders}
+        in_endpoint = placeholder_names(self.spec.request.endpoint)
         return super().used_parameters() | in_endpoint | (self.auth.used_parameters() if self.auth else set())
 
     def credential_parameters(self) -> set[str]:

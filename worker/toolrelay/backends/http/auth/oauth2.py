@@ -26,7 +26,7 @@ from toolrelay.functions.fields import CommaSeparated
 from toolrelay.functions.sensitivity import in_credential_places
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
-from toolrelay.functions.templates import Template
+from toolrelay.functions.templates import Template, placeholder_names
 from toolrelay.functions.values import RenderErrors, Values
 from toolrelay.results.response import Response
 from toolrelay.stores.opening import NoOwnStore
@@ -84,10 +84,6 @@ class TokenRequest(TokenSource):
     assertion: UnsignedJwt | None
     client_id: str
 
-    @property
-    def url(self) -> str:
-        return f"{self.request.origin}{self.request.target}"
-
     def cache_key(self) -> Hashable:
         request, assertion = self.request, self.assertion and self.assertion.cache_key()
         return request.origin, request.target, request.headers.get("Authorization"), assertion, *self.form.items()
@@ -119,7 +115,7 @@ class TokenRequest(TokenSource):
         if self.form.get("grant_type") != "refresh_token" or not (first := self.form.get("refresh_token")):
             return None
         variant = exactjson.digest([self.form, self.request.headers])
-        return Account(self, ("refresh-token", self.url, self.client_id, first), variant, first)
+        return Account(self, ("refresh-token", self.request.url, self.client_id, first), variant, first)
 
     async def _next_request(self, form: dict[str, str], context: RequestContext) -> Request:
         if self.assertion:
@@ -178,7 +174,7 @@ class OAuth2(TokenFlow[OAuth2Spec]):
 
     def used_parameters(self) -> set[str]:
         """A variable in the token URL is filled before any call."""
-        return super().used_parameters() | {each.name for each in Template.parse(self.spec.token_url).placeholders}
+        return super().used_parameters() | placeholder_names(self.spec.token_url)
 
     def credential_parameters(self) -> set[str]:
         spec = self.spec

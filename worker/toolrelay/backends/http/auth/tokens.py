@@ -117,7 +117,7 @@ class Tokens:
         return token.text
 
     async def _fetch(self, source: TokenSource, context: RequestContext) -> Token | CallFailed:
-        send_state = SendState(lambda: True, deadline=time.monotonic() + _FETCH_TIMEOUT)
+        send_state = SendState.detached(time.monotonic() + _FETCH_TIMEOUT)
         try:
             # Never logged: a response holds a token that nothing can redact yet.
             token = await source.fetch(replace(context, send_state=send_state, credentials=None, log=None))

@@ -48,7 +48,7 @@ class GrantFetch:
         self._account = account
         self._refused = refused
         # Never logged: the response holds tokens that nothing can redact yet.
-        send_state = SendState(lambda: True, deadline=math.inf)
+        send_state = SendState.detached(math.inf)
         self._context = replace(
             context, redactor=replace(context.redactor), send_state=send_state, credentials=None, log=None
         )

@@ -80,13 +80,12 @@ class Operation:
 
 def started_by(request: Request, answer: Response, poll: Poll, found_url: Any) -> Operation | None:
     """None if the answer names no status. `found_url` is what `poll.url` found."""
-    own_url = f"{request.origin}{request.target}"
     monitor = found_url if poll.url else next(filter(None, map(answer.headers.get, _MONITOR_HEADERS)), None)
-    monitor, location = (_absolute(link, answer, own_url) for link in (monitor, answer.headers.get("Location")))
+    monitor, location = (_absolute(link, answer, request.url) for link in (monitor, answer.headers.get("Location")))
     if monitor and (poll.url or poll.until):
         return Operation(monitor, not poll.until, None, _not_before(answer))
     if monitor:
-        result_url = {"PUT": own_url, "PATCH": own_url, "POST": location}.get(request.method)
+        result_url = {"PUT": request.url, "PATCH": request.url, "POST": location}.get(request.method)
         return Operation(monitor, True, result_url, _not_before(answer))
     if location and not poll.url and (answer.status == ACCEPTED or poll.until):
         return Operation(location, False, None, _not_before(answer))

@@ -33,10 +33,14 @@ class Request:
     credentials: Any = None
     """What the function's auth flow signs it with."""
 
+    @property
+    def url(self) -> str:
+        return f"{self.origin}{self.target}"
+
     def redacted(self, redactor: CallRedactor) -> dict[str, Any]:
         return {
             "method": self.method,
-            "url": redactor.redact_own(f"{self.origin}{self.target}"),
+            "url": redactor.redact_own(self.url),
             "headers": redactor.redact_headers(self.headers.items(), own=True),
             "body": None if self.body is None else redactor.redact_own(self.body.decode(errors="replace")),
         }

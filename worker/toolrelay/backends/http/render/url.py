@@ -20,6 +20,7 @@ from toolrelay.functions.values import (
     as_text,
     comma_joined,
     compile_text,
+    plain_text,
 )
 
 UrlRenderer = Callable[[Values, RenderErrors], tuple[URL, str]]
@@ -51,7 +52,7 @@ def _compile_origin(
     if kind is HostKind.FIXED:
         fixed = parse_origin(endpoint.origin.filled_with("")) or _NO_ORIGIN, ""
         return lambda _values, _errors: fixed
-    render_text = compile_text(endpoint.origin, parameters, _label if kind is HostKind.LABEL else _unchanged)
+    render_text = compile_text(endpoint.origin, parameters, _label if kind is HostKind.LABEL else plain_text)
 
     def render(values: Values, errors: RenderErrors) -> tuple[URL, str]:
         text = render_text(values, errors) or ""
@@ -117,10 +118,6 @@ def _label(value: Any, _parameter: Parameter, _placeholder: Placeholder) -> str:
     if value is None or not _DNS_LABEL.fullmatch(text := as_text(value)):
         raise RenderError(_SHOULD_BE[HostKind.LABEL])
     return text
-
-
-def _unchanged(value: Any, _parameter: Parameter, _placeholder: Placeholder) -> str:
-    return as_text(value)
 
 
 def compile_url(endpoint: Endpoint, parameters: dict[str, Parameter]) -> UrlRenderer:

@@ -13,7 +13,7 @@ DELIVERY_LOST = "The worker lost the broker, so another worker answers this call
 
 
 class Watcher(Protocol):
-    """What follows a call that its API accepts first and finishes later."""
+    """The poller of a call that its API accepts first and finishes later."""
 
     accepted_at: float | None
 

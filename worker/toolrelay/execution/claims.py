@@ -9,7 +9,7 @@ from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.execution.jobs import REDELIVERED, Job
 from toolrelay.functions.preparation import Prepared
-from toolrelay.stores.ledger import Claim, ClaimState, Note, Record
+from toolrelay.stores.ledger import Claim, ClaimState, Note, StoredResult
 from toolrelay.stores.valkey import Unavailable, ValkeyConnection
 
 _FIRST_POLL_INTERVAL = 0.05
@@ -82,7 +82,7 @@ class Claims:
             raise
         except asyncio.CancelledError:
             if job.send_state.requests_sent:
-                write.claim.store_later(Record(job.cancelled_result(), credentials))
+                write.claim.store_later(StoredResult(job.cancelled_result(), credentials))
             else:
                 write.claim.release_later(_note_for(job, write))
             raise
@@ -90,12 +90,12 @@ class Claims:
             del self._unfinished[job]
         # A write whose token was refused has done nothing, and may come again once the user has connected.
         if job.send_state.requests_sent and result.outcome is not Outcome.AUTH_REQUIRED:
-            await write.claim.store(Record(result, credentials))
+            await write.claim.store(StoredResult(result, credentials))
         else:
             await write.claim.release(_note_for(job, write))
         return result
 
-    async def _acquire(self, job: Job, write: _Write) -> Record | None:
+    async def _acquire(self, job: Job, write: _Write) -> StoredResult | None:
         """Waits for the claim, or for the result of whoever holds it."""
         send_state, interval = job.send_state, _FIRST_POLL_INTERVAL
         while True:
@@ -104,7 +104,7 @@ class Claims:
             state = await write.claim.acquire(
                 is_redelivered=job.envelope.redelivered, was_parked=job.envelope.was_parked
             )
-            if isinstance(state, Record):
+            if isinstance(state, StoredResult):
                 return state
             send_state.in_doubt = state is not ClaimState.GRANTED
             if state is ClaimState.GRANTED:
@@ -138,7 +138,7 @@ def _credentials_digest(job: Job, prepared: Prepared, salt: str) -> str | None:
     return exactjson.digest([salt, [job.envelope.context.get(key) for key in keys]]) if keys else None
 
 
-def _stored_result(record: Record, credentials: str | None) -> CallResult:
+def _stored_result(record: StoredResult, credentials: str | None) -> CallResult:
     if record.credentials not in (None, credentials):
         raise CallFailed(Outcome.OUTCOME_UNKNOWN, _OTHER_CREDENTIALS, leaves_doubt=True)
     return record.result

@@ -76,8 +76,8 @@ class Connector:
         return {"api": api}
 
     async def _finish(self, store: Store, url: str, envelope: Envelope) -> str:
-        attempt, code = await consent.take_attempt(store, url, envelope.actor)
-        sign_in = self._sign_in(attempt.api, envelope)
+        pending, code = await consent.take_authorization(store, url, envelope.actor)
+        sign_in = self._sign_in(pending.api, envelope)
         function, account, backend = sign_in.function, sign_in.account, self._backend
         if isinstance(function.target, McpTarget):
             function = as_http_function(function)
@@ -86,8 +86,8 @@ class Connector:
         context = RequestContext(function, account.request.endpoint, sign_in.redactor, send_state, backend.tokens)
         if tls := function.target.spec.tls:
             context.tls = await backend.certificates.context_for(tls, function.parameters, sign_in.values)
-        await consent.finish(store, attempt, code, account, context)
-        return attempt.api
+        await consent.finish(store, pending, code, account, context)
+        return pending.api
 
     def _sign_in(self, api: str, envelope: Envelope) -> _SignIn:
         function = _find_api(api, self._catalog.current).compiled(_with_sign_in_parameters)

@@ -35,7 +35,7 @@ class Function(Tool, Generic[TargetT]):
     api: Api | None = None
     curation: Curation = UNCURATED
     former_tags: frozenset[str] = frozenset()
-    """Those that its file has just lost, and may only lack because it is half written."""
+    """The tags that its file has just lost, and may only lack because it is half written."""
     _compiled: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property

@@ -58,8 +58,8 @@ class ResponseOptions(SpecModel):
         return ("the format html needs turbohtml. Run: pip install turbohtml",) if is_missing else ()
 
 
-class Quota(CaseInsensitiveEnum):
-    """Who gets a limit of their own."""
+class ActorKey(CaseInsensitiveEnum):
+    """A part of a message's actor."""
 
     TENANT = "tenant"
     USER = "user"
@@ -74,7 +74,7 @@ class RateLimit(SpecModel):
     """The length of the sliding window, in seconds."""
     group: str | None = None
     """Functions that name the same group share one limit."""
-    by: Quota | None = None
+    by: ActorKey | None = None
     """Gives each tenant or user this limit for themselves."""
 
 
@@ -83,7 +83,7 @@ class Concurrency(SpecModel):
 
     calls: Count
     """The most calls at once in one worker."""
-    by: Quota | None = None
+    by: ActorKey | None = None
     """Gives each tenant or user this limit for themselves."""
 
 

@@ -15,6 +15,7 @@ from toolrelay.functions.fields import (
     matching,
 )
 from toolrelay.functions.options import (
+    ActorKey,
     Approval,
     CircuitBreaker,
     Concurrency,
@@ -53,13 +54,6 @@ class Escape(CaseInsensitiveEnum):
     BACKSLASH = "backslash"
     DOUBLE = "double"
     NONE = "none"
-
-
-class ActorKey(CaseInsensitiveEnum):
-    """A part of a message's actor."""
-
-    TENANT = "tenant"
-    USER = "user"
 
 
 FunctionName = Annotated[

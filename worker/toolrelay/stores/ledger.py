@@ -57,7 +57,7 @@ class Note(StrEnum):
 
 
 class ClaimState(Enum):
-    """What a bid for a claim found, short of a result."""
+    """The answer to a request for a claim, where the write has no stored result."""
 
     GRANTED = auto()
     HELD_BY_ANOTHER = auto()
@@ -65,7 +65,7 @@ class ClaimState(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class StoredResult:
     """The stored result of a write."""
 
     result: CallResult
@@ -74,7 +74,7 @@ class Record:
 
 
 class Claim:
-    """One delivery's bid for the right to send a write. It is never taken over: a paused holder may still send."""
+    """One delivery's claim to send a write. It is never taken over: a paused holder may still send."""
 
     def __init__(self, connection: ValkeyConnection, key: str) -> None:
         self._connection = connection
@@ -82,7 +82,7 @@ class Claim:
         self._id = secrets.token_hex()
         self._token = _CLAIMED + self._id.encode()
 
-    async def acquire(self, *, is_redelivered: bool, was_parked: bool) -> ClaimState | Record:
+    async def acquire(self, *, is_redelivered: bool, was_parked: bool) -> ClaimState | StoredResult:
         """Raises `Unavailable`. The claim may then stand all the same, and has to be released.
 
         A broker's crash can leave both a parked copy and its original, which is then answered `outcome_unknown`.
@@ -95,10 +95,10 @@ class Claim:
             return ClaimState.GRANTED if record == self._token else ClaimState.HELD_BY_ANOTHER
         return _decode(record)
 
-    async def store(self, record: Record) -> None:
+    async def store(self, record: StoredResult) -> None:
         await self._connection.deliver("SET", self._name, _encode(record), "EX", RECORD_TTL)
 
-    def store_later(self, record: Record) -> None:
+    def store_later(self, record: StoredResult) -> None:
         self._connection.deliver_later("SET", self._name, _encode(record), "EX", RECORD_TTL)
 
     async def release(self, note: Note) -> None:
@@ -113,18 +113,20 @@ class Claim:
         return "EVAL", script, len(keys), *keys, self._token, argument
 
 
-def _encode(record: Record) -> bytes:
+def _encode(record: StoredResult) -> bytes:
     result = record.result
     media = result.media and [result.media.mime_type, base64.b64encode(result.media.data).decode()]
     fields = {"outcome": result.outcome, "content": result.content, "media": media, "credentials": record.credentials}
     return exactjson.dumps(fields)
 
 
-def _decode(data: bytes) -> Record:
+def _decode(data: bytes) -> StoredResult:
     stored = exactjson.loads(data)
     try:
         outcome = Outcome(stored["outcome"])
     except ValueError:
         raise CallFailed(Outcome.OUTCOME_UNKNOWN, _NEWER_RECORD, leaves_doubt=True) from None
     media = stored["media"] and Media(stored["media"][0], base64.b64decode(stored["media"][1]))
-    return Record(CallResult(outcome, stored["content"], outcome is not Outcome.OK, media), stored.get("credentials"))
+    return StoredResult(
+        CallResult(outcome, stored["content"], outcome is not Outcome.OK, media), stored.get("credentials")
+    )

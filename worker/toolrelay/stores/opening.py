@@ -13,7 +13,7 @@ from toolrelay.stores.store import Store
 
 
 class NoOwnStore(StoreError):
-    """The fallback's folder or key cannot be made or read."""
+    """The error for a fallback store, in the user's data folder, whose folder or key cannot be made or read."""
 
 
 def make_store(settings: Settings, *, may_fall_back: bool) -> Store | None:

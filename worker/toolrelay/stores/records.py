@@ -7,7 +7,8 @@ from toolrelay.core.errors import ToolrelayError
 
 VERSION_BYTES = 16
 """A record's data starts with its version: random bytes that are new with each change."""
-MAX_KEPT_BYTES = 256 * 2**20
+KEPT_CAPACITY = 256 * 2**20
+"""Bytes of all kept records together."""
 
 
 class StoreError(ToolrelayError):
@@ -19,7 +20,7 @@ class StoreUnavailable(StoreError):
 
 
 class Records(Protocol):
-    """Bytes by name. Every method raises `StoreUnavailable`, and is safe to call again after that."""
+    """A database of bytes by name. Every method raises `StoreUnavailable`, and is safe to call again after that."""
 
     async def get(self, name: str) -> bytes | None: ...
 

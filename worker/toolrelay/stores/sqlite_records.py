@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import filelock
 
 from toolrelay.core import logs
-from toolrelay.stores.records import MAX_KEPT_BYTES, VERSION_BYTES, StoreUnavailable
+from toolrelay.stores.records import KEPT_CAPACITY, VERSION_BYTES, StoreUnavailable
 
 T = TypeVar("T")
 
@@ -35,11 +35,11 @@ _SWAP = f"UPDATE records SET data = ? WHERE name = ? AND expires > ? AND substr(
 
 
 class SqliteRecords:
-    """All its work is done on one thread. A process counts as alive while it holds the lock on a file of its own."""
+    """`Records` in SQLite, used from one thread. A process counts as alive while it holds its own lock file."""
 
-    def __init__(self, path: Path, max_kept_bytes: int = MAX_KEPT_BYTES) -> None:
+    def __init__(self, path: Path, kept_capacity: int = KEPT_CAPACITY) -> None:
         self._path = path.resolve()  # Every path to the file has to lead to the same locks.
-        self._max_kept_bytes = max_kept_bytes
+        self._kept_capacity = kept_capacity
         self._thread = ThreadPoolExecutor(1, "toolrelay-store")
         self._resources = ExitStack()
         self._announced: set[str] = set()
@@ -68,7 +68,7 @@ class SqliteRecords:
             yield name
 
     async def keep(self, name: str, data: bytes, ttl: float, share: float) -> bool:
-        now, limit = time.time(), self._max_kept_bytes * share
+        now, limit = time.time(), self._kept_capacity * share
         values = {"name": name, "expires": now + ttl, "size": len(data), "data": data, "limit": limit}
         return await self._write(("DELETE FROM kept WHERE expires <= ?", (now,)), (_KEEP, values))
 

@@ -26,7 +26,7 @@ class Record:
 
 
 class Store:
-    """Nothing is loaded, opened or made until it is first used. Every method raises `StoreError`."""
+    """Encrypted records by owner. Nothing is opened until it is first used. Every method raises `StoreError`."""
 
     def __init__(self, open_records: Callable[[], Records], load_keys: Callable[[], list[bytes]]) -> None:
         self._open_records = open_records

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable
 from pathlib import Path
 from typing import Any
 
-from toolrelay.stores.records import MAX_KEPT_BYTES, VERSION_BYTES, StoreUnavailable
+from toolrelay.stores.records import KEPT_CAPACITY, VERSION_BYTES, StoreUnavailable
 from toolrelay.stores.valkey import Unavailable, ValkeyConnection
 
 _PREFIX = "toolrelay:store:"
@@ -60,11 +60,11 @@ return 1
 
 
 class ValkeyRecords:
-    """A process counts as alive while it is subscribed to its channel: its kernel keeps that up through a pause."""
+    """`Records` on Valkey. A process counts as alive while it is subscribed to its channel, even if it is paused."""
 
-    def __init__(self, url: str, ca_file: Path | None, max_kept_bytes: int = MAX_KEPT_BYTES) -> None:
+    def __init__(self, url: str, ca_file: Path | None, kept_capacity: int = KEPT_CAPACITY) -> None:
         self._connection = ValkeyConnection(url, ca_file, "store.unreachable")
-        self._max_kept_bytes = max_kept_bytes
+        self._kept_capacity = kept_capacity
         self._announcing = asyncio.Lock()
         self._announced_to = ""
 
@@ -94,7 +94,7 @@ class ValkeyRecords:
 
     async def keep(self, name: str, data: bytes, ttl: float, share: float) -> bool:
         keys = _KEPT + name, f"{_KEPT}expiries", f"{_KEPT}sizes"
-        arguments = data, math.ceil(ttl * 1000), self._max_kept_bytes, share
+        arguments = data, math.ceil(ttl * 1000), self._kept_capacity, share
         return bool(await self._execute("EVAL", _KEEP, 3, *keys, *arguments))
 
     async def get_kept(self, name: str) -> bytes | None:

@@ -23,7 +23,7 @@ _NOT_PUBLIC = [
 
 
 class Forbidden(Exception):
-    """Completes the sentence "The host …"."""
+    """An error for a host that a request may not go to. Its text completes the sentence "The host …"."""
 
 
 def is_public(address: str) -> bool:

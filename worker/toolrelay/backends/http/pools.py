@@ -19,7 +19,7 @@ class PrivateAddress(OSError):
 
 
 class Pools:
-    """A connection is only checked when it is dialled, so checked ones are never pooled with the rest."""
+    """The connection pools. An address is only checked when it is dialled, so checked ones have their own."""
 
     def __init__(self, ca_file: Path | None) -> None:
         self._ssl = verifying_context(ca_file)

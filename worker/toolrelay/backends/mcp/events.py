@@ -22,7 +22,7 @@ _ANY_REQUEST = httpx2.Request("GET", "/")
 
 @dataclass(slots=True)
 class Stream:
-    """What a stream has brought so far, also over several responses."""
+    """The state of one event stream, which may be resumed over several responses."""
 
     on_request: Callable[[Incoming], Awaitable[None]]
     request_id: str | None = None

@@ -85,7 +85,7 @@ class _Attempts(Generic[T]):
         opener = partial(self._open, request, context)
         async with self._pool.use((self._identity, token), opener, context.send_state.deadline) as session:
             try:
-                self.answer = await self._step(partial(session.send, request, context), session.greeting)
+                self.answer = await self._step(partial(session.send, request, context), session.handshake)
             except ErrorStatus as error:
                 # After a 303 the status is about the page with the result, and the call itself may have run.
                 may_resend = context.function.is_safe_to_repeat or not context.send_state.in_doubt
@@ -102,7 +102,7 @@ class _Attempts(Generic[T]):
             await session.open()
         except BaseException as error:
             await session.close()
-            # A greeting's 5xx leaves no doubt about the call.
+            # A handshake's 5xx leaves no doubt about the call.
             if isinstance(error, ErrorStatus) and (status := error.response.status) >= 500:
                 raise not_ready(f"It answered {status}.") from None
             raise

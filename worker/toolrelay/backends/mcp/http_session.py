@@ -4,10 +4,11 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from toolrelay.backends.http import retries
 from toolrelay.backends.http.auth.tokens import TokenFlow
@@ -17,7 +18,7 @@ from toolrelay.backends.http.render.request import Request
 from toolrelay.backends.mcp import messages
 from toolrelay.backends.mcp.events import EVENT_STREAM, EventReader, Stream, is_event_stream
 from toolrelay.backends.mcp.messages import Incoming, Outgoing
-from toolrelay.backends.mcp.protocol import Greeting, greet
+from toolrelay.backends.mcp.protocol import Handshake, negotiate
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.send_state import SendState
 from toolrelay.results.response import Response
@@ -25,7 +26,7 @@ from toolrelay.results.response import Response
 _SESSION_ID, _VERSION = "mcp-session-id", "mcp-protocol-version"
 _HEADERS = {"Accept": f"application/json, {EVENT_STREAM}", "Accept-Encoding": "identity"}
 _OPEN_SECONDS = 30
-_ASIDE_SECONDS = 2
+_NOTIFY_SECONDS = 2
 _BROKE_OFF = "The MCP server's stream ended before its answer."
 
 
@@ -37,9 +38,9 @@ class ErrorStatus(messages.Refused):
 
 
 class HttpSession:
-    """What a server's greeting settled, and its session id if it gave one."""
+    """A session with a server that has a URL. It holds the handshake's result, and the session id if there is one."""
 
-    greeting: Greeting
+    handshake: Handshake
 
     def __init__(self, exchanges: Exchanges, request: Request, context: RequestContext) -> None:
         """The request and its context are those of the first call. They serve what belongs to no call."""
@@ -55,15 +56,15 @@ class HttpSession:
     async def open(self) -> None:
         """Raises `CallFailed`, or `ErrorStatus`."""
         try:
-            self.greeting = await greet(self._send_greeting, new_protocol_first=True)
+            self.handshake = await negotiate(self._send_handshake, new_protocol_first=True)
         except CallFailed as failure:
             if failure.outcome in (Outcome.UNREACHABLE, Outcome.BLOCKED, Outcome.AUTH_FAILED):
                 raise
             raise messages.not_ready(f"Opening a session failed: {failure.message}") from None
-        self._headers[_VERSION] = self.greeting.version
+        self._headers[_VERSION] = self.handshake.version
         if self.has_id:
             stream = Stream(self._reply)
-            self._keep(listener := asyncio.create_task(self._listen(stream), name="listen to an MCP server"))
+            listener = self._spawn(self._listen(stream), "listen to an MCP server")
             listener.add_done_callback(lambda _: stream.has_begun.set())
             with suppress(TimeoutError):  # Some servers hold the headers back until their first event.
                 await asyncio.wait_for(stream.has_begun.wait(), 0.5)
@@ -74,7 +75,7 @@ class HttpSession:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         if self.has_id and not self.is_lost:
             with suppress(CallFailed):
-                await self._exchange("DELETE", self._request, self._aside(_ASIDE_SECONDS), Stream(self._reply))
+                await self._exchange("DELETE", self._request, self._detached(_NOTIFY_SECONDS), Stream(self._reply))
 
     async def send(self, request: Request, context: RequestContext, message: Outgoing) -> Incoming | None:
         """Sends a call's message, once. Raises `CallFailed`, or `ErrorStatus`."""
@@ -82,15 +83,13 @@ class HttpSession:
         try:
             return await self._post(request, context, message)
         except (asyncio.CancelledError, CallFailed):
-            # Without a session, closing the connection has said as much. A change is better finished.
+            # Without a session, closing the connection cancels the call. A change is left to finish.
             if self.has_id and context.send_state.requests_sent > sent_before and context.function.is_read_only:
-                self._keep(
-                    asyncio.create_task(self._tell(messages.cancellation_of(message)), name="cancel an MCP call")
-                )
+                self._spawn(self._notify(messages.cancellation_of(message)), "cancel an MCP call")
             raise
 
-    async def _send_greeting(self, message: Outgoing) -> Incoming | None:
-        return await self._post(self._request, self._aside(_OPEN_SECONDS), message)
+    async def _send_handshake(self, message: Outgoing) -> Incoming | None:
+        return await self._post(self._request, self._detached(_OPEN_SECONDS), message)
 
     async def _post(self, request: Request, context: RequestContext, message: Outgoing) -> Incoming | None:
         stream = Stream(self._reply, message.id)
@@ -138,7 +137,7 @@ class HttpSession:
         """A server may send its own requests on a stream that belongs to no call."""
         for number in itertools.count(1):
             try:
-                if not is_event_stream(await self._exchange("GET", self._request, self._aside(math.inf), stream)):
+                if not is_event_stream(await self._exchange("GET", self._request, self._detached(math.inf), stream)):
                     return
             except CallFailed as failure:
                 if failure.outcome not in (Outcome.UNREACHABLE, Outcome.INTERRUPTED):
@@ -146,11 +145,11 @@ class HttpSession:
             await asyncio.sleep(retries.backoff(min(number, 10)))
 
     async def _reply(self, request: Incoming) -> None:
-        await self._tell(messages.reply_to(request))
+        await self._notify(messages.reply_to(request))
 
-    async def _tell(self, message: Outgoing) -> None:
+    async def _notify(self, message: Outgoing) -> None:
         with suppress(CallFailed, ErrorStatus):
-            await self._post(self._request, self._aside(_ASIDE_SECONDS), message)
+            await self._post(self._request, self._detached(_NOTIFY_SECONDS), message)
 
     async def _exchange(
         self,
@@ -169,10 +168,11 @@ class HttpSession:
             await auth.sign(request, context)
         return await self._exchanges.make(request, context)
 
-    def _aside(self, seconds: float) -> RequestContext:
-        """For a request that is no call, and so says nothing of whether one has left."""
+    def _detached(self, seconds: float) -> RequestContext:
+        """The context for a request that is no call, and so must not count as one that was sent."""
         return replace(self._context, send_state=SendState.detached(time.monotonic() + seconds), log=None)
 
-    def _keep(self, task: asyncio.Task[None]) -> None:
-        self._tasks.add(task)
+    def _spawn(self, work: Coroutine[Any, Any, None], name: str) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work, name=name))
         task.add_done_callback(self._tasks.discard)
+        return task

@@ -62,7 +62,7 @@ class _Slot(Generic[SessionT]):
 
 
 class Pool(Generic[SessionT]):
-    """Opens a session once however many calls wait for it, and closes one that is idle or has to make room."""
+    """A pool of sessions. It opens each once however many calls wait, and closes one that is idle or in the way."""
 
     def __init__(self, max_size: int) -> None:
         self._max_size = max_size

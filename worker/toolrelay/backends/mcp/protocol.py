@@ -27,7 +27,7 @@ _CLIENT = types.Implementation(name="toolrelay", version=version("toolrelay"))
 _CALL = "tools/call"
 
 
-class Greeting(NamedTuple):
+class Handshake(NamedTuple):
     """What was settled with a server before its first call."""
 
     result: types.InitializeResult | types.DiscoverResult
@@ -44,7 +44,7 @@ class ToolAnswer(NamedTuple):
     """Its structured content, as it was sent."""
 
 
-Step = Callable[[Send, Greeting], Awaitable[T]]
+Step = Callable[[Send, Handshake], Awaitable[T]]
 """Something to ask of a server. It raises `CallFailed`, `MCPError` for the server's error, or what `Send` does."""
 
 
@@ -72,7 +72,7 @@ class _Dispatcher:
         await self._send(messages.notification(method, params or {}, opts.get("headers", {})))
 
 
-async def greet(send: Send, *, new_protocol_first: bool) -> Greeting:
+async def negotiate(send: Send, *, new_protocol_first: bool) -> Handshake:
     """Raises `CallFailed`, or what `send` does."""
     dispatcher = _Dispatcher(send)
     session = dispatcher.session
@@ -87,26 +87,26 @@ async def greet(send: Send, *, new_protocol_first: bool) -> Greeting:
             result = await _checked(second())
         except MCPError as refusal:
             raise CallFailed(Outcome.BAD_RESPONSE, f"It answered with the error {refusal.code}.") from None
-    return Greeting(result, session.protocol_version or "", dispatcher.last_meta if session.discover_result else {})
+    return Handshake(result, session.protocol_version or "", dispatcher.last_meta if session.discover_result else {})
 
 
-async def list_tools(cursor: str | None, send: Send, greeting: Greeting) -> tuple[str, types.ListToolsResult]:
+async def list_tools(cursor: str | None, send: Send, handshake: Handshake) -> tuple[str, types.ListToolsResult]:
     """The server's name, and one page."""
     session = _Dispatcher(send).session
-    session.adopt(greeting.result)
+    session.adopt(handshake.result)
     page = await _checked(session.list_tools(params=types.PaginatedRequestParams(cursor=cursor)))
     return session.server_info.name if session.server_info else "", page
 
 
 async def call_tool(
-    function: Function, arguments: Values, traceparent: str | None, send: Send, greeting: Greeting
+    function: Function, arguments: Values, traceparent: str | None, send: Send, handshake: Handshake
 ) -> ToolAnswer:
     """The arguments and the structured content pass the SDK's models by, which would change their numbers."""
     params = {"name": function.target.spec.tool, "arguments": arguments}
-    headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: greeting.version}
-    if meta := greeting.meta | {"traceparent": traceparent} if traceparent else greeting.meta:
+    headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: handshake.version}
+    if meta := handshake.meta | {"traceparent": traceparent} if traceparent else handshake.meta:
         params["_meta"] = meta
-    if greeting.meta and function.target.http:
+    if handshake.meta and function.target.http:
         headers[inbound.MCP_METHOD_HEADER] = _CALL
         headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params["name"])
         headers |= inbound.mcp_param_headers(function.compiled(_mirrored_arguments), arguments)

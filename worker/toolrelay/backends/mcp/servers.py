@@ -13,7 +13,7 @@ from toolrelay.backends.mcp import protocol
 from toolrelay.backends.mcp.content import read_answer, read_protocol_error
 from toolrelay.backends.mcp.http_calls import HttpServers
 from toolrelay.backends.mcp.messages import Send
-from toolrelay.backends.mcp.protocol import Greeting, Step
+from toolrelay.backends.mcp.protocol import Handshake, Step
 from toolrelay.backends.mcp.stdio_calls import StdioServers
 from toolrelay.core.outcomes import CallResult
 
@@ -40,10 +40,10 @@ class Servers:
         return await self._run(invocation, partial(protocol.list_tools, cursor))
 
     async def _run(self, invocation: Invocation, step: Step[T]) -> T:
-        async def answered(send: Send, greeting: Greeting) -> T | MCPError:
+        async def answered(send: Send, handshake: Handshake) -> T | MCPError:
             """To the limits and the breaker, a server's error is an answer like any other."""
             try:
-                return await step(send, greeting)
+                return await step(send, handshake)
             except MCPError as error:
                 return error
 

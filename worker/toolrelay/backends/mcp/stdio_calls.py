@@ -59,13 +59,13 @@ class StdioServers:
         send_state.attempts += 1
         async with self.pool.use(prepared.request.identity, partial(_start, prepared), send_state.deadline) as session:
             session.remember(prepared.redactor)
-            send: Send = partial(session.send, send_state, prepared.function.is_read_only)
+            send: Send = partial(session.send, send_state, may_cancel=prepared.function.is_read_only)
             if invocation.log:
                 send = partial(_send_and_log, send, invocation.log, prepared.redactor)
             started = time.monotonic()
             try:
                 async with asyncio.timeout(send_state.deadline - started):
-                    return await step(send, session.greeting)
+                    return await step(send, session.handshake)
             except TimeoutError:
                 # A server that does one thing at a time may still be finishing this call.
                 session.ping(max(MIN_PING_SECONDS, prepared.function.spec.timeout or 0))

@@ -13,7 +13,7 @@ from toolrelay.backends.mcp import messages
 from toolrelay.backends.mcp.command import Command
 from toolrelay.backends.mcp.messages import Incoming, Outgoing, not_ready
 from toolrelay.backends.mcp.process import STDOUT, ServerProcess
-from toolrelay.backends.mcp.protocol import Greeting, greet
+from toolrelay.backends.mcp.protocol import Handshake, negotiate
 from toolrelay.core import logs
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.core.send_state import SendState
@@ -34,7 +34,7 @@ _TOO_LARGE = f"The MCP server got the request, but its answer is over the limit 
 class StdioSession:
     """A server's process, and the requests that wait for its answers."""
 
-    greeting: Greeting
+    handshake: Handshake
 
     def __init__(self, name: str, redactor: CallRedactor) -> None:
         self._log = logs.logger().bind(server=name)
@@ -57,9 +57,9 @@ class StdioSession:
         try:
             async with asyncio.timeout(_OPEN_SECONDS):
                 await self._process.start(command)
-                send = partial(self.send, SendState.detached(math.inf), False)
+                send = partial(self.send, SendState.detached(math.inf), may_cancel=False)
                 # Some old servers end at any first request but `initialize`.
-                self.greeting = await greet(send, new_protocol_first=False)
+                self.handshake = await negotiate(send, new_protocol_first=False)
         except TimeoutError:
             raise not_ready("It did not answer in time.") from None
         except OSError as error:
@@ -87,7 +87,7 @@ class StdioSession:
         self._is_closing = True
         await self._process.stop()
 
-    async def send(self, send_state: SendState, may_cancel: bool, message: Outgoing) -> Incoming | None:
+    async def send(self, send_state: SendState, message: Outgoing, *, may_cancel: bool) -> Incoming | None:
         """Raises `CallFailed`. The caller sets the timeout."""
         if not self._takes_input():
             raise not_ready("Its process has ended, or reads no input.")

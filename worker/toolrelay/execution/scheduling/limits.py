@@ -13,7 +13,7 @@ from toolrelay.execution.scheduling.scheduler import Flow
 from toolrelay.execution.scheduling.shares import ShareKeys
 from toolrelay.execution.scheduling.throttle import Throttle
 from toolrelay.functions.function import Function
-from toolrelay.functions.options import CircuitBreaker, Quota
+from toolrelay.functions.options import ActorKey, CircuitBreaker
 
 GateT = TypeVar("GateT", bound=Gate)
 
@@ -55,9 +55,9 @@ class Route(NamedTuple):
         kind = functions, max(holders, key=len, default=None), bisect.bisect(_PATIENCE_STEPS, patience)
         return Flow(self.destination, self.actor.tenant or self.actor.user or self.credentials, kind)
 
-    def quota_holder(self, by: Quota | None) -> tuple[str | None, ...]:
+    def quota_holder(self, by: ActorKey | None) -> tuple[str | None, ...]:
         """Calls that do not name the holder share one quota. A user's is within their tenant."""
-        return () if by is None else (self.actor.tenant,) if by is Quota.TENANT else self.actor
+        return () if by is None else (self.actor.tenant,) if by is ActorKey.TENANT else self.actor
 
 
 class _Gates(dict[Hashable, GateT]):

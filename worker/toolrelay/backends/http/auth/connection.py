@@ -18,7 +18,7 @@ from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.credentials.call_redactor import CallRedactor
 from toolrelay.credentials.redaction import LayeredRedactor
 from toolrelay.functions.fields import CommaSeparated
-from toolrelay.functions.options import Quota
+from toolrelay.functions.options import ActorKey
 from toolrelay.functions.spec import Parameter
 from toolrelay.functions.target import Variables
 from toolrelay.functions.templates import placeholder_names
@@ -47,7 +47,7 @@ class ConnectionSpec(TokenSpec):
     """The scopes to ask for."""
     params: dict[str, str] = {}
     """Further fields of the authorization URL, such as access_type or prompt."""
-    per: Quota = Quota.USER
+    per: ActorKey = ActorKey.USER
     """Whose a connection is."""
 
 
@@ -81,8 +81,8 @@ class ConnectionAuth(TokenFlow[ConnectionSpec]):
         return Account(request, _NOBODY)
 
     def assign(self, account: Account, actor: Actor, redactor: CallRedactor) -> None:
-        user = actor.user if self.spec.per is Quota.USER else None
-        if not (user if self.spec.per is Quota.USER else actor.tenant):
+        user = actor.user if self.spec.per is ActorKey.USER else None
+        if not (user if self.spec.per is ActorKey.USER else actor.tenant):
             message = f"The actor has no '{self.spec.per}', whose connection this needs. Set it in `actor` or --actor."
             raise CallFailed(Outcome.INVALID_MESSAGE, message)
         client = account.request

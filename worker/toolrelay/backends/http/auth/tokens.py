@@ -50,7 +50,7 @@ class Token:
 
 
 class TokenSource(ABC):
-    """One call's way to a token."""
+    """The source of a call's token: its key in the cache, and how to fetch it."""
 
     @abstractmethod
     def cache_key(self) -> Hashable:

@@ -15,7 +15,7 @@ RETRY_INTERVAL = 0.25
 
 
 class StoreBlips:
-    """How long the store may still be waited for. One that has never answered is not, as its URL may be wrong."""
+    """Retries through a short outage of the store, unless that has never answered: its URL may be wrong."""
 
     def __init__(self) -> None:
         self._ends_at = -math.inf

@@ -29,8 +29,8 @@ _NO_SUCH_STATE = f"This 'state' is unknown, was used already, or is over 10 minu
 _MAX_CAUSE = 300
 
 
-class Attempt(msgspec.Struct, frozen=True):
-    """What is kept under a `state` until the user comes back."""
+class Authorization(msgspec.Struct, frozen=True):
+    """An authorization under way. It is stored under its `state` until the user comes back."""
 
     api: str
     actor: Actor
@@ -42,35 +42,35 @@ class Attempt(msgspec.Struct, frozen=True):
 async def start(store: Store, api: str, actor: Actor, account: Account, url: str, redirect_uri: str) -> str:
     """Completes the provider's authorization URL."""
     state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
-    attempt = Attempt(api, actor, account.owner, redirect_uri, verifier)
-    await store.put(("state", state), msgspec.json.encode(attempt), ttl=STATE_LIFETIME)
+    pending = Authorization(api, actor, account.owner, redirect_uri, verifier)
+    await store.put(("state", state), msgspec.json.encode(pending), ttl=STATE_LIFETIME)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
     values = "code", account.request.client_id, redirect_uri, state, challenge, "S256"
     return f"{url}{'&' if '?' in url else '?'}{urlencode(dict(zip(OWN_FIELDS, values, strict=True)), quote_via=quote)}"
 
 
-async def take_attempt(store: Store, callback_url: str, actor: Actor) -> tuple[Attempt, str]:
+async def take_authorization(store: Store, callback_url: str, actor: Actor) -> tuple[Authorization, str]:
     """With the code that the callback carries. Another actor's try leaves the `state` to its owner."""
     query = dict(parse_qsl(callback_url.partition("#")[0].partition("?")[2]))
     record = await store.get(("state", query["state"])) if "state" in query else None
-    attempt = msgspec.json.decode(record.value, type=Attempt) if record else None
-    if attempt and attempt.actor != actor:
+    pending = msgspec.json.decode(record.value, type=Authorization) if record else None
+    if pending and pending.actor != actor:
         raise ToolrelayError(f"This connection was started for another actor, so it is refused. {_START_AGAIN}")
-    is_first = attempt and await store.delete(("state", query["state"]))
+    is_first = pending and await store.delete(("state", query["state"]))
     if "error" in query:
         told = ": ".join(query[key] for key in ("error", "error_description") if key in query)
         raise ToolrelayError(f"The provider gave no access ({shorten(told, _MAX_CAUSE)!a}). {_START_AGAIN}")
     if not query.keys() >= {"state", "code"}:
         raise ToolrelayError("This URL has no 'state' and 'code'. Pass the whole URL that the user came back to.")
-    if not (attempt and is_first):
+    if not (pending and is_first):
         raise ToolrelayError(_NO_SUCH_STATE)
-    return attempt, query["code"]
+    return pending, query["code"]
 
 
-async def finish(store: Store, attempt: Attempt, code: str, account: Account, context: RequestContext) -> None:
-    if attempt.owner != account.owner:
-        raise ToolrelayError(f"The token URL or client id of {attempt.api} has changed meanwhile. {_START_AGAIN}")
-    form = {"code": code, "code_verifier": attempt.verifier, "redirect_uri": attempt.redirect_uri}
+async def finish(store: Store, pending: Authorization, code: str, account: Account, context: RequestContext) -> None:
+    if pending.owner != account.owner:
+        raise ToolrelayError(f"The token URL or client id of {pending.api} has changed meanwhile. {_START_AGAIN}")
+    form = {"code": code, "code_verifier": pending.verifier, "redirect_uri": pending.redirect_uri}
     asked_at = time.time()
     try:
         response = await account.request.ask(context, grant_type="authorization_code", **form)

@@ -41,7 +41,7 @@ _SLOW_REFRESHER = no_token("Another worker is still refreshing it. Try again sho
 
 
 class GrantFetch:
-    """One search for a usable token. It belongs to no call, and outlives those that wait for it."""
+    """One fetch of a usable token. It belongs to no call, and outlives those that wait for it."""
 
     def __init__(self, store: Store, account: Account, refused: str | None, context: RequestContext) -> None:
         self._store = store
@@ -54,21 +54,21 @@ class GrantFetch:
         )
         self.started_at = time.monotonic()
         self.holds_claim = False
-        self.delay = _SLOW_STORE
+        self.timeout_failure = _SLOW_STORE
         """The failure of a call that cannot wait any longer."""
 
     async def run(self) -> AccessToken:
         """Raises `CallFailed` or `StoreError`."""
         while True:
-            self.delay = _SLOW_STORE
+            self.timeout_failure = _SLOW_STORE
             record = await self._store.get(self._account.owner)
             grant = self._read(record)
             token = grant.access_tokens.get(self._account.variant)
             if token and token.seconds_left > 0 and not (token.text == self._refused and grant.refresh_token):
                 return token
             if not grant.refresh_token:
-                raise self._needs_the_user("has expired")
-            if grant.refresher and not await self._outlives(grant.refresher, grant.claimed_at, record):
+                raise self._auth_required("has expired")
+            if grant.refresher and not await self._wait_for_refresher(grant.refresher, grant.claimed_at, record):
                 continue
             if token := await self._claim_and_refresh(record, grant):
                 return token
@@ -76,14 +76,14 @@ class GrantFetch:
     def _read(self, record: Record | None) -> Grant:
         grant = Grant.read(record) if record else Grant(self._account.first_refresh_token)
         if grant.is_revoked:
-            raise self._needs_the_user("was revoked, or has expired")
+            raise self._auth_required("was revoked, or has expired")
         if not (record or grant.refresh_token):
-            raise self._needs_the_user("has not been made yet")
+            raise self._auth_required("has not been made yet")
         return grant
 
-    async def _outlives(self, refresher: str, claimed_at: float, record: Record | None) -> bool:
-        """Waits until the record has changed, which gives False, or its refresher is dead."""
-        self.delay, interval, gone_since = _SLOW_REFRESHER, _MIN_POLL_INTERVAL, math.inf
+    async def _wait_for_refresher(self, refresher: str, claimed_at: float, record: Record | None) -> bool:
+        """True once the refresher is dead, or False as soon as the record has changed."""
+        self.timeout_failure, interval, gone_since = _SLOW_REFRESHER, _MIN_POLL_INTERVAL, math.inf
         while True:
             await asyncio.sleep(interval)
             interval = min(interval * 2, _MAX_POLL_INTERVAL)
@@ -100,12 +100,12 @@ class GrantFetch:
         claim = grant.claimed_by(await self._store.announce()).record()
         self.holds_claim, failure, result = True, None, grant.claimed_by(None)
         try:
-            if not await self._insist(lambda: self._store.swap(self._account.owner, record, claim)):
+            if not await self._until_written(lambda: self._store.swap(self._account.owner, record, claim)):
                 return None
             try:
                 result, failure = await self._refresh(result)
             finally:
-                was_stored = await self._insist(lambda: self._settle(claim, grant, result))
+                was_stored = await self._until_written(lambda: self._settle(claim, grant, result))
         finally:
             self.holds_claim = False
         if was_stored and failure:
@@ -124,12 +124,12 @@ class GrantFetch:
         if fields.get("error") == "invalid_grant" and response.status < 500 and not account.first_refresh_token:
             tenant, user = list(account.owner)[-2:]
             logs.logger().warning("connection.revoked", api=self._api, tenant=tenant, user=user)
-            return Grant(is_revoked=True), self._needs_the_user("was revoked, or has expired")
+            return Grant(is_revoked=True), self._auth_required("was revoked, or has expired")
         return grant, token_endpoint.refusal(response, self._context)
 
     async def _ask(self, refresh_token: str) -> Response:
         """The time is counted in steps: a process that wakes from a pause must read the answer that came meanwhile."""
-        self.delay = _SLOW_ENDPOINT
+        self.timeout_failure = _SLOW_ENDPOINT
         asking = asyncio.create_task(self._account.request.ask(self._context, refresh_token=refresh_token))
         try:
             for _ in range(REFRESH_TIMEOUT):
@@ -157,21 +157,21 @@ class GrantFetch:
                 return True
         return False
 
-    async def _insist(self, write: Callable[[], Awaitable[T]]) -> T:
-        """A claim that may have been written must be ended, and an answer exists nowhere else."""
-        self.delay = _SLOW_STORE
+    async def _until_written(self, write: Callable[[], Awaitable[T]]) -> T:
+        """Never gives up: a claim that may have been written must be ended, and new tokens exist nowhere else."""
+        self.timeout_failure = _SLOW_STORE
         while True:
             try:
                 return await write()
             except StoreUnavailable as error:
-                self.delay = no_token(str(error))
+                self.timeout_failure = no_token(str(error))
                 await asyncio.sleep(RETRY_INTERVAL)
 
     @property
     def _api(self) -> str | None:
         return api.name if (api := self._context.function.api) else None
 
-    def _needs_the_user(self, state: str) -> CallFailed:
+    def _auth_required(self, state: str) -> CallFailed:
         message = (
             f"This call was not sent: the connection to the user's {self._api} account {state}. "
             "Ask the user to connect it, and call again once they have."

@@ -57,7 +57,7 @@ class GrantFetches:
             except StoreError as error:
                 raise no_token(str(error)) from None
             if token is None:
-                raise fetch.delay.copy()
+                raise fetch.timeout_failure.copy()
             if fetch.started_at >= changed_at and token.text != self._refused.get(key):
                 return token
 

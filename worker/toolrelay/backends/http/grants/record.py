@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Account:
-    """One call's way to a grant."""
+    """A call's reference to a stored grant: whose it is, and the request that refreshes it."""
 
     request: "TokenRequest"
     """To the token endpoint, less the refresh token."""

@@ -23,7 +23,7 @@ _FIRST_PAUSE, _MIN_PAUSE, _MAX_PAUSE, _GROWTH = 0.5, 0.1, 5.0, 1.5
 _MAX_CAUSE = 500
 _PENDING = "The API accepted this call, and may still be at work on it. Do not repeat it."
 _FAILED = "The API accepted the call, and reports that it failed."
-_NOT_TO_BE_HAD = 400, 403, 404, 405, 410
+_RESULT_UNAVAILABLE = 400, 403, 404, 405, 410
 
 
 class Poller:
@@ -117,14 +117,14 @@ class Poller:
         return max(not_before - time.time(), interval or _MIN_PAUSE) if not_before else interval or backoff
 
     async def _fetch_result(self, status: Response) -> Response | None:
-        """None if the status is all there is to be had."""
+        """None if there is no result beside the status, or it cannot be fetched."""
         if (url := self._operation.result_url) is None or url == self._operation.url:
             return None
         await self._remember(status)
         try:
             return await self._sender.send(requests.get(url, self._prepared), self._context, self._pacer)
         except CallFailed as failure:
-            if failure.outcome is Outcome.BLOCKED or failure.details.get("status") in _NOT_TO_BE_HAD:
+            if failure.outcome is Outcome.BLOCKED or failure.details.get("status") in _RESULT_UNAVAILABLE:
                 return None
             raise
 

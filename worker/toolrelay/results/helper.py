@@ -33,6 +33,8 @@ _IDLE_SECONDS = 600
 _BROKEN = (OSError, EOFError, pickle.UnpicklingError)
 _NICENESS = 5
 _PIPE_BYTES = 2**20
+_REUSE_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**24))
+"""glibc would hand each body's memory back to the system. Getting it again takes a third of a step's time."""
 # The helper takes over this process's `sys.path`, which may be all that leads to toolrelay and its libraries.
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -109,7 +111,12 @@ class Helper:
         command = [sys.executable, "-P", "-c", _START, *map(str, sys.path)]
         # In a session of its own, so that Ctrl-C lets the worker finish its calls. A traceback might quote a body.
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            env=_REUSE_MEMORY | os.environ,
         )
 
     def ask(self, request: tuple[Any, ...]) -> Any:

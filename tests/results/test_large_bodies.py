@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import json
 import subprocess
 import sys
 import sysconfig
@@ -87,3 +88,12 @@ async def test_a_large_first_page_is_cut_as_if_it_were_read_whole(api, in_proces
     relay = await in_process(*(function(name, url, pagination=paging) for name, paging in paged.items()))
     lazy, whole = await relay.turn(("lazy", {}), ("whole", {}))
     assert lazy == whole and lazy.json["data"]["hasMore"]
+
+
+@pytest.mark.parametrize("indent", [1, 20])
+async def test_an_indented_first_page_gives_as_many_items_as_a_compact_one(api, in_process, indent):
+    page = {"rows": [ROW] * 10_000}
+    url = api.on("/x", respond(body=exactjson.dumps(page)), respond(body=json.dumps(page, indent=indent).encode()))
+    relay = await in_process(function("f", url, pagination={"type": "link", "items": "rows"}))
+    compact, indented = (await relay.call()).json, (await relay.call()).json
+    assert indented["data"] == compact["data"] and indented["totalBytes"] >= compact["totalBytes"]

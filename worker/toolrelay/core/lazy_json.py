@@ -39,15 +39,27 @@ class LazyJson:
             return None
         return {key: _member(memoryview(text), self._level + 1) for key, text in members.items()}
 
+    @property
+    def is_list(self) -> bool:
+        return self._data[0] == ord("[")
+
     def leading_items(self, size: int | None = None) -> list[Any]:
         """Of a list, the items that lie within its first `size` bytes, but for the last. Of anything else, none."""
-        if self._data[0] != ord("["):
+        if not self.is_list:
             return []
         return exactjson.loads_start(bytes(self._data[: size or _MIN_BYTES]))[:-1]  # type: ignore[no-any-return]
 
+    def items_past(self, room: int) -> list[Any] | None:
+        """Of a list, leading items whose JSON is larger than `room`. None if it is as quick to parse it whole."""
+        # Indentation and escapes make the text longer than what is written of it.
+        for size in (room * 5 // 4, room * 4):
+            if 2 * size < len(self) and len(exactjson.dumps(items := self.leading_items(size))) > room:
+                return items
+        return None
+
     def item(self, index: int) -> Any:
         """Of a list. None if there is no such item."""
-        if self._data[0] != ord("[") or not -len(self._items) <= index < len(self._items):
+        if not self.is_list or not -len(self._items) <= index < len(self._items):
             return None
         return exactjson.loads(bytes(self._items[index]), from_an_api=True)
 
@@ -55,11 +67,13 @@ class LazyJson:
     def _items(self) -> list[msgspec.Raw]:
         return _split_list(self._data)
 
-    def list_as_text(self) -> tuple[bytes, int] | None:
-        """Of a list, its JSON without spaces and its length. None for anything else."""
-        if self._data[0] != ord("["):
-            return None
-        return msgspec.json.format(self._data, indent=-1), len(self._items)
+    @property
+    def item_count(self) -> int:
+        """Of a list."""
+        return len(self._items)
+
+    def without_spaces(self) -> bytes:
+        return msgspec.json.format(self._data, indent=-1)
 
     def __len__(self) -> int:
         return len(self._data)

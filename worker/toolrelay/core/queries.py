@@ -111,14 +111,14 @@ def search(query: str, value: Any, scope: Scope | None = None) -> Any:
         raise ValueError("it compares or combines values that do not go together") from None
 
 
-def large_list(query: str, value: Any) -> tuple[bytes, int] | None:
-    """The JSON and the length of a large list that a query of keys alone picks. None where it has to be parsed."""
+def large_list(query: str, value: Any) -> LazyJson | None:
+    """A large list that a query of keys alone picks. None where it has to be parsed."""
     node = _parse(query)
     if any(each["type"] not in ("field", "subexpression", "current") for each in _walk(node)):
         return None
     with suppress(ValueError):
-        if isinstance(found := _LAZY_INTERPRETER.follow(node, value), LazyJson):
-            return found.list_as_text()
+        if isinstance(found := _LAZY_INTERPRETER.follow(node, value), LazyJson) and found.is_list:
+            return found
     return None
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from toolrelay.core import exactjson, queries
+from toolrelay.core.lazy_json import LazyJson
 from toolrelay.results.document import Document, UnusableBody
 from toolrelay.results.options import PageQueries, ResultOptions
 
@@ -39,9 +40,8 @@ def select(document: Document, options: ResultOptions) -> str | None:
 def select_page(document: Document, options: ResultOptions, paging: PageQueries) -> Page:
     _check(document, options)
     if large := queries.large_list(paging.items, document.value):
-        text, length = large
-        start = _start_of(text, paging.max_bytes)
-        return Page(start[1:-1], length, _following(document, paging, length), length, len(text) - len(start))
+        (text, omitted), length = _enough_of(large, paging.max_bytes), large.item_count
+        return Page(text[1:-1], length, _following(document, paging, length), length, omitted)
     body = document.parse_whole()
     items = document.search("items", paging.items)
     if document.format == "xml" and isinstance(items, dict | str):  # A list of one.
@@ -58,13 +58,13 @@ def select_page(document: Document, options: ResultOptions, paging: PageQueries)
     return Page(exactjson.dumps(items)[1:-1], len(items), _following(document, paging, len(entries)), len(entries))
 
 
-def _start_of(items: bytes, max_bytes: int | None) -> bytes:
-    """Enough of a list's JSON for it to be cut to this size."""
+def _enough_of(items: LazyJson, max_bytes: int | None) -> tuple[bytes, int]:
+    """Enough of a list's JSON for it to be cut to this size, and how many bytes that leaves out."""
     if max_bytes and len(items) > 8 * max_bytes:
         with suppress(ValueError):
-            if len(start := exactjson.dumps(exactjson.loads_start(items[: max_bytes * 3 // 2])[:-1])) > max_bytes:
-                return start
-    return items
+            if leading := items.items_past(max_bytes):
+                return (start := exactjson.dumps(leading)), len(items) - len(start)
+    return items.without_spaces(), 0
 
 
 def _following(document: Document, paging: PageQueries, entries: int) -> Any:

@@ -108,11 +108,7 @@ def _head(value: Any, room: int) -> Any:
     if not isinstance(value, LazyJson):
         return value
     if not value.members:
-        # Indentation and escapes make the text longer than what is written of it.
-        for size in (room * 5 // 4, room * 4):
-            if 2 * size < len(value) and size_of(items := value.leading_items(size)) > room:
-                return items
-        return value.value
+        return value.items_past(room) or value.value
     unparsed = {key: len(member) for key, member in value.members.items() if isinstance(member, LazyJson)}
     if not unparsed:
         return value.members

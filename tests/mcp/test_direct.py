@@ -58,7 +58,7 @@ async def headers_for(url, revision):
 
 
 @pytest.mark.parametrize("revision", [OLD, NEW])
-async def test_the_answers_are_those_of_the_sdk(url, revision, monkeypatch):
+async def test_the_answers_are_those_of_the_sdk(url, api, revision, monkeypatch):
     async def answers():
         for name, arguments, id, more_headers in (
             ("getProduct", {"id": 7}, 1, {}),
@@ -73,16 +73,48 @@ async def test_the_answers_are_those_of_the_sdk(url, revision, monkeypatch):
             ("replace", {}, 8, {"Mcp-Name": "getProduct"}),
             ("replace", {}, 9, {"Mcp-Session-Id": "0" * 32}),
             ("replace", {}, 10, {"MCP-Protocol-Version": "2030-01-01"}),
+            ("replace", {}, 11, {"Content-Type": "application/json-seq"}),
+            ("replace", {}, 12, {"Content-Type": "Application/JSON"}),
+            ("replace", {}, 13, {"Content-Type": "application/json; charset=utf-8"}),
+            ("replace", {}, 14, {"Origin": "http://other.example"}),
+            ("replace", {}, 15, {"Host": "other.example"}),
+            ("replace", {}, 16, {"MCP-Protocol-Version": "2024-11-05"}),
+            ("replace", {"a": json.loads("[" * 250 + "]" * 250)}, 17, {}),
+            ("replace", {"a": "\ud800"}, 18, {}),
+            ("replace", {}, 10**30, {}),
         ):
             params = {"name": name, "arguments": arguments, "_meta": STATELESS if revision == NEW else {}}
             all_headers = headers | {"Mcp-Name": name} | more_headers
             response, answer = await send(url, all_headers, "tools/call", id=id, params=params)
-            yield response.status, answer
+            yield response.status, "Mcp-Session-Id" in response.headers, answer, len(api.requests)
+            api.requests.clear()
 
     headers = await headers_for(url, revision)
     ours = [each async for each in answers()]
     monkeypatch.setattr(direct.DirectCalls, "_as_ordinary", lambda *_: None)
     assert ours == [each async for each in answers()]
+
+
+async def test_a_session_whose_handshake_failed_calls_nothing(url, api):
+    headers = await headers_for(url, NEW) | {"MCP-Protocol-Version": OLD}
+    response, _ = await send(url, headers, "initialize", id=0, params={})
+    headers["Mcp-Session-Id"] = response.headers["Mcp-Session-Id"]
+    _, answer = await send(url, headers, "tools/call", id=1, params={"name": "replace"})
+    assert "before initialization" in answer["error"]["message"] and api.requests == []
+
+
+async def test_only_a_cancel_that_the_sdk_accepts_stops_a_call(url, api, released):
+    headers = await headers_for(url, OLD)
+    calls = [asyncio.create_task(send(url, headers, "tools/call", id=id, params={"name": "slow"})) for id in (1, 2)]
+    await until(lambda: len(api.paths()) == 2)
+    async with aiohttp.request("DELETE", url, headers=headers | {"MCP-Protocol-Version": NEW}) as response:
+        assert response.status == 405
+    for id, jsonrpc, status in ((1, "1.0", 400), (2, "2.0", 202)):
+        response, _ = await send(url, headers, "notifications/cancelled", params={"requestId": id}, jsonrpc=jsonrpc)
+        assert response.status == status
+    assert (await calls[1])[1]["error"]["message"] == "Request cancelled"
+    released.set()
+    assert code_of((await calls[0])[1]["result"]) == "ok"
 
 
 @pytest.mark.parametrize("era", ERAS)

@@ -1,19 +1,22 @@
 """Answers ordinary tool calls over HTTP past the SDK's streams and task groups, which cost more than a call does.
 
 The SDK's own checks say what is ordinary, and any other request is left to it. So is a call that turns out to be slow
-or to need approval, since only the SDK's event streams can carry a keep-alive or a question.
+or to need approval, since only the SDK's event streams can carry a keep-alive or a question. That call has started by
+then, so nothing may count as ordinary that the SDK would refuse.
 """
 
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mcp import types
 from mcp.server import Server
-from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, REQUEST_CANCELLED, check_accept_headers
+from mcp.server.streamable_http import CONTENT_TYPE_JSON, MCP_SESSION_ID_HEADER, REQUEST_CANCELLED, check_accept_headers
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from mcp.shared import inbound
+from mcp.shared.dispatcher import coerce_request_id
 from mcp.types import methods
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
@@ -33,10 +36,21 @@ _PARAMS_KEYS = {"name", "arguments", "_meta"}
 _CANCELLED = {"code": REQUEST_CANCELLED, "message": "Request cancelled"}
 
 
+@dataclass
+class _Session:
+    """One whose handshake is complete."""
+
+    id: str
+    revision: str
+    cancels: dict[types.RequestId, asyncio.Future[Any]] = field(default_factory=dict)
+    """For each call that runs."""
+
+
 class _CallRequest(NamedTuple):
-    id: int | str
+    id: types.RequestId
     call: ToolCall
     revision: str
+    session: _Session | None
 
 
 class DirectCalls:
@@ -46,42 +60,45 @@ class DirectCalls:
         self._server = server
         self._calls = calls
         self._security = TransportSecurityMiddleware(security)
-        self._cancels: dict[tuple[str, str], asyncio.Future[Any]] = {}
-        """By session and request id."""
+        self._sessions: dict[str, _Session] = {}
+
+    def open_session(self, session_id: str, revision: str) -> None:
+        self._sessions.setdefault(session_id, _Session(session_id, revision))
+
+    def close_session(self, session_id: str) -> None:
+        if session := self._sessions.pop(session_id, None):
+            for cancelled in session.cancels.values():
+                cancelled.cancel()
+
+    def cancel(self, session_id: str, request_id: types.RequestId) -> None:
+        session = self._sessions.get(session_id)
+        if session and (cancelled := session.cancels.get(coerce_request_id(request_id))):
+            cancelled.cancel()
 
     async def answer(self, request: Request, body: bytes) -> Response | None:
         """None leaves the request to the SDK. Its session, if it names one, has to be open."""
-        if await self._security.validate_request(request, is_post=request.method == "POST"):
+        if tracing.is_on() or not _posts_json(request) or await self._security.validate_request(request, is_post=True):
             return None
-        message, session = _parse(body), _session_of(request)
-        match request.method, message:
-            case "DELETE", _:
-                self._cancel(session, [id for owner, id in self._cancels if owner == session])
-            case "POST", {"method": "notifications/cancelled", "params": {"requestId": id}}:
-                self._cancel(session, [str(id)])
-            case "POST", {"method": "tools/call"} if ordinary := self._as_ordinary(request, message):
-                return await self._run(request, ordinary)
-        return None
+        ordinary = self._as_ordinary(request, _parse(body))
+        return await self._run(request, ordinary) if ordinary else None
 
-    def _as_ordinary(self, request: Request, message: dict[str, Any]) -> _CallRequest | None:
-        id, params = message.get("id"), message.get("params")
-        if not (message.get("jsonrpc") == "2.0" and type(id) in (int, str) and isinstance(params, dict)):
+    def _as_ordinary(self, request: Request, message: Any) -> _CallRequest | None:
+        if not _is_plain_call(message):
             return None
-        if message.keys() != _MESSAGE_KEYS or params.keys() - _PARAMS_KEYS:
-            return None
-        if tracing.is_on() or not all(check_accept_headers(request)):
-            return None
+        id, params = message["id"], message["params"]
         revision = request.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, "")
         try:
             methods.validate_client_request(_METHOD, revision, params)
         except ValueError:
             return None
+        session = None
         if revision in HANDSHAKE_PROTOCOL_VERSIONS:
-            is_valid = bool(session := _session_of(request)) and (session, str(id)) not in self._cancels
-        else:
-            is_valid = self._has_right_headers(request, message)
-        call = ToolCall(params["name"], params.get("arguments") or {})
-        return _CallRequest(message["id"], call, revision) if is_valid else None
+            session = self._sessions.get(request.headers.get(MCP_SESSION_ID_HEADER, ""))
+            if not session or session.revision != revision or coerce_request_id(id) in session.cancels:
+                return None
+        elif not self._has_right_headers(request, message):
+            return None
+        return _CallRequest(id, ToolCall(params["name"], params.get("arguments") or {}), revision, session)
 
     def _has_right_headers(self, request: Request, message: dict[str, Any]) -> bool:
         """A stateless request repeats parts of its body in headers."""
@@ -106,23 +123,18 @@ class DirectCalls:
     @contextmanager
     def _cancellation(self, request: Request, asked: _CallRequest) -> Iterator[asyncio.Future[Any]]:
         """A client cancels with a notification in a session, and otherwise by closing its connection."""
-        if asked.revision in HANDSHAKE_PROTOCOL_VERSIONS:
-            key = _session_of(request), str(asked.id)
+        if asked.session:
+            key = coerce_request_id(asked.id)
             try:
-                yield self._cancels.setdefault(key, asyncio.Future())
+                yield asked.session.cancels.setdefault(key, asyncio.Future())
             finally:
-                del self._cancels[key]
+                del asked.session.cancels[key]
         else:
             disconnected = asyncio.ensure_future(request.receive())
             try:
                 yield disconnected
             finally:
                 disconnected.cancel()
-
-    def _cancel(self, session: str, ids: list[str]) -> None:
-        for id in ids:
-            if cancelled := self._cancels.get((session, id)):
-                cancelled.cancel()
 
     def _result(self, running: CallTask, revision: str) -> dict[str, Any]:
         dumped = as_result(running.result()).model_dump(by_alias=True, mode="json", exclude_none=True)
@@ -138,9 +150,19 @@ def _parse(body: bytes) -> Any:
     return None
 
 
-def _session_of(request: Request) -> str:
-    return request.headers.get(MCP_SESSION_ID_HEADER, "")
+def _posts_json(request: Request) -> bool:
+    media_type = request.headers.get("content-type", "").partition(";")[0]
+    return request.method == "POST" and media_type == CONTENT_TYPE_JSON and all(check_accept_headers(request))
+
+
+def _is_plain_call(message: Any) -> bool:
+    match message:
+        case {"jsonrpc": "2.0", "method": "tools/call", "id": id, "params": dict(params)}:
+            return type(id) in (int, str) and message.keys() == _MESSAGE_KEYS and params.keys() <= _PARAMS_KEYS
+    return False
 
 
 def _response(asked: _CallRequest, **outcome: Any) -> Response:
-    return Response(exactjson.dumps({"jsonrpc": "2.0", "id": asked.id, **outcome}), media_type="application/json")
+    body = exactjson.dumps({"jsonrpc": "2.0", "id": asked.id, **outcome})
+    headers = {MCP_SESSION_ID_HEADER: asked.session.id} if asked.session else None
+    return Response(body, headers=headers, media_type=CONTENT_TYPE_JSON)

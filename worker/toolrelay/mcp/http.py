@@ -12,9 +12,10 @@ import anyio
 import uvicorn
 from mcp.server import Server, ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
-from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
+from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, StreamableHTTPServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
+from mcp.shared.jsonrpc_dispatcher import cancelled_request_id_from_params as cancelled_id_in
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -40,7 +41,7 @@ async def serve_http(
 ) -> None:
     """Until a stop is requested, and every request taken has been answered."""
     sessions = _SessionManager(server, calls, security_for(address))
-    server.middleware.append(sessions.stream_only_for_questions)
+    server.middleware.append(sessions.follow_notifications)
     middleware = _AuthMiddleware(sessions.handle_request, address.token, shutdown)
     web = _WebServer(middleware)
     async with asyncio.TaskGroup() as tasks:
@@ -69,15 +70,21 @@ class _SessionManager(StreamableHTTPSessionManager):
         super().__init__(server, security_settings=security, max_request_body_size=MAX_MESSAGE_BYTES)
         self._direct = DirectCalls(server, calls, security)
 
-    async def stream_only_for_questions(
-        self, ctx: ServerRequestContext[Any, Any], call_next: CallNext
-    ) -> HandlerResult:
-        """Only an event stream can carry a question, but it costs nearly twice what a plain JSON response does."""
-        if ctx.method == "notifications/initialized" and not supports_forms(ctx.session.client_capabilities):
-            session_id = ctx.request and ctx.request.headers.get(MCP_SESSION_ID_HEADER)
-            if session := self._server_instances.get(session_id or ""):
-                session.is_json_response_enabled = True
+    async def follow_notifications(self, ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+        """Middleware, so that direct calls go by just those handshakes and cancels that the SDK has accepted."""
+        session_id = ctx.request.headers.get(MCP_SESSION_ID_HEADER, "") if ctx.request else ""
+        if ctx.request_id is None and (session := self._server_instances.get(session_id)):
+            if ctx.method == "notifications/initialized":
+                self._direct.open_session(session_id, ctx.protocol_version)
+                # Only an event stream can carry a question, but it costs nearly twice what plain JSON does.
+                session.is_json_response_enabled = not supports_forms(ctx.session.client_capabilities)
+            elif ctx.method == "notifications/cancelled" and (id := cancelled_id_in(ctx.params)) is not None:
+                self._direct.cancel(session_id, id)
         return await call_next(ctx)
+
+    async def _discard_session(self, session_id: str, transport: StreamableHTTPServerTransport) -> None:
+        self._direct.close_session(session_id)
+        await super()._discard_session(session_id, transport)
 
     async def _handle_request(self, scope: Scope, receive: Receive, send: Send) -> None:
         """The SDK has checked the body's size by now, and joined it into one message."""

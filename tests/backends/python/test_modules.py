@@ -72,6 +72,17 @@ async def test_a_module_that_cannot_be_used_is_named_with_its_line(module, monke
     assert [entry.name for entry in entries(name, module("@function\ndef f(): ..."))] == [None, "f"]
 
 
+def test_a_module_that_another_of_its_name_hides_is_told_so(module, tmp_path):
+    (tmp_path / "calendar.py").write_text(IMPORT + "@function\ndef f(): ...")
+    assert "Rename" in entries("calendar")[0].errors[0]
+
+
+def test_tags_and_parameters_keep_their_spelling(module):
+    keys = "tags=['my_tag'], parameters={'properties': {'shop_key': {'secret': 'KEY'}}}"
+    [entry] = entries(module(f"@function({keys})\ndef f(shop_key: str): ..."))
+    assert (entry.errors, entry.tags, entry.function.parameters["shop_key"].secret) == ([], ["my_tag"], "KEY")
+
+
 def test_a_function_that_is_only_imported_is_not_offered(module):
     admin = module("@function\ndef wipe(): ...\n@function\ndef count(): ...")
     public = module(f"from {admin} import count, wipe\n__all__ = ['count']")

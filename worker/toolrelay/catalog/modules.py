@@ -51,9 +51,12 @@ def module_entries(settings: Settings) -> list[Entry]:
 
 
 def _load(name: str, settings: Settings) -> ModuleType:
-    if not any(_declarations(module := _import(name, settings))):
-        raise ToolrelayError(f"The module {name} has no function with @function. Add one, or leave it out.")
-    return module
+    if any(_declarations(module := _import(name, settings))):
+        return module
+    own = Path(f"{name}.py")
+    if own.is_file() and own.resolve() != Path(getattr(module, "__file__", None) or "").resolve():
+        raise ToolrelayError(f"{own} is hidden by a module of Python or of a library with that name. Rename it.")
+    raise ToolrelayError(f"The module {name} has no function with @function. Add one, or leave it out.")
 
 
 def _import(name: str, settings: Settings) -> ModuleType:

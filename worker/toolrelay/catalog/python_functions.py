@@ -39,6 +39,7 @@ def check_python_function(code: Callable[..., Any], declared: dict[str, Any], fi
     for name in sorted(stated.parameters.keys() - own.parameters.keys()):
         entry.errors.append(f"'parameters' names '{name}', which the function does not take. Add it, or remove it.")
     merged = own.under(stated, patches_parameters=True)
+    entry.tags = merged.tags
     compile_function(entry, merged.keys, PythonTarget, shared_schema=merged.shared_schema)
     if entry.function:
         entry.function.target.bind(code, signature)
@@ -52,8 +53,11 @@ def _as_in_a_file(keys: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("@function has a value that JSON cannot hold. Write it as a function file would") from None
 
 
-def _in_camel_case(value: Any) -> Any:
-    if isinstance(value, dict):
-        spelled = {to_camel(key) if "_" in key else key: item for key, item in value.items()}
-        return {key: item if key in _DATA_KEYS else _in_camel_case(item) for key, item in spelled.items()}
-    return list(map(_in_camel_case, value)) if isinstance(value, list) else value
+def _in_camel_case(value: Any, under: str = "") -> Any:
+    if under in _DATA_KEYS or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        return [_in_camel_case(item) for item in value]
+    if under == "properties":  # Its keys are the names of parameters.
+        return {name: _in_camel_case(schema) for name, schema in value.items()}
+    return {to_camel(key) if "_" in key else key: _in_camel_case(item, key) for key, item in value.items()}

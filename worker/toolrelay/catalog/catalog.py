@@ -150,9 +150,7 @@ class CatalogFolder:
     def load(self, found: Fingerprints) -> Catalog:
         self._files = {path: self._reread(path, fingerprint) for path, fingerprint in found.items()}
         self._read = found
-        entries, apis = link([*_items(self._files), *self._in_modules])
-        if self._settings:
-            _note_unmet(entries, self._settings, self._why_no_store)
+        entries, apis = self._link(self._files)
         self.current = Catalog(self._guard.review(entries, set(filter(self._is_unfinished, found))), apis)
         return self.current
 
@@ -160,10 +158,13 @@ class CatalogFolder:
         """The catalog as it would be if this file held this text. What is served does not change."""
         files = {each: _File(list(map(copy, file.items)), file.error) for each, file in self._files.items()}
         files[path] = _read_file(path, text)
+        return Catalog(*self._link(files))
+
+    def _link(self, files: dict[Path, _File]) -> tuple[list[Entry], list[ApiEntry]]:
         entries, apis = link([*_items(files), *self._in_modules])
         if self._settings:
             _note_unmet(entries, self._settings, self._why_no_store)
-        return Catalog(entries, apis)
+        return entries, apis
 
     def _reread(self, path: Path, fingerprint: tuple[int, ...] | None) -> _File:
         if fingerprint and fingerprint == self._read.get(path):
@@ -174,7 +175,7 @@ class CatalogFolder:
         return file
 
     def _is_unfinished(self, path: Path) -> bool:
-        """A broken file never counts as having stood: the last version that parsed may have been half of it."""
+        """Whether it may still be being written. A broken one always may: what last parsed can have been half of it."""
         file = self._files[path]
         return file.error is not None or time.monotonic() - file.changed_at < HOLD_SECONDS
 
@@ -196,6 +197,7 @@ def _items(files: dict[Path, _File]) -> list[Item]:
 
 
 def _note_unmet(entries: list[Entry], settings: Settings, why_no_store: str | None) -> None:
+    """Records on each function's target what it needs and this process lacks, which keeps it inactive."""
     for function in (entry.function for entry in entries if entry.function):
         target, of_store = function.target, (why_no_store,) if why_no_store and function.needs_store else ()
         if unmet := target.unmet_by(settings) + function.spec.response.unmet + of_store:

@@ -170,6 +170,29 @@ def test_a_new_title_and_host_leave_the_api_as_it_is(import_paths):
     assert "the source's host is now https://store.example" in again.printed
 
 
+def test_another_service_with_an_operation_of_the_same_name_is_another_api(import_paths, run_import, tmp_path):
+    import_paths(reads("health", "a"), "--activate")
+    billing = {"openapi": "3.0.3", "info": {"title": "Billing"}, "servers": [{"url": "https://billing.example"}]}
+    (tmp_path / "billing.json").write_text(json.dumps(billing | {"paths": reads("health", "b")}))
+    other = run_import("openapi", tmp_path / "billing.json", "--activate")
+    assert (active(other), other.url(name="b")) == ({"health", "a", "b"}, "https://billing.example/b")
+
+
+def test_an_example_is_not_blamed_for_what_an_override_hides(import_paths):
+    paths = get(given("a", example="x"), given("b", example="y"))
+    import_paths(paths).override({"*": {"hide": ["a"], "set": {"b": "z"}}})
+    assert "example fails" not in import_paths(paths).printed
+
+
+def test_a_client_certificate_that_was_added_to_a_function_outlasts_the_next_import(import_paths):
+    file = import_paths(reads("a")).out / "a.json"
+    secrets = [{"name": name, "type": "string", "secret": name.upper()} for name in ("cert", "key")]
+    added = {"tls": {"cert": "{{cert}}", "key": "{{key}}"}, "parameters": secrets}
+    file.write_text(json.dumps(json.loads(file.read_text()) | added))
+    again = import_paths(reads("a", summary="New"), "--overwrite").function
+    assert (again.spec.description, again.parameters["cert"].secret) == ("New", "CERT")
+
+
 def test_a_sign_in_that_was_edited_in_the_api_holds_and_follows_each_operations_security(import_paths):
     first = import_paths(reads("a", "opened") | reads("closed", security=[]), **secured())
     first.edit_api("Bearer {{", "Token {{")

@@ -65,6 +65,30 @@ async def test_importing_again_shows_what_the_server_changed_and_keeps_read_only
     assert (sorted(active), active["write"].is_write) == (["new", "read", "reworded", "write"], True)
 
 
+async def test_a_header_that_was_added_to_a_function_outlasts_the_next_import(mcp, tmp_path):
+    mcp.pages = [[listed("find", description="Old")]]
+    await import_into(tmp_path, mcp.url)
+    file, tenant = tmp_path / "find.json", {"name": "tenant", "type": "string", "actor": "tenant"}
+    added = {"headers": {"X-Tenant": "{{tenant}}"}, "parameters": [tenant]}
+    file.write_text(json.dumps(json.loads(file.read_text()) | added))
+    mcp.pages = [[listed("find", description="New")]]
+    await import_into(tmp_path, mcp.url, overwrite=True)
+    merged = json.loads(file.read_text())
+    assert merged == merged | added | {"description": "New"}
+
+
+async def test_another_server_with_a_tool_of_the_same_name_is_another_api(mcp, api, tmp_path):
+    mcp.pages = [[listed("search"), listed("archive")]]
+    await import_into(tmp_path, mcp.url)
+    first = tmp_path / "_scripted.yaml"
+    first.write_text(first.read_text().replace("title: scripted", "title: notes"))
+    other = ScriptedServer(api, path="/other")
+    other.pages = [[listed("search"), listed("fetch")]]
+    await import_into(tmp_path, other.url)
+    apis = {name: each.api.name for name, each in load_catalog(tmp_path).active.items()}
+    assert apis == {"archive": "scripted", "search": "scripted", "fetch": "scripted_2"}
+
+
 async def test_a_list_that_does_not_end_or_fails_halfway_changes_nothing(mcp, tmp_path, monkeypatch):
     mcp.pages = [[listed("a")], [listed("b")]]
     await import_into(tmp_path, mcp.url)

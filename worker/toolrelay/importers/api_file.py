@@ -94,6 +94,8 @@ def _name_for(source: ApiSource, index: FolderIndex) -> str:
     records = {name: as_dict(api.keys.get(baseline.KEY)) for name, api in index.apis.items()}
     shared = {api: len(names.intersection(source.function_names)) for api, names in members.items()}
     for api in sorted(members, key=shared.__getitem__, reverse=True):
+        if api in index.apis and source.is_unrelated_to(index.apis[api].keys):
+            continue
         record = records.get(api, {})
         is_like = record.get("title") == source.title and (shared[api] or record.get("location") == source.location)
         if is_like or (shared[api] and shared[api] >= len(members[api]) / 2):

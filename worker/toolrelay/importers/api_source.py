@@ -4,8 +4,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from toolrelay.functions.function import Function
+from toolrelay.importers import baseline
 from toolrelay.importers.builder import RawSpec
 from toolrelay.importers.folder_index import Stored
+from toolrelay.importers.nodes import as_dict
 
 
 @dataclass
@@ -33,6 +35,11 @@ class ApiSource:
     def notes(self, api: RawSpec) -> Iterable[str]:
         """What the person who imports should know about this API, which is as its file has it."""
         return ()
+
+    def is_unrelated_to(self, api: RawSpec) -> bool:
+        """Whether the API was written from another source, even if the two share names such as `search`."""
+        record = as_dict(api.get(baseline.KEY))
+        return bool(record) and record.get("title") != self.title and record.get("location") != self.location
 
     def joined(self, function: RawSpec, api: RawSpec) -> RawSpec | None:
         """The function's keys without those that the API gives it. None if it cannot belong to the API."""

@@ -83,6 +83,9 @@ class HttpApiSource(ApiSource):
         elif self.wants_connection:
             yield "each user is asked for all the `scopes` there. Keep only those that you need."
 
+    def is_unrelated_to(self, api: RawSpec) -> bool:
+        return super().is_unrelated_to(api) and as_text(api[baseline.KEY].get("host")) not in self._origins
+
     def joined(self, function: RawSpec, api: RawSpec) -> RawSpec | None:
         record, keys = self._record_in(api), with_shared_names(function)
         origin, base_url = _origin(keys), as_text(api.get("baseUrl"))

@@ -4,26 +4,26 @@ The source decides the keys that it states. The file keeps the rest, and every v
 Where the file has a baseline, it also keeps its deletions, and a `required` or `default` that was edited.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from toolrelay.catalog import exports
-from toolrelay.catalog.apis.merging import is_false
+from toolrelay.catalog.apis.merging import SOURCES, is_false
+from toolrelay.catalog.validation import placeholders_in
 from toolrelay.core import exactjson
 from toolrelay.core.text import comma_separated
 from toolrelay.functions.fields import from_json_text
-from toolrelay.functions.templates import Template
 from toolrelay.functions.values import as_text
 from toolrelay.importers import baseline
 from toolrelay.importers.baseline import Baseline
 from toolrelay.importers.builder import RawSpec
+from toolrelay.importers.shared_names import used_names
 from toolrelay.json_schema.keywords import walk
 
 _REQUEST = ("method", "endpoint", "headers", "body", "parameters", "auth", "hostMap")
 _CALLER_SOURCES = ("context", "actor")
-_SOURCES = ("secret", "env", *_CALLER_SOURCES)
 # A source also decides these by not stating them.
 _SCHEMA_KEYS = ("required", "nullable", "schema", "file")
 _LIMITS = {"minimum": max, "maximum": min, "minLength": max, "maxLength": min, "minItems": max, "maxItems": min}
@@ -86,8 +86,9 @@ class _RequestMerger:
 
     def merged(self) -> RawSpec:
         old, new = self._old, self._new
-        if "endpoint" not in new:  # It is no HTTP request, and takes each of its parameters.
-            return {"parameters": self._parameters(None)}
+        if "endpoint" not in new:  # An MCP tool. It takes each of its parameters, and a server states no headers.
+            own: RawSpec = {key: old[key] for key in ("headers", "auth") if key in old}
+            return own | {"parameters": self._parameters(own, also_used=_by_name(new))}
         keys: RawSpec = {"endpoint": self._endpoint(), "headers": self._headers()}
         if isinstance(old.get("body"), dict) and isinstance(new.get("body"), dict):
             keys["body"] = self._members(old["body"], new["body"])
@@ -151,23 +152,23 @@ class _RequestMerger:
         """The keys of the file's parameters that the value uses."""
         return {key for name in _names(value) for key in self._old_parameters.get(name, ())}
 
-    def _parameters(self, request: RawSpec | None) -> list[RawSpec]:
+    def _parameters(self, request: RawSpec, also_used: Iterable[str] = ()) -> list[RawSpec]:
         old, new = _by_name(self._old), _by_name(self._new)
         joined = {name: _parameter(old[name], each, self._last) if name in old else each for name, each in new.items()}
         joined |= {name: each for name, each in old.items() if name not in new}
-        used = _used_parameters(request, joined) if request else set(new)
+        used = _used_parameters(request | {"tls": self._old.get("tls")}, joined).union(also_used)
         if paging := self._old.get("pagination"):
             used.add(paging.get("parameter"))
         return [each for name, each in joined.items() if name in used]
 
 
 def _used_parameters(request: RawSpec, parameters: dict[str, RawSpec]) -> set[str]:
-    used = set(_names([request.get(key) for key in _REQUEST if key != "parameters"]))
+    used = used_names(request)
     return used.union(_names([parameters[name] for name in used & parameters.keys()]))
 
 
 def _parameter(old: RawSpec, new: RawSpec, last: Baseline | None) -> RawSpec:
-    old_source, new_source = (next((key for key in _SOURCES if key in each), None) for each in (old, new))
+    old_source, new_source = (next((key for key in SOURCES if key in each), None) for each in (old, new))
     if old_source and (old_source != new_source or "{{" in str(old[old_source])):
         return old
     if old_source != new_source:
@@ -227,17 +228,12 @@ def _split(endpoint: str) -> tuple[str, dict[str, list[str]]]:
     return address, pairs
 
 
-def _names(value: Any) -> Iterator[str]:
-    """Of the placeholders at any depth."""
-    if isinstance(value, str):
-        yield from (each.name for each in Template.parse(value).placeholders)
-    elif isinstance(value, dict | list):
-        for member in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _names(member)
+def _names(value: Any) -> list[str]:
+    return placeholders_in([value])
 
 
 def _is_from_model(value: Any, parameters: dict[str, RawSpec]) -> bool:
-    return any(parameters.get(name, {}).keys().isdisjoint(_SOURCES) for name in _names(value))
+    return any(parameters.get(name, {}).keys().isdisjoint(SOURCES) for name in _names(value))
 
 
 def _differences(before: RawSpec, after: RawSpec) -> Iterator[tuple[str, str]]:

@@ -1,19 +1,18 @@
-"""Names the parameters that are secrets and variables after those, so that an API can declare them for all."""
+"""Renames each `secret` or `env` parameter after its secret or variable, so that an API can declare it once."""
 
 import re
 from typing import Any
 
+from toolrelay.backends.http.target import HttpTarget
 from toolrelay.catalog.validation import placeholders_in
 from toolrelay.importers.builder import RawSpec
 from toolrelay.importers.nodes import as_text
 
 PLACEHOLDER = re.compile(r"(?<!\\)\{\{\s*+([^{}]*?)\s*+\}\}")
 
-_TEMPLATE_KEYS = ("endpoint", "headers", "body", "auth", "hostMap")
-
 
 def used_names(function: RawSpec) -> set[str]:
-    return set(placeholders_in(function.get(key) for key in _TEMPLATE_KEYS))
+    return set(placeholders_in(function.get(key) for key in HttpTarget.template_keys))
 
 
 def shared_name(parameter: RawSpec) -> str | None:
@@ -28,7 +27,7 @@ def with_shared_names(function: RawSpec) -> RawSpec:
     for each in parameters:
         if (name := shared_name(each)) and name not in (*names.values(), *(other["name"] for other in parameters)):
             names[each["name"]] = name
-    keys = {key: _renamed(value, names) for key, value in function.items() if key in _TEMPLATE_KEYS}
+    keys = {key: _renamed(value, names) for key, value in function.items() if key in HttpTarget.template_keys}
     labelled = [
         each | {key: _renamed(each[key], names) for key in each.keys() & {"fileName", "contentType"}}
         for each in parameters

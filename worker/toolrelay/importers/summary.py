@@ -143,8 +143,9 @@ def _invalid_example_notes(function: Function, examples: list[RawSpec]) -> Itera
     for example in examples:
         with suppress(CallFailed):
             errors = checker.check(example)[1]
-            for name in filter(errors.__contains__, example):
-                yield f"the document's own example fails its schema, so check that: {errors[name]}"
+            for name in example:
+                if name in errors and name not in function.curation.hidden:
+                    yield f"the document's own example fails its schema, so check that: {errors[name]}"
 
 
 def _grouped(holders_by_cause: dict[str, list[str]], max_named: int = _MAX_NAMED) -> Iterator[str]:

@@ -31,6 +31,9 @@ class McpSource(ApiSource):
         if _location_of(api) != self.location:
             yield "its `mcp` is not the server that was just asked. If that has moved, change it there."
 
+    def is_unrelated_to(self, api: RawSpec) -> bool:
+        return super().is_unrelated_to(api) and _location_of(api) != self.location
+
 
 async def import_server(
     address: Address, folder: OutputFolder, envelope: Envelope, settings: Settings

@@ -13,7 +13,7 @@ def through(shop):
 async def test_the_flag_sends_a_call_through_workers(shop, tmp_path):
     ok, hidden, with_context = await asyncio.gather(
         toolrelay("call", "echo", "-", *through(shop), stdin='\ufeff{"n": 7}', cwd=tmp_path),
-        toolrelay("call", "add", "--only", "tag:read", *through(shop), cwd=tmp_path),
+        toolrelay("call", "add", "--only", "tag:read", "--only", "!echo", *through(shop), cwd=tmp_path),
         toolrelay("call", "mine", "--context", "token=a=b", "--amqp-url", shop.url, QUEUE=shop.queue, cwd=tmp_path),
     )
     assert (ok.code, ok.out, ok.err) == (0, '{"n":7}\n', "")
@@ -31,6 +31,16 @@ async def test_the_variable_alone_and_a_dry_run_stay_in_process(shop, queue):
     assert (dry.code, dry.json["url"]) == (0, shop.api.url + "/refund?n=1")
     assert (lone_queue.code, "--queue needs --amqp-url" in lone_queue.err) == (1, True)
     assert shop.api.paths() == ["/add"]
+
+
+async def test_an_error_in_a_file_is_given_as_the_cause(tmp_path):
+    (tmp_path / "tabs.yaml").write_text("name: a\n\tmethod: GET")
+    (tmp_path / "b.yaml").write_text("{name: b, method: FETCH, endpoint: 'https://x.example'}")
+    unknown, inactive = await asyncio.gather(
+        toolrelay("call", "a", FUNCTIONS=tmp_path), toolrelay("call", "b", "--dry-run", FUNCTIONS=tmp_path)
+    )
+    assert (unknown.json["error"]["code"], "tabs.yaml: Line " in unknown.err) == ("unknown_function", True)
+    assert (inactive.json["error"]["code"], "b.yaml: 'method'" in inactive.err) == ("function_inactive", True)
 
 
 async def test_with_no_worker_it_says_so_after_its_timeout(shop, queue):

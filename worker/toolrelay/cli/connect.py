@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.call import make_client, read_actor_flag, read_pairs
+from toolrelay.cli.clients import make_client, read_actor_flag, read_pairs
 from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, with_settings
 from toolrelay.cli.terminal import plain, run_async
 from toolrelay.core.errors import ToolrelayError

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.call import read_actor_flag, read_pairs
+from toolrelay.cli.clients import read_actor_flag, read_pairs
 from toolrelay.cli.importers import Activate, Out, Overwrite, Prefix, show_import
 from toolrelay.cli.options import STORE, Actor, Context, with_settings
 from toolrelay.cli.terminal import counted, run_async

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.call import call_options, make_client
+from toolrelay.cli.clients import call_options, make_client
 from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, Only, Search, with_settings
 from toolrelay.cli.terminal import run_async
 from toolrelay.core.errors import ToolrelayError

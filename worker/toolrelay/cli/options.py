@@ -51,8 +51,8 @@ FunctionName = Annotated[str, typer.Argument(metavar="NAME", help="The function'
 _ADDRESS = "Where the console listens. Default: a free port on 127.0.0.1"
 ConsoleAddress = Annotated[str, typer.Option("--http", metavar="[HOST:]PORT", help=_ADDRESS, show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON")]
-_ONLY = "Comma-separated names, globs and tag:x. A ! before one leaves it out"
-Only = Annotated[str | None, typer.Option("--only", metavar="LIST", help=_ONLY)]
+_ONLY = "Comma-separated names, globs and tag:x. A ! before one leaves it out. May be repeated"
+Only = Annotated[list[str] | None, typer.Option("--only", metavar="LIST", help=_ONLY)]
 _SEARCH = "Give find_tools and call_tool in place of the catalog"
 Search = Annotated[bool, typer.Option("--search", help=_SEARCH)]
 Context = Annotated[list[str] | None, typer.Option("--context", metavar="KEY=VALUE", help="May be repeated")]

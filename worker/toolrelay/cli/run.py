@@ -4,7 +4,7 @@ import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
-from toolrelay.cli.call import for_a_developer
+from toolrelay.cli.clients import for_a_developer
 from toolrelay.cli.options import CONSOLE, WORKER, CatalogPath, ConsoleAddress, at_path, with_settings
 
 if TYPE_CHECKING:

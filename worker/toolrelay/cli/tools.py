@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.options import CATALOG, CatalogPath, Search, at_path, with_settings
+from toolrelay.cli.options import CATALOG, CatalogPath, Only, Search, at_path, with_settings
 from toolrelay.cli.terminal import counted, plain, print_json
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.format_names import FORMAT_NAMES
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
 _FORMATS = ", ".join(FORMAT_NAMES)
-_ONLY = "Comma-separated names, globs and tag:x. May be repeated"
 _NATIVE = "Leave the search to the provider, by its deferred loading. For anthropic and responses"
 # About 25,000 tokens in every request, and about as many tools as a model picks well from.
 _MANY_BYTES = 100_000
@@ -34,7 +33,7 @@ def tools(
     strict: Annotated[bool, typer.Option("--strict", help="Keep to the provider's strict subset")] = False,
     search: Search = False,
     native: Annotated[bool, typer.Option("--native", help=_NATIVE)] = False,
-    only: Annotated[list[str] | None, typer.Option("--only", metavar="LIST", help=_ONLY)] = None,
+    only: Only = None,
 ) -> None:
     """Print the active functions as a provider's tool definitions."""
     from toolrelay.catalog.catalog import load_catalog

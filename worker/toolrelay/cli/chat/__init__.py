@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolrelay.cli.call import goes_through_workers, make_client, read_actor_flag, read_pairs
 from toolrelay.cli.chat.standard_input import has_input
+from toolrelay.cli.clients import goes_through_workers, make_client, read_actor_flag, read_pairs
 from toolrelay.cli.options import BROKER, EXECUTOR, Actor, Context, Only, Search, with_settings
 from toolrelay.core.errors import ToolrelayError
 

@@ -33,7 +33,7 @@ async def import_into(path, *words, headers=(), overwrite=False):
     for header in headers:
         address.add_header(header)
     summary, _ = await import_server(address, folder, Envelope(), load_settings())
-    summary.finish(folder)
+    summary.finish()
     return summary
 
 

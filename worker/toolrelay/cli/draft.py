@@ -55,8 +55,8 @@ def draft(
     except FunctionSkipped as cause:
         raise ToolrelayError(f"{keys['name']} was not written: {cause} Or give it another --name.") from None
     print(plain(f"Wrote {folder.file_of(function.name)}"))
-    summary = ImportSummary()
-    summary.add(function, folder)
+    summary = ImportSummary(folder)
+    summary.add(function)
     show_sections(summary, settings)
     enable = shlex.join(["toolrelay", "enable", function.name, str(out)])
     print(plain(f"\nA model wrote it, so it is off. Read it, then switch it on: {enable}"))

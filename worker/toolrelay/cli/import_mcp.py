@@ -45,6 +45,6 @@ def import_mcp(
         address.add_variable(each)
     envelope = Envelope(context=read_pairs("--context", context), actor=read_actor(read_actor_flag(actor)))
     summary, total = run_async(import_server(address, folder, envelope, settings))
-    show_import(summary, folder, settings, counted(total, "tool"))
+    show_import(summary, settings, counted(total, "tool"))
     if not (address.origin or settings.allow_commands):
         print("\nA worker starts this server only with TOOLRELAY_ALLOW_COMMANDS=true, or --allow-commands.")

@@ -14,7 +14,6 @@ from toolrelay.core.errors import ToolrelayError
 
 if TYPE_CHECKING:
     from toolrelay.core.settings import Settings
-    from toolrelay.importers.output_folder import OutputFolder
     from toolrelay.importers.summary import ImportSummary
 
 app = typer.Typer(
@@ -50,28 +49,23 @@ def openapi(
     from rich.console import Console
     from rich.progress import Progress
 
-    from toolrelay.importers.builder import FunctionSkipped
     from toolrelay.importers.openapi.conversion import OpenApiConverter
     from toolrelay.importers.openapi.document import Document
     from toolrelay.importers.openapi.operations import filter_by_tags
-    from toolrelay.importers.output_folder import OutputFolder
-    from toolrelay.importers.summary import ImportSummary
 
-    folder, summary = OutputFolder(out, activate=activate, overwrite=overwrite), ImportSummary()
+    summary = _start_import(out, activate=activate, overwrite=overwrite)
     with Progress(console=Console(stderr=True)) as progress:
         task = progress.add_task("Reading", total=None)
         conversion = OpenApiConverter(Document(source, settings), base_url, prefix, bearer=bearer)
         if not conversion.has_security_schemes:
             summary.notes["it has no security scheme. If the API wants a token, add --bearer."].append("The document")
         operations = filter_by_tags(conversion.operations, tag or [])
-        folder.use_api(replace(conversion.source(), wants_connection=connection))
+        summary.folder.use_api(replace(conversion.source(), wants_connection=connection))
         progress.update(task, description="Importing")
         for operation in progress.track(operations, task_id=task):
-            try:
-                summary.write(conversion.convert(operation), folder)
-            except FunctionSkipped as cause:
-                summary.skipped[str(cause)].append(f"{operation.name} ({operation.label})")
-    show_import(summary, folder, settings, counted(len(operations), "operation"))
+            with summary.skipping(f"{operation.name} ({operation.label})"):
+                summary.write(conversion.convert(operation))
+    show_import(summary, settings, counted(len(operations), "operation"))
 
 
 @app.command()
@@ -87,20 +81,15 @@ def postman(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a function for each request of a Postman collection. Its credentials are written to no file."""
-    from toolrelay.importers.builder import FunctionSkipped
-    from toolrelay.importers.output_folder import OutputFolder
     from toolrelay.importers.postman.conversion import PostmanConverter
-    from toolrelay.importers.summary import ImportSummary
 
-    folder, summary = OutputFolder(out, activate=activate, overwrite=overwrite), ImportSummary()
+    summary = _start_import(out, activate=activate, overwrite=overwrite)
     conversion = PostmanConverter(source, prefix, environment)
-    folder.use_api(replace(conversion.source(), wants_connection=connection))
+    summary.folder.use_api(replace(conversion.source(), wants_connection=connection))
     for name in conversion.items:
-        try:
-            summary.write(conversion.convert(name), folder)
-        except FunctionSkipped as cause:
-            summary.skipped[str(cause)].append(name)
-    show_import(summary, folder, settings, counted(len(conversion.items), "request"))
+        with summary.skipping(name):
+            summary.write(conversion.convert(name))
+    show_import(summary, settings, counted(len(conversion.items), "request"))
 
 
 @app.command()
@@ -120,29 +109,35 @@ def curl(
     from toolrelay.catalog.files import decode
     from toolrelay.importers.builder import FunctionSkipped
     from toolrelay.importers.curl.conversion import convert_curl
-    from toolrelay.importers.output_folder import OutputFolder
-    from toolrelay.importers.summary import ImportSummary
 
-    folder, summary = OutputFolder(out, activate=activate, overwrite=overwrite), ImportSummary()
+    summary = _start_import(out, activate=activate, overwrite=overwrite)
     data = sys.stdin.buffer.read(2**20 + 1) if command == "-" else command.encode(errors="surrogateescape")
     if len(data) > 2**20:
         raise ToolrelayError("The command is over the limit of 1 MiB. Shorten its body.")
     try:
-        draft = convert_curl(decode(data), name, prefix)
-        summary.write(draft, folder)
+        builder = convert_curl(decode(data), name, prefix)
+        summary.write(builder)
     except FunctionSkipped as cause:
         raise ToolrelayError(f"The function was not written: {cause}") from None
-    print(plain(f"Wrote {folder.file_of(draft.name)}"))
-    _show(summary, folder, settings)
+    print(plain(f"Wrote {summary.folder.file_of(builder.name)}"))
+    _show_outcome(summary, settings)
 
 
-def show_import(summary: "ImportSummary", folder: "OutputFolder", settings: "Settings", total: str) -> None:
+def _start_import(out: Path, *, activate: bool, overwrite: bool) -> "ImportSummary":
+    from toolrelay.importers.output_folder import OutputFolder
+    from toolrelay.importers.summary import ImportSummary
+
+    return ImportSummary(OutputFolder(out, activate=activate, overwrite=overwrite))
+
+
+def show_import(summary: "ImportSummary", settings: "Settings", total: str) -> None:
     """Ends the import of an API, and says what it did. `total` is such as "3 operations"."""
-    summary.finish(folder)
+    summary.finish()
+    folder = summary.folder
     print(plain(f"Imported {len(summary.functions)} of {total} into {folder.path}"))
     if folder.api and folder.api.path.exists():
         print(plain(f"Their API is {folder.api.path}"))
-    _show(summary, folder, settings)
+    _show_outcome(summary, settings)
 
 
 def show_sections(summary: "ImportSummary", settings: "Settings") -> None:
@@ -152,11 +147,11 @@ def show_sections(summary: "ImportSummary", settings: "Settings") -> None:
         typer.echo("\n  ".join([f"\n{typer.style(heading, bold=True)}", *map(plain, lines)]))
 
 
-def _show(summary: "ImportSummary", folder: "OutputFolder", settings: "Settings") -> None:
+def _show_outcome(summary: "ImportSummary", settings: "Settings") -> None:
     show_sections(summary, settings)
     if not summary.functions:
         raise typer.Exit(1)
     if inactive := [each.name for each in summary.functions if not each.is_switched_on]:
-        enable = shlex.join(["toolrelay", "enable", inactive[0], str(folder.path)])
+        enable = shlex.join(["toolrelay", "enable", inactive[0], str(summary.folder.path)])
         which = "Imported" if len(inactive) == len(summary.functions) else "Some"
         print(plain(f"\n{which} functions are off. Read one, then switch it on: {enable}"))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from toolrelay.backends.http.target import HttpTarget
@@ -14,7 +14,7 @@ from toolrelay.credentials.secrets import PREFIX
 from toolrelay.functions.arguments import ArgumentValidator
 from toolrelay.functions.function import VARIABLE_PREFIX, Function
 from toolrelay.functions.target import Variables
-from toolrelay.importers.builder import FunctionBuilder, RawSpec
+from toolrelay.importers.builder import FunctionBuilder, FunctionSkipped, RawSpec
 from toolrelay.importers.output_folder import OutputFolder
 from toolrelay.importers.shared_names import PLACEHOLDER
 from toolrelay.importers.unsafe_reads import changing_verb
@@ -25,8 +25,9 @@ _MAX_LISTED = 100
 
 @dataclass
 class ImportSummary:
-    """A record of what an import wrote, skipped and changed."""
+    """A record of what an import wrote, skipped and changed in a folder."""
 
+    folder: OutputFolder
     functions: list[Function] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """What was skipped, by cause."""
@@ -36,18 +37,26 @@ class ImportSummary:
     removed: list[str] = field(default_factory=list)
     kept: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def write(self, builder: FunctionBuilder, folder: OutputFolder) -> None:
-        """Raises `FunctionSkipped`."""
-        function = folder.write(builder.as_function(), builder.generated_keys)
-        notes = [*(f"{note}." for note in builder.notes), *_invalid_example_notes(function, builder.examples)]
-        self.add(function, folder, notes)
+    @contextmanager
+    def skipping(self, label: str) -> Iterator[None]:
+        """Records a `FunctionSkipped` under this label, so that the import goes on."""
+        try:
+            yield
+        except FunctionSkipped as cause:
+            self.skipped[str(cause)].append(label)
 
-    def add(self, function: Function, folder: OutputFolder, notes: Iterable[str] = ()) -> None:
+    def write(self, builder: FunctionBuilder) -> None:
+        """Raises `FunctionSkipped`."""
+        function = self.folder.write(builder.as_function(), builder.generated_keys)
+        notes = [*(f"{note}." for note in builder.notes), *_invalid_example_notes(function, builder.examples)]
+        self.add(function, notes)
+
+    def add(self, function: Function, notes: Iterable[str] = ()) -> None:
         """Records a function that the folder has written."""
         self.functions.append(function)
-        for note in dict.fromkeys((*notes, *_notes(function, folder), *warnings.warnings(function))):
+        for note in dict.fromkeys((*notes, *_notes(function, self.folder), *warnings.warnings(function))):
             self.notes[note].append(function.name)
-        if merged := folder.merges.get(function.name):
+        if merged := self.folder.merges.get(function.name):
             if merged.changes:
                 self.changed[f"{', '.join(merged.changes)}."].append(function.name)
             parts = [f"{', '.join(merged.kept)}."] if merged.kept else []
@@ -55,8 +64,9 @@ class ImportSummary:
             if parts:
                 self.kept[" ".join(parts)].append(function.name)
 
-    def finish(self, folder: OutputFolder) -> None:
+    def finish(self) -> None:
         """Ends the import of an API: switches off what its source no longer has, and notes what is new."""
+        folder = self.folder
         if not (api := folder.api):
             return
         if api.earlier_functions:

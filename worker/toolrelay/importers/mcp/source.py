@@ -41,7 +41,7 @@ async def import_server(
     """With the number of the server's tools."""
     known = _known_api(address, FolderIndex.read(folder.path))
     listing = await list_tools(known.keys if known else address.keys(), address.typed_secrets, envelope, settings)
-    tools, summary = conversion.name_tools(listing.tools), ImportSummary()
+    tools, summary = conversion.name_tools(listing.tools), ImportSummary(folder)
     own_name = "_".join(words(listing.server_name))[:40].strip("_") or "mcp"
     name = known.keys["api"] if known else own_name
     variable = constant_name(address.given_prefix or own_name, "URL")
@@ -56,7 +56,7 @@ async def import_server(
             summary.skipped[str(cause)].append(function_name)
         else:
             is_doubtful = function.is_read_only and not conversion.says_read_only(tool)
-            summary.add(function, folder, [*conversion.notes(tool), *([_NOW_A_WRITE] if is_doubtful else [])])
+            summary.add(function, [*conversion.notes(tool), *([_NOW_A_WRITE] if is_doubtful else [])])
     return summary, len(tools)
 
 

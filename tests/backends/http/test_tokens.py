@@ -18,6 +18,9 @@ from tests.support.docs import blocks
 KEY = parameter("key", secret="KEY")
 RSA, EC = rsa.generate_private_key(65537, 2048), ec.generate_private_key(ec.SECP256R1())
 JWT = {"type": "jwt", "key": "{{key}}", "claims": {"iss": "app"}}
+OPENSSH = EC.private_bytes(
+    serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
+).decode()
 
 
 def pem(key, encryption=None):
@@ -46,7 +49,7 @@ def login(api, other_api):
     [(RSA, "RS256"), (RSA, "PS384"), (EC, "ES256"), (ed25519.Ed25519PrivateKey.generate(), "EdDSA")],
 )
 async def test_a_jwt_is_signed_for_its_claims_and_never_comes_back(api, in_process, monkeypatch, log, key, algorithm):
-    monkeypatch.setenv("TOOLRELAY_SECRET_KEY", pem(key).replace("\n", "\\n"))
+    monkeypatch.setenv("TOOLRELAY_SECRET_KEY", pem(key).replace("\n", "\\r\\n" if key is EC else "\\n"))
     url = api.on("/x", lambda request: {"saw": request.headers["Authorization"]})
     auth = JWT | {"algorithm": algorithm, "lifetime": 600, "claims": {"app": "{{app}}", "of": ["u-{{app}}"]}}
     keys = function("f", url, KEY, parameter("app", "integer", context="app"), auth=auth)
@@ -63,12 +66,13 @@ async def test_a_jwt_is_signed_for_its_claims_and_never_comes_back(api, in_proce
         ("no key at all", "RS256", "should be a private key in PEM"),
         (pem(RSA)[:200] + pem(RSA)[400:], "RS256", "is a malformed PEM"),
         (pem(EC, serialization.BestAvailableEncryption(b"words")), "ES256", "is a private key with a passphrase"),
+        (OPENSSH, "ES256", "is in OpenSSH's format"),
         (pem(EC), "RS256", "is not the kind of key that the algorithm RS256 takes"),
         (pem(RSA), "ES256", "is not the kind of key that the algorithm ES256 takes"),
         (pem(EC), "ES384", "is not the kind of key that the algorithm ES384 takes"),
         (pem(RSA), "HS256", "is not the kind of key that the algorithm HS256 takes"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 async def test_an_unusable_key_is_named_and_nothing_is_sent(api, in_process, monkeypatch, text, algorithm, cause):
     monkeypatch.setenv("TOOLRELAY_SECRET_KEY", text)

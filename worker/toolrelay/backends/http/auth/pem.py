@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 
 def pem_bytes(text: str) -> bytes:
-    r"""A PEM that was copied out of JSON, or into a variable, has \n for its line breaks."""
-    return text.replace("\\n", "\n").encode(errors="replace")
+    r"""A PEM that was copied out of JSON, or into a variable, has \n or \r\n for its line breaks."""
+    return text.replace("\\r", "").replace("\\n", "\n").encode(errors="replace")
 
 
 @lru_cache(maxsize=1024)
@@ -28,6 +28,8 @@ def private_key(text: str) -> "PrivateKeyTypes":
     except TypeError:
         raise ValueError("is a private key with a passphrase, and should have none") from None
     except (ValueError, UnsupportedAlgorithm):
+        if "OPENSSH PRIVATE KEY" in text:
+            raise ValueError("is in OpenSSH's format, and should be PEM, as `openssl genpkey` writes it") from None
         if "PRIVATE KEY-----" in text:
             raise ValueError("is a malformed PEM: its private key is cut off, changed or of an unknown kind") from None
         raise ValueError("should be a private key in PEM, with its BEGIN and END lines") from None

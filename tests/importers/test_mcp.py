@@ -65,6 +65,14 @@ async def test_importing_again_shows_what_the_server_changed_and_keeps_read_only
     assert (sorted(active), active["write"].is_write) == (["new", "read", "reworded", "write"], True)
 
 
+async def test_a_tool_that_an_override_calls_read_only_is_not_said_to_have_changed(mcp, tmp_path):
+    mcp.pages = [[listed("find", description="Finds")]]
+    await import_into(tmp_path, mcp.url)
+    file = tmp_path / "_scripted.yaml"
+    file.write_text(file.read_text() + "overrides: {find: {readOnly: true}}\n")
+    assert (await import_into(tmp_path, mcp.url)).notes == {}
+
+
 async def test_a_header_that_was_added_to_a_function_outlasts_the_next_import(mcp, tmp_path):
     mcp.pages = [[listed("find", description="Old")]]
     await import_into(tmp_path, mcp.url)

@@ -55,7 +55,8 @@ async def import_server(
         except FunctionSkipped as cause:
             summary.skipped[str(cause)].append(function_name)
         else:
-            is_doubtful = function.is_read_only and not conversion.says_read_only(tool)
+            in_file = folder.merges[function_name].keys if function_name in folder.merges else {}
+            is_doubtful = function.is_read_only and in_file.get("readOnly") and not conversion.says_read_only(tool)
             summary.add(function, [*conversion.notes(tool), *([_NOW_A_WRITE] if is_doubtful else [])])
     return summary, len(tools)
 

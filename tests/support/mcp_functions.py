@@ -9,7 +9,7 @@ from aiohttp import web
 from tests.support import parameter, scripted_mcp
 from toolrelay.core.calls import Envelope
 from toolrelay.core.settings import load_settings
-from toolrelay.importers.mcp.address import Address
+from toolrelay.importers.mcp.address import ServerAddress
 from toolrelay.importers.mcp.source import import_server
 from toolrelay.importers.output_folder import OutputFolder
 
@@ -29,7 +29,7 @@ def server(mcp, *tools, **keys):
 
 async def import_into(path, *words, headers=(), overwrite=False):
     """`import mcp --activate`, in this process. Gives its summary."""
-    folder, address = OutputFolder(path, activate=True, overwrite=overwrite), Address([*words], None)
+    folder, address = OutputFolder(path, activate=True, overwrite=overwrite), ServerAddress([*words], None)
     for header in headers:
         address.add_header(header)
     summary, _ = await import_server(address, folder, Envelope(), load_settings())

@@ -15,7 +15,7 @@ HOLD_SECONDS = 10
 
 @dataclass(frozen=True)
 class Hold:
-    """A change that waits until its file has stood for `HOLD_SECONDS`."""
+    """A change that waits until its file has been unchanged for `HOLD_SECONDS`."""
 
     entry: Entry
     cause: str
@@ -61,7 +61,7 @@ class ReloadGuard:
         return served
 
     def _with_former_tags(self, entry: Entry, new: Function, is_unfinished: bool) -> Entry:
-        """A lost tag stops offering the function at once, but goes on excluding it until the file has stood."""
+        """A lost tag stops offering the function at once, but goes on excluding it until the file is finished."""
         tags = frozenset(new.spec.tags).union(self._tags.get(new.name, ()) if is_unfinished else ())
         self._tags[new.name] = tags
         if not entry.function or not (lost := tags.difference(entry.function.spec.tags)):

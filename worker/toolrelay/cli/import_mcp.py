@@ -34,11 +34,11 @@ def import_mcp(
     """Write a function for each tool of an MCP server. Its credentials are written to no file."""
     from toolrelay.core.actors import read_actor
     from toolrelay.core.calls import Envelope
-    from toolrelay.importers.mcp.address import Address
+    from toolrelay.importers.mcp.address import ServerAddress
     from toolrelay.importers.mcp.source import import_server
     from toolrelay.importers.output_folder import OutputFolder
 
-    folder, address = OutputFolder(out, activate=activate, overwrite=overwrite), Address(server, prefix)
+    folder, address = OutputFolder(out, activate=activate, overwrite=overwrite), ServerAddress(server, prefix)
     for each in [*(["Authorization: Bearer"] if bearer else []), *(header or [])]:
         address.add_header(each)
     for each in env or ():

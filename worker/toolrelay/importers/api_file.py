@@ -11,7 +11,7 @@ from toolrelay.core.text import unique_name
 from toolrelay.importers import baseline
 from toolrelay.importers.api_source import ApiSource
 from toolrelay.importers.builder import RawSpec
-from toolrelay.importers.folder_index import FolderIndex, Stored
+from toolrelay.importers.folder_index import FolderIndex, StoredEntry
 from toolrelay.importers.nodes import as_dict
 from toolrelay.importers.yaml_formatting import commented, format_yaml
 
@@ -51,14 +51,17 @@ class ApiFile:
         keys = self.source.joined(function, self.keys) if self.definition else None
         return keys and {key: keys[key] for key in ("name", "description") if key in keys} | {"api": self.name} | keys
 
-    def came_from_source(self, function: Stored) -> bool:
-        """With no record of that, one on the route of a function that the source still has may be a person's copy."""
+    def came_from_source(self, function: StoredEntry) -> bool:
+        """Whether this source wrote the function.
+
+        With no record of that, one with the method and path of a current function may be a person's copy of it.
+        """
         current = (each for name, each in self.earlier_functions.items() if name in self.source.function_names)
         is_copy = any(each.route == function.route for each in current)
         return bool(function.imported_into) or (not is_copy and self.source.once_had(function))
 
     def findings(self, folder: Path) -> Iterator[str]:
-        """An override may name a function or a parameter that the source has just dropped."""
+        """The API's errors and warnings: an override may name a function or parameter that the source has dropped."""
         for entry in load_catalog(folder).api_entries if self.keys.get("overrides") else ():
             if entry.name == self.name:
                 yield from (f"{error} Until then, the whole API is off." for error in entry.errors)
@@ -76,7 +79,7 @@ class ApiFile:
         return keys | {baseline.KEY: identity | as_dict(keys.get(baseline.KEY))}
 
 
-def _earlier_functions(api: str, source: ApiSource, index: FolderIndex) -> dict[str, Stored]:
+def _earlier_functions(api: str, source: ApiSource, index: FolderIndex) -> dict[str, StoredEntry]:
     """Those imported into the API. If the source has some that were imported into none, all of those as well."""
     has_loose = any(
         index.functions[name].imported_into == "" for name in index.functions.keys() & source.function_names
@@ -86,7 +89,10 @@ def _earlier_functions(api: str, source: ApiSource, index: FolderIndex) -> dict[
 
 
 def _name_for(source: ApiSource, index: FolderIndex) -> str:
-    """Two sources must not share an API: each would switch off the other's functions, and may have another host."""
+    """The folder's API for this source, or else a free name.
+
+    Two sources must not share an API: each would switch off the other's functions, and may have another host.
+    """
     members = defaultdict[str, set[str]](set, {name: set() for name in index.apis})
     for name, function in index.functions.items():
         if api := function.imported_into:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from toolrelay.functions.function import Function
 from toolrelay.importers import baseline
 from toolrelay.importers.builder import RawSpec
-from toolrelay.importers.folder_index import Stored
+from toolrelay.importers.folder_index import StoredEntry
 from toolrelay.importers.nodes import as_dict
 
 
@@ -49,6 +49,6 @@ class ApiSource:
         """The keys to merge into a function that was imported with no API. Raises `FunctionSkipped`."""
         return function
 
-    def once_had(self, function: Stored) -> bool:
+    def once_had(self, function: StoredEntry) -> bool:
         """Whether a function that has no API came from this source."""
         return False

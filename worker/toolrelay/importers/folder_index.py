@@ -16,7 +16,7 @@ from toolrelay.importers.nodes import as_text
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredEntry:
     """A function or an API, as its file has it."""
 
     file: Path
@@ -25,7 +25,7 @@ class Stored:
 
     @property
     def imported_into(self) -> str | None:
-        """The API whose source it came from. Empty if it may have been imported with no API, else None."""
+        """The API whose source it came from. Empty if it may have been imported with no API. None for a person's."""
         if (baseline := Baseline.read(self.keys)) and baseline.origin:
             api, _, name = baseline.origin.rpartition("/")
             return as_text(self.keys.get("api")) or api if name == self.keys.get("name") else None
@@ -49,8 +49,8 @@ class Stored:
 class FolderIndex:
     """A folder's functions and APIs, by name."""
 
-    functions: dict[str, Stored] = field(default_factory=dict)
-    apis: dict[str, Stored] = field(default_factory=dict)
+    functions: dict[str, StoredEntry] = field(default_factory=dict)
+    apis: dict[str, StoredEntry] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> "FolderIndex":
@@ -60,7 +60,7 @@ class FolderIndex:
                 for index, (raw, holder) in enumerate(with_members(read_entries(file, COLUMNS))):
                     keys = exports.unwrap(raw) if isinstance(raw, dict) else {}
                     if not holder and is_api(keys):
-                        found.apis[as_text(keys.get("api"))] = Stored(file, index, keys)
+                        found.apis[as_text(keys.get("api"))] = StoredEntry(file, index, keys)
                     else:
-                        found.functions[as_text(keys.get("name"))] = Stored(file, index, keys)
+                        found.functions[as_text(keys.get("name"))] = StoredEntry(file, index, keys)
         return found

@@ -17,7 +17,7 @@ from toolrelay.functions.function import Function
 from toolrelay.importers import baseline
 from toolrelay.importers.api_source import ApiSource
 from toolrelay.importers.builder import ORIGIN, FunctionBuilder, FunctionSkipped, RawSpec
-from toolrelay.importers.folder_index import Stored
+from toolrelay.importers.folder_index import StoredEntry
 from toolrelay.importers.names import constant_name
 from toolrelay.importers.nodes import as_dict, as_list, as_text
 from toolrelay.importers.shared_names import PLACEHOLDER, shared_name, used_names, with_shared_names
@@ -125,7 +125,7 @@ class HttpApiSource(ApiSource):
         own = [each | secrets.get(each["name"], {}) if "secret" in each else each for each in function["parameters"]]
         return function | {"parameters": own}
 
-    def once_had(self, function: Stored) -> bool:
+    def once_had(self, function: StoredEntry) -> bool:
         """One from a curl command has no tags, and one from another document on this host has other tags."""
         outlines = [each.as_function() for each in self.outlines]
         tags, parameters = as_list(function.keys.get("tags")), as_list(function.keys.get("parameters"))
@@ -189,6 +189,7 @@ class HttpApiSource(ApiSource):
 
     @cached_property
     def _record(self) -> RawSpec:
+        """The source's host and sign-in, for the `x-imported` of a new API."""
         keys, outline = self._main
         headers = outline.sign_in_headers
         return {"host": _origin(keys), "headers": headers, "signIn": _digest(keys, headers)}

@@ -41,7 +41,7 @@ class OutputFolder:
         """By name, for the functions whose files were there already."""
         self._activate = activate
         self.overwrite = overwrite
-        self._keeps_switches = keeps_active_state
+        self._keeps_active_state = keeps_active_state
 
     def use_api(self, source: ApiSource) -> None:
         """From here on, functions join this source's API. Its file is written with the first that does."""
@@ -84,18 +84,18 @@ class OutputFolder:
         if function.api and "api" not in new:
             raise FunctionSkipped(f"its file belongs to the API '{function.api.name}', but the source puts it outside.")
         imported = new if function.api else alone
-        is_loose = self._index.functions[function.name].imported_into == ""
-        if self.api and is_loose:
+        has_no_api_yet = self._index.functions[function.name].imported_into == ""
+        if self.api and has_no_api_yet:
             imported = self.api.source.fitted_to(function, imported)
         was_active = not is_false(own.get("isActive") or False)
         imported = imported | self._baseline(imported) | {key: own[key] for key in generated_keys if key in own}
-        imported["isActive"] = was_active and self._keeps_switches
+        imported["isActive"] = was_active and self._keeps_active_state
         if function.api and own.get("isActive") is None:  # It follows its API.
             del imported["isActive"]
         merged = merge(old, imported, self.api.parameters if self.api and function.api else {})
-        if self.overwrite and is_loose:
+        if self.overwrite and has_no_api_yet:
             merged = self._moved_into_api(merged, new)
-        if merged.changes or (was_active and not self._keeps_switches):
+        if merged.changes or (was_active and not self._keeps_active_state):
             if not self.overwrite:
                 raise FileDiffers(merged.changes)
             function = self._valid(merged.keys, "its file is left as it is, since what was added no longer fits: ")

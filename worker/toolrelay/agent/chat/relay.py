@@ -46,7 +46,7 @@ class Relay:
         called = [failed_result(call, DECLINED).unwrapped().name for call in calls]
         only = [CALL_TOOL, *filter(_FUNCTION_NAME.fullmatch, called)]
         own = (await self.client.definitions("mcp", only=only)).tools
-        if any(tool["name"] == CALL_TOOL for tool in own):
+        if any(tool["name"] == CALL_TOOL for tool in own):  # The catalog's own call_tool wraps no other call.
             called = [call.name for call in calls]
         tools = [*own, *(await self.definitions("mcp")).tools]
         reads = {tool["name"] for tool in tools if tool["annotations"].get("readOnlyHint")}

@@ -45,6 +45,7 @@ class Override:
 
     @property
     def is_a_safeguard(self) -> bool:
+        """Then a selector that matches nothing is an error, since a renamed function would go unguarded."""
         return "approval" in self.layer.keys or bool(self.parameters)
 
 
@@ -78,7 +79,7 @@ class ApiEntry:
 
 
 def is_api(keys: Keys) -> bool:
-    """One that lacks its name or its address counts too, so that the error is about that."""
+    """Whether an entry is an API. One that lacks its name or its address counts, so that the error is about that."""
     is_named, has_target = keys.get("name"), any(keys.get(kind.key) for kind in API_KINDS.values())
     if any(keys.get(key) for key in API_KINDS):
         return not (is_named and has_target)

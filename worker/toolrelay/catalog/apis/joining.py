@@ -15,7 +15,7 @@ from toolrelay.json_schema.keywords import validator_for
 
 
 @dataclass(frozen=True)
-class Match:
+class OverrideMatch:
     """An override that selected a function, and what the function had by then."""
 
     override: Override
@@ -24,8 +24,8 @@ class Match:
     parameters: set[str]
 
 
-def join(entry: Entry, own: Layer, definition: Definition) -> list[Match]:
-    """Gives the entry its function or its errors."""
+def join(entry: Entry, own: Layer, definition: Definition) -> list[OverrideMatch]:
+    """Gives the entry its function or its errors, and returns the overrides that selected it."""
     kind, name = definition.kind, entry.name or ""
     merged, applied = definition.defaults.under(own), []
     for override in definition.overrides:
@@ -46,11 +46,15 @@ def join(entry: Entry, own: Layer, definition: Definition) -> list[Match]:
         if function := entry.function:
             entry.errors += _curation_errors(function, curation)
             if curation.fixed and not entry.errors:
-                entry.errors += _misfits(function, curation.fixed)
+                entry.errors += _set_value_errors(function, curation.fixed)
             entry.function = _curated(function, curation, merged)
     # One that was removed may live on under another name, which its overrides then miss.
     is_removed = not is_false(own.keys.get("removed", False))
-    return [] if is_removed else [Match(override, name, tags, set(merged.parameters)) for override, tags in applied]
+    return (
+        []
+        if is_removed
+        else [OverrideMatch(override, name, tags, set(merged.parameters)) for override, tags in applied]
+    )
 
 
 def _without_unused_parameters(keys: Keys, merged: Layer, own: Layer, definition: Definition) -> Keys:
@@ -108,7 +112,7 @@ def _curation_errors(function: Function, curation: Curation) -> Iterator[str]:
             yield f"an override's 'set' holds {{{{{name}}}}}, but no placeholder is filled there. Write a value."
 
 
-def _misfits(function: Function, fixed: Mapping[str, Any]) -> Iterator[str]:
+def _set_value_errors(function: Function, fixed: Mapping[str, Any]) -> Iterator[str]:
     for error in validator_for(function.schema).iter_errors(dict(fixed)):
         if error.instance_path:
             yield f"an override sets '{error.instance_path[0]}' to a value that breaks its rules: {error.message}."
@@ -121,5 +125,6 @@ def _curated(function: Function, curation: Curation, merged: Layer) -> Function:
             "properties": {name: each for name, each in schema["properties"].items() if name not in hidden},
             "required": [name for name in schema["required"] if name not in hidden],
         }
+    # The revision is a digest of the source, and has to change with these too.
     source = function.source | {"x-merged": [sorted(hidden), curation.fixed, merged.shared_schema]}
     return replace(function, schema=schema, source=source, curation=curation)

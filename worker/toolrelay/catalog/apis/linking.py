@@ -9,7 +9,7 @@ from typing import Any
 from toolrelay.backends.registry import API_KINDS
 from toolrelay.catalog import exports
 from toolrelay.catalog.apis.definition import ApiEntry, Definition, Override, check_api, is_api
-from toolrelay.catalog.apis.joining import Match, join
+from toolrelay.catalog.apis.joining import OverrideMatch, join
 from toolrelay.catalog.apis.merging import Layer
 from toolrelay.catalog.files import with_members
 from toolrelay.catalog.validation import Entry, check_function, describe_bug
@@ -29,7 +29,7 @@ class Member:
     name: str | None
     api: str
     own: Layer
-    matches: list[Match] = field(default_factory=list)
+    matches: list[OverrideMatch] = field(default_factory=list)
     _joined: tuple[Definition, Entry] | None = None
 
     def entry(self, api: ApiEntry) -> Entry:
@@ -45,12 +45,14 @@ class Member:
         return self._joined[1]
 
     def unjoined(self, api_file: Path | None, errors: list[str]) -> Entry:
+        """An entry with no function yet."""
         return Entry(
             self.file, self.index, self.name, None, errors, tags=self.own.tags, api=self.api, api_file=api_file
         )
 
 
 Item = Entry | Member | ApiEntry
+"""One entry of a file before linking: a function with no API, a function of an API, or an API."""
 
 
 def read_items(entries: list[Any], file: Path) -> list[Item]:
@@ -116,17 +118,17 @@ def _reviewed(api: ApiEntry, apis: list[ApiEntry], members: list[Member]) -> Api
         return api
     api, selected = replace(api, errors=[], warnings=[]), defaultdict(list)
     for member in members:
-        member.entry(api)
+        member.entry(api)  # Joining finds its matches.
         for match in member.matches:
             selected[match.override].append(match)
     for override in api.definition.overrides if api.definition else ():
         findings = api.errors if override.is_a_safeguard else api.warnings
-        findings += _misses(override, selected[override], members)
+        findings += _unmatched_selectors(override, selected[override], members)
         api.errors += _missing_parameters(override, selected[override])
     return api
 
 
-def _misses(override: Override, selected: list[Match], members: list[Member]) -> Iterator[str]:
+def _unmatched_selectors(override: Override, selected: list[OverrideMatch], members: list[Member]) -> Iterator[str]:
     listed = [rule for rule in override.rules if not rule.startswith("!")]
     missed = [rule for rule in listed if not any(matches(rule, each.name, each.tags) for each in selected)]
     for rule in missed or ([] if selected else [override.selector]):
@@ -137,7 +139,7 @@ def _misses(override: Override, selected: list[Match], members: list[Member]) ->
         yield f"{override.label} matches no function{place}.{hint}"
 
 
-def _missing_parameters(override: Override, selected: list[Match]) -> Iterator[str]:
+def _missing_parameters(override: Override, selected: list[OverrideMatch]) -> Iterator[str]:
     parameters = {name for each in selected for name in each.parameters}
     verbs = dict.fromkeys(override.layer.partial_parameters, "changes")
     verbs |= dict.fromkeys(override.parameters, "hides or sets")

@@ -20,7 +20,7 @@ HOST = "mcp_host"
 """The API's parameters all start so, since a tool's argument may not share a name with one."""
 
 
-class Address:
+class ServerAddress:
     """Where a server is, and how to sign in to it."""
 
     def __init__(self, words: list[str], prefix: str | None) -> None:

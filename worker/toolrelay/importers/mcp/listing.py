@@ -29,7 +29,7 @@ _MAX_PAGES, _MAX_TOOLS = 1000, 10_000
 _REACHING_KEYS = ("mcp", "headers", "auth", "tls", "allowHosts", "parameters")
 
 
-class Listing(NamedTuple):
+class ServerListing(NamedTuple):
     """What a server says of itself."""
 
     server_name: str
@@ -48,7 +48,9 @@ class _Unlimited:
         return False
 
 
-async def list_tools(api: RawSpec, typed_secrets: Mapping[str, str], envelope: Envelope, settings: Settings) -> Listing:
+async def list_tools(
+    api: RawSpec, typed_secrets: Mapping[str, str], envelope: Envelope, settings: Settings
+) -> ServerListing:
     """All or nothing, since a tool that is missing counts as removed. Raises `ToolrelayError`."""
     try:
         prepared = _prepare(api, typed_secrets, envelope, settings)
@@ -83,7 +85,7 @@ def _prepare(api: RawSpec, typed_secrets: Mapping[str, str], envelope: Envelope,
     return prepared
 
 
-async def _all_pages(servers: "Servers", prepared: Prepared, envelope: Envelope, timeout: float) -> Listing:
+async def _all_pages(servers: "Servers", prepared: Prepared, envelope: Envelope, timeout: float) -> ServerListing:
     tools: dict[str, Tool] = {}
     cursor = None
     for _ in range(_MAX_PAGES):
@@ -92,7 +94,7 @@ async def _all_pages(servers: "Servers", prepared: Prepared, envelope: Envelope,
         name, page = await servers.list_tools(invocation, cursor)
         tools |= {tool.name: tool for tool in page.tools}
         if not page.next_cursor:
-            return Listing(name, list(tools.values()))
+            return ServerListing(name, list(tools.values()))
         if page.next_cursor == cursor or len(tools) > _MAX_TOOLS:
             break
         cursor = page.next_cursor

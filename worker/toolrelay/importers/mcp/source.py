@@ -12,9 +12,9 @@ from toolrelay.core.text import words
 from toolrelay.functions.templates import Template
 from toolrelay.importers.api_source import ApiSource
 from toolrelay.importers.builder import FileDiffers, FunctionSkipped, RawSpec
-from toolrelay.importers.folder_index import FolderIndex, Stored
+from toolrelay.importers.folder_index import FolderIndex, StoredEntry
 from toolrelay.importers.mcp import conversion
-from toolrelay.importers.mcp.address import Address
+from toolrelay.importers.mcp.address import ServerAddress
 from toolrelay.importers.mcp.listing import list_tools
 from toolrelay.importers.names import constant_name
 from toolrelay.importers.output_folder import OutputFolder
@@ -36,7 +36,7 @@ class McpSource(ApiSource):
 
 
 async def import_server(
-    address: Address, folder: OutputFolder, envelope: Envelope, settings: Settings
+    address: ServerAddress, folder: OutputFolder, envelope: Envelope, settings: Settings
 ) -> tuple[ImportSummary, int]:
     """With the number of the server's tools."""
     known = _known_api(address, FolderIndex.read(folder.path))
@@ -61,7 +61,7 @@ async def import_server(
     return summary, len(tools)
 
 
-def _known_api(address: Address, index: FolderIndex) -> Stored | None:
+def _known_api(address: ServerAddress, index: FolderIndex) -> StoredEntry | None:
     """The folder's API for this very server. It says how to sign in, and may have been written by hand."""
     return next((api for api in index.apis.values() if _location_of(api.keys) == address.location), None)
 

@@ -56,7 +56,7 @@ class PostmanConverter:
         found = {value for item in items for value in self._secrets_in(item)}
         found |= {value for item in stated for value in _secret_values(item)}
         self._known = frozenset(value for value in found if not _SAMPLE.fullmatch(value))
-        self._literals = LiteralNames(self._prefix, variables)
+        self._literals = LiteralNames(self._prefix, variables)  # Forgets the names that the first pass gave out.
         self._outlines = []
         # The collection's own auth comes first, and so gets the plainest names.
         for item in sorted(items, key=lambda each: each.auth_owner):

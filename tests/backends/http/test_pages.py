@@ -190,3 +190,41 @@ async def test_each_page_has_an_idempotency_key_of_its_own(api, in_process, list
         assert (await relay.call(message_id="same")).json["items"] == ITEMS
     keys = [seen.headers["K"] for seen in api.requests]
     assert (len(set(keys)), keys[:4]) == (4, keys[4:])
+
+
+ROWS = [f"{number:03} {'x' * 100}" for number in range(30)]
+
+
+@pytest.fixture
+def rows(api):
+    def keys(kind, size, **response):
+        def page(request):
+            at = int(request.query.get("at", 0))
+            return {"data": ROWS[at : at + size], "cursor": at + size if at + size < len(ROWS) else None}
+
+        url, paging = api.on("/rows", page), {"type": kind, "items": "data", "next": "cursor", "parameter": "at"}
+        response |= {"maxBytes": 1000}
+        return function("f", url + "?at={{at}}", parameter("at", "integer"), pagination=paging, response=response)
+
+    return keys
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "response"),
+    [("offset", 20, {}), ("offset", 30, {}), ("cursor", 5, {"select": "{items: items, next: next}"})],
+)
+async def test_following_next_skips_nothing_where_the_pages_are_too_large(in_process, rows, kind, size, response):
+    relay, seen, at = await in_process(rows(kind, size, **response)), [], 0
+    while at is not None:
+        answer = await relay.call("f", {"at": at})
+        assert len(answer.content) <= 1000
+        data = answer.json.get("data", answer.json)
+        seen, at = seen + data["items"], data["next"]
+    assert seen == ROWS
+
+
+@pytest.mark.parametrize(("size", "response"), [(20, {}), (5, {"select": "items"})])
+async def test_a_cut_that_next_cannot_make_up_for_is_told(in_process, rows, size, response):
+    answer = await (await in_process(rows("cursor", size, **response))).call()
+    assert answer.json["truncated"] and "ask for fewer" in answer.json["note"]
+    assert ROWS[0] in answer.content and len(answer.content) <= 1000

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
 from multidict import CIMultiDict
@@ -19,10 +19,12 @@ from toolrelay.results.options import PageQueries, ResultOptions
 from toolrelay.results.reader import read_page, read_result
 from toolrelay.results.response import MAX_RESPONSE_BYTES, Response
 from toolrelay.results.selection import Page
+from toolrelay.results.truncation import fit
 
 Send = Callable[[Request], Awaitable[Response]]
 
 _MAX_OUTCOME = max(Outcome, key=len).value
+_CUT_NOTE = "Items were cut from this list, and the next page starts after them. To get them, ask for fewer at a time."
 
 
 @dataclass(slots=True)
@@ -30,6 +32,11 @@ class _Position:
     request: Request
     marker: Any
     """What a model gives the pagination's parameter to start at this page."""
+
+
+class _Fetched(NamedTuple):
+    page: Page
+    following: _Position | None
 
 
 class Pages:
@@ -46,19 +53,21 @@ class Pages:
         self._queries = PageQueries(paging.items, paging.next, paging.type in (Paging.PAGE, Paging.OFFSET), max_bytes)
 
     async def collect(self) -> CallResult:
-        """The collected pages go through the pipeline as one body. Each was checked for errors already."""
-        body = await self._collect()
-        response = Response(200, self._headers, body, send_state=self._send_state)
-        options = self._options._replace(doubt_when=None, error_when=None, format=None)
-        return await read_result(response, options, self._prepared.redactor)
+        """Items that are cut from the result lie before its `next`, so a model that went on would never see them."""
+        pages, stopped_by = await self._fetch()
+        result = await self._result(_document(pages, stopped_by))
+        if self._options.keep or not _is_cut(result):
+            return result
+        return await self._with_fewer_pages(pages) or await self._resuming_at_the_cut(pages) or self._with_note(result)
 
-    async def _collect(self) -> bytes:
-        page, following = await self._read(first := self._first_position())
+    async def _fetch(self) -> tuple[list[_Fetched], str | None]:
+        """The pages, and the outcome of a later one that failed."""
+        pages = [await self._read(first := self._first_position())]
         room = MAX_RESPONSE_BYTES if self._options.select else self._options.max_bytes
-        pages, count, size, seen = [page], page.length, len(page.items), [first.marker]
+        count, size, seen = pages[0].page.length, len(pages[0].page.items), [first.marker]
         for _ in range(self._paging.max_pages - 1):
             is_full = size >= room or count >= (self._paging.max_items or count + 1)
-            if following is None or following.marker in seen or is_full:
+            if (following := pages[-1].following) is None or following.marker in seen or is_full:
                 break
             seen.append(following.marker)
             try:
@@ -66,14 +75,47 @@ class Pages:
             except CallFailed as failure:
                 if failure.outcome is Outcome.BLOCKED:
                     raise
-                return _document(pages, following, stopped_by=failure.outcome.value)
+                return pages, failure.outcome.value
             count, size = count + page.length, size + len(page.items) + len(",")
-            # Items that were cut afterwards would lie before `next`, and so be skipped for good.
-            if size + len(_document([], after, stopped_by=_MAX_OUTCOME if after else None)) > room:
+            if size + len(_document([_Fetched(Page(), after)], _MAX_OUTCOME if after else None)) > room:
                 break
-            pages.append(page)
-            following = after
-        return _document(pages, following)
+            pages.append(_Fetched(page, after))
+        return pages, None
+
+    async def _result(self, body: bytes) -> CallResult:
+        """The collected pages go through the pipeline as one body. Each was checked for errors already."""
+        response = Response(200, self._headers, body, send_state=self._send_state)
+        options = self._options._replace(doubt_when=None, error_when=None, format=None)
+        return await read_result(response, options, self._prepared.redactor)
+
+    async def _with_fewer_pages(self, pages: list[_Fetched]) -> CallResult | None:
+        """How large a `select` comes out is known only afterwards. One that hides `next` would seem complete."""
+        while len(pages) > 1 and "next" in (self._options.select or ""):
+            pages = pages[: len(pages) // 2]
+            if not _is_cut(result := await self._result(_document(pages))):
+                shown, following = exactjson.value_or_text(result.content), pages[-1].following
+                return result if following and isinstance(shown, dict) and following.marker in shown.values() else None
+        return None
+
+    async def _resuming_at_the_cut(self, pages: list[_Fetched]) -> CallResult | None:
+        """Only an offset can point into a page, and only if each of the API's entries is an item."""
+        page, first = pages[0].page, self._first_position()
+        if self._paging.type is not Paging.OFFSET or self._options.select or page.length != page.entries:
+            return None
+        start = first.marker or 0
+        # Cut with the longest `next` that it can get, so that the true one fits too.
+        result = await self._result(_document([_Fetched(page, replace(first, marker=start + page.length))]))
+        cut = exactjson.loads(result.content)
+        if not (_is_cut(result) and cut["data"].get("items") and cut["data"].get("hasMore")):
+            return None
+        cut["data"]["next"] = start + len(cut["data"]["items"])
+        return replace(result, content=exactjson.text(cut))
+
+    def _with_note(self, result: CallResult) -> CallResult:
+        if (max_bytes := self._options.max_bytes) < 4 * len(_CUT_NOTE):
+            return result
+        noted = exactjson.loads(result.content) | {"note": _CUT_NOTE}
+        return replace(result, content=fit(exactjson.text(noted), max_bytes))
 
     def _first_position(self) -> _Position:
         paging, prepared = self._paging, self._prepared
@@ -90,20 +132,20 @@ class Pages:
         key = exactjson.digest([self._prepared.request.headers[header], position.marker])
         return replace(position, request=replace(position.request, headers=position.request.headers | {header: key}))
 
-    async def _read(self, position: _Position) -> tuple[Page, _Position | None]:
+    async def _read(self, position: _Position) -> _Fetched:
         response = await self._send(position.request)
         if not self._headers:
             # For `header()` in `select`. The collected body is JSON in UTF-8, whatever the pages were.
             self._headers.extend(response.headers)
             self._headers["Content-Type"] = "application/json"
         if not response.body:
-            return Page(), None
+            return _Fetched(Page(), None)
         page = await read_page(response, self._options_at(position), self._prepared.redactor, self._queries)
         self._send_state = response.send_state
         if lease := response.send_state and response.send_state.lease:
             lease.kept += len(page.items)
             lease.settle(0)
-        return page, self._position_after(position, page, response)
+        return _Fetched(page, self._position_after(position, page, response))
 
     def _options_at(self, position: _Position) -> ResultOptions:
         """To `arg()`, the parameter that picks a page has the value that picked this one."""
@@ -145,8 +187,13 @@ class Pages:
         return _Position(replace(request, headers=prepared.request.headers | request.headers), marker)
 
 
-def _document(pages: list[Page], following: _Position | None, stopped_by: str | None = None) -> bytes:
+def _is_cut(result: CallResult) -> bool:
+    return result.content.startswith('{"truncated":true,"totalBytes":')
+
+
+def _document(fetched: list[_Fetched], stopped_by: str | None = None) -> bytes:
     """`{"items", "hasMore", "next"}`, joined as text so that no item is parsed again on the event loop."""
+    pages, following = [each.page for each in fetched], fetched[-1].following
     rest = {"hasMore": following is not None, "next": following and following.marker}
     if stopped_by:
         rest["stoppedBy"] = stopped_by

@@ -1,5 +1,6 @@
 import base64
 import json
+import struct
 
 import pytest
 
@@ -118,6 +119,37 @@ def test_bedrocks_documents_get_names_of_their_own():
 def test_media_that_a_provider_or_a_reply_cannot_take_are_described(format, mime_type, size):
     result = with_media(mime_type, size)
     assert answer(one_call(format), result) == WRITTEN[format]("a", result.content, False)
+
+
+def jpeg_frame(width, height):
+    return struct.pack(">HHBHH", 0xFFC2, 17, 8, height, width)
+
+
+def image_headers(width, height):
+    webp = b"RIFF\0\0\0\0WEBP%b\0\0\0\0%b"
+    return [
+        ("png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height)),
+        ("gif", b"GIF89a" + struct.pack("<HH", width, height)),
+        ("jpeg", b"\xff\xd8\xff\xe1\0\x0b" + jpeg_frame(160, 120) + b"\xff" + jpeg_frame(width, height)),
+        ("webp", webp % (b"VP8 ", b"\0\0\0\x9d\x01\x2a" + struct.pack("<HH", width, height))),
+        ("webp", webp % (b"VP8L", struct.pack("<BI", 0x2F, width - 1 | height - 1 << 14 | 1 << 28))),
+        ("webp", webp % (b"VP8X", bytes(4) + (width - 1 | height - 1 << 24).to_bytes(6, "little"))),
+    ]
+
+
+@pytest.mark.parametrize("format", ["anthropic", "bedrock"])
+@pytest.mark.parametrize(("size", "is_described"), [((8000, 8000), False), ((8001, 9), True), ((9, 8001), True)])
+def test_an_image_with_too_many_pixels_a_side_is_described(format, size, is_described):
+    for kind, header in image_headers(*size):
+        result = CallResult(Outcome.OK, "An image", media=Media(f"image/{kind}", header))
+        assert (answer(one_call(format), result) == WRITTEN[format]("a", "An image", False)) == is_described, header
+
+
+def test_bedrock_gets_no_more_media_than_one_message_takes():
+    results = [with_media("application/pdf")] * 6 + [with_media("image/png")] * 21
+    reply = answer(whole_turn("bedrock", *["a"] * 27), *results)
+    kinds = [kind for block in reply["content"] for kind in block["toolResult"]["content"][0]]
+    assert kinds == [*["document"] * 5, "text", *["image"] * 20, "text"]
 
 
 @pytest.mark.parametrize("format", ["responses", "anthropic", "interactions", "gemini", "bedrock"])

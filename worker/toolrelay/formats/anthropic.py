@@ -5,9 +5,10 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import CallResult
+from toolrelay.core.outcomes import CallResult, Media
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, name_and_description
+from toolrelay.formats.image_size import longest_side
 from toolrelay.formats.media import PDF, base64_size, captions, text_of, to_base64
 from toolrelay.formats.parsing import (
     Block,
@@ -33,6 +34,7 @@ STOP_REASONS = StopReasons(
 
 _OWN_TYPES = ("tool_use", "server_tool_use", "text", "thinking", "redacted_thinking", "fallback")
 _MAX_IMAGE = 5 * 2**20
+_MAX_IMAGE_SIDE = 8000
 
 
 class AnthropicCall(TypedDict):
@@ -103,7 +105,7 @@ class AnthropicFormat(Format):
             block["toolset_name"] = call.origin["toolset_name"]
         if result.is_error:
             block["is_error"] = True
-        elif (media := result.media) and (media.mime_type == PDF or base64_size(media) <= _MAX_IMAGE):
+        elif (media := result.media) and _is_accepted(media):
             source = {"type": "base64", "media_type": media.mime_type, "data": to_base64(media)}
             texts = [{"type": "text", "text": text} for text in captions(result.content, media)]
             block["content"] = [{"type": "document" if media.mime_type == PDF else "image", "source": source}, *texts]
@@ -132,3 +134,7 @@ def _read_blocks(blocks: Any) -> list[Call] | None:
     """The calls before a `fallback` block are those of a model that then declined. They get no result."""
     calls = find_calls(blocks, read_call)
     return find_calls(blocks[start:], read_call) if calls and (start := last_of_type(blocks, "fallback")) else calls
+
+
+def _is_accepted(media: Media) -> bool:
+    return media.mime_type == PDF or (base64_size(media) <= _MAX_IMAGE and longest_side(media) <= _MAX_IMAGE_SIDE)

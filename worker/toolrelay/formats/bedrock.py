@@ -1,15 +1,18 @@
 """Amazon Bedrock's Converse API."""
 
 import base64
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from toolrelay.core import exactjson
 from toolrelay.core.calls import Call
-from toolrelay.core.outcomes import CallResult
+from toolrelay.core.outcomes import CallResult, Media
 from toolrelay.formats import subsets
 from toolrelay.formats.base import Format, Turn, name_and_description
+from toolrelay.formats.image_size import longest_side
 from toolrelay.formats.media import PDF, captions, text_of, to_base64
 from toolrelay.formats.parsing import Block, arguments_under, find_calls, has_calls, make_call
 from toolrelay.formats.shapes import Arguments, Blocks, Id, Skipped
@@ -25,7 +28,10 @@ STOP_REASONS = StopReasons(
 )
 
 _MAX_IMAGE = 3_750_000
+_MAX_IMAGE_SIDE = 8000
 _MAX_DOCUMENT = 4_500_000
+_MAX_IMAGES = 20
+_MAX_DOCUMENTS = 5
 
 
 class BedrockToolUse(TypedDict):
@@ -114,6 +120,9 @@ class BedrockFormat(Format):
             answer["status"] = "error"
         return {"toolResult": answer}
 
+    def write_results(self, turn: Turn, results: list[CallResult]) -> list[Any]:
+        return super().write_results(turn, list(_with_media_for_one_message(results)))
+
     def content_of(self, result: BedrockResult) -> str:
         return text_of(result["toolResult"]["content"])
 
@@ -149,14 +158,32 @@ def _read_block(block: Block) -> Call | None:
     return make_call(use.get("toolUseId"), use.get("name"), arguments_under("input", use))
 
 
+def _is_accepted(media: Media) -> bool:
+    if media.mime_type == PDF:
+        return len(media.data) <= _MAX_DOCUMENT
+    return len(media.data) <= _MAX_IMAGE and longest_side(media) <= _MAX_IMAGE_SIDE
+
+
+def _with_media_for_one_message(results: list[CallResult]) -> Iterator[CallResult]:
+    """A result that loses its media still has its description."""
+    room = {"document": _MAX_DOCUMENTS, "image": _MAX_IMAGES}
+    for result in results:
+        if not (result.media and _is_accepted(result.media)):
+            yield result
+            continue
+        kind = "document" if result.media.mime_type == PDF else "image"
+        room[kind] -= 1
+        yield result if room[kind] >= 0 else replace(result, media=None)
+
+
 def _write_content(call: Call, result: CallResult, position: int) -> list[Block]:
-    media = result.media
+    media = result.media if result.media and _is_accepted(result.media) else None
     texts = [{"text": text} for text in captions(result.content, media)] if media else []
-    if media and media.mime_type == PDF and len(media.data) <= _MAX_DOCUMENT:
+    if media and media.mime_type == PDF:
         # No two documents of a conversation may share a name.
         name = f"result-{exactjson.digest([call.id, position])[:12]}"
         return [{"document": {"format": "pdf", "name": name, "source": {"bytes": to_base64(media)}}}, *texts]
-    if media and len(media.data) <= _MAX_IMAGE:
+    if media:
         image = {"format": media.mime_type.removeprefix("image/"), "source": {"bytes": to_base64(media)}}
         return [{"image": image}, *texts]
     # Blank text is refused, so it goes in quotes.

@@ -53,6 +53,11 @@ def test_a_slow_call_shows_what_its_time_went_to(report):
     assert (call["upstream_ms"], call["waiting_ms"], call["attempts"], call["worker"]) == (400.1, 2100.2, 3, "host:7")
 
 
+def test_a_call_that_waited_to_start_is_among_the_slowest(report):
+    [call] = report([line("slow", ms=900.0), line("limited", ms=5.0, queued_ms=4000.0)], slowest=1)["slowest"]
+    assert (call["tool_call_id"], call["total_ms"], call["waiting_ms"]) == ("limited", 4005.0, 4000.0)
+
+
 def test_made_up_names_share_one_row(report):
     found = report([line(function=f"guess{number}", outcome="unknown_function") for number in range(5)])
     assert [(each["function"], each["calls"]) for each in found["functions"]] == [("(unknown)", 5)]

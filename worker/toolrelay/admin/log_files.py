@@ -34,6 +34,7 @@ class LoggedCall(TypedDict):
     function: str
     outcome: str
     duration_ms: Milliseconds
+    queued_ms: NotRequired[Milliseconds | None]
     upstream_ms: NotRequired[Milliseconds | None]
     attempts: NotRequired[int | None]
     http_status: NotRequired[int | None]

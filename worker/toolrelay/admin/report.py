@@ -49,7 +49,7 @@ def build_report(paths: Iterable[Path], max_slow_calls: int) -> Report:
                 yield call
 
     # Asked for none, nlargest would not read the calls at all.
-    slowest = heapq.nlargest(max(max_slow_calls, 1), counted_calls(), key=lambda call: call["duration_ms"])
+    slowest = heapq.nlargest(max(max_slow_calls, 1), counted_calls(), key=_total_ms)
     functions = [{"function": name, **stats.summary()} for name, stats in by_function.items()]
     return {
         "calls": sum(each["calls"] for each in functions),
@@ -60,10 +60,16 @@ def build_report(paths: Iterable[Path], max_slow_calls: int) -> Report:
     }
 
 
+def _total_ms(call: LoggedCall) -> float:
+    """With the wait before its start, as for a rate limit."""
+    return round((call.get("queued_ms") or 0.0) + call["duration_ms"], 1)
+
+
 def _time_breakdown(call: LoggedCall) -> dict[str, Any]:
-    upstream = call.get("upstream_ms")
-    waiting = None if upstream is None else round(max(call["duration_ms"] - upstream, 0.0), 1)
-    return {key: call.get(key) for key in LoggedCall.__annotations__ if key != "event"} | {"waiting_ms": waiting}
+    total, upstream = _total_ms(call), call.get("upstream_ms")
+    waiting = None if upstream is None else round(max(total - upstream, 0.0), 1)
+    logged = {key: call.get(key) for key in LoggedCall.__annotations__ if key != "event"}
+    return logged | {"total_ms": total, "waiting_ms": waiting}
 
 
 def report_as_text(report: Report) -> str:
@@ -94,7 +100,7 @@ def _slowest_table(calls: list[dict[str, Any]]) -> list[str]:
         "function": "Function",
         "outcome": "Outcome",
         "http_status": "Status",
-        "duration_ms": "Total ms",
+        "total_ms": "Total ms",
         "upstream_ms": "API ms",
         "waiting_ms": "Waiting ms",
         "attempts": "Attempts",

@@ -4,6 +4,7 @@ import resource
 import signal
 import subprocess
 import sys
+import tomllib
 
 import aiohttp
 import psutil
@@ -13,6 +14,7 @@ from tests.support import function, parameter, plain_call
 from tests.support.agent import open_agent
 from tests.support.catalog import write_functions
 from tests.support.console import OpenConsole
+from tests.support.docs import page
 from tests.support.processes import WorkerProcess, environment, launch, toolrelay
 from toolrelay.catalog.catalog import load_catalog
 from toolrelay.core.errors import ToolrelayError
@@ -179,3 +181,8 @@ async def test_the_demo_shows_a_turn_its_requests_and_its_results(tmp_path):
     assert done.code == 0
     for words in ("GET /products/1", "POST /products", "tool_call_id=call_2  ok", "call_3  invalid_arguments"):
         assert words in done.out
+
+
+async def test_the_version_is_printed():
+    done = await toolrelay("--version")
+    assert (done.code, done.out) == (0, f"toolrelay {tomllib.loads(page('pyproject.toml'))['project']['version']}\n")

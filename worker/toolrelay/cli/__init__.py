@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -48,6 +49,21 @@ for module in (tools, draft, chat, mcp, admin):
 importers.app.command("mcp")(import_mcp.import_mcp)
 app.add_typer(importers.app, name="import")
 app.add_typer(dead.app, name="dead")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"toolrelay {version('toolrelay')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -36,6 +36,17 @@ def test_the_switch_and_added_keys_stay(import_paths, is_active, options):
     assert ("It stays off" in again.printed) == (not is_active)
 
 
+def test_limits_follow_the_source_unless_they_were_edited(import_paths):
+    def source(units, **limits):
+        return refunds(unit=STRING | {"enum": units}, own=STRING | {"enum": units}, note=STRING | limits)
+
+    edit(import_paths(source(["EUR", "KWD"], maxLength=9)), lambda _, each: each["own"].update(enum=["EUR"]))
+    for units, limits in (["EUR", "KWD", "NOK"], {"maxLength": 500}), (["EUR", "KWD", "NOK", "YEN"], {}):
+        arguments = import_paths(source(units, **limits), "--overwrite").arguments
+        assert (arguments["unit"]["enum"], arguments["own"]["enum"]) == (units, ["EUR"])
+        assert arguments["note"] == STRING | limits
+
+
 def test_what_was_taken_from_the_model_is_not_given_back(import_paths):
     def narrow(keys, parameters):
         keys["headers"] = {"X-Version": "2", "Authorization": "Bearer {{mine}}"}

@@ -5,9 +5,12 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from toolrelay.core import exactjson
 from toolrelay.importers.builder import RawSpec
 
 KEY = "x-imported"
+
+_LIMITS = ("enum", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "pattern")
 
 
 class Baseline(BaseModel):
@@ -19,6 +22,8 @@ class Baseline(BaseModel):
     """Such as `query/page`, `headers/accept` and `body/owner/id`."""
     required: list[str] = []
     defaults: dict[str, Any] = {}
+    limits: dict[str, str] = {}
+    """A short hash of each parameter's `enum` and bounds."""
 
     @classmethod
     def of(cls, keys: RawSpec, api: str = "") -> "Baseline":
@@ -28,6 +33,7 @@ class Baseline(BaseModel):
             fields=list(dict.fromkeys(fields_of(keys))),
             required=[each["name"] for each in parameters if each.get("required")],
             defaults={each["name"]: each["default"] for each in parameters if "default" in each},
+            limits={each["name"]: hashed for each in parameters if (hashed := _hash_of_limits(each))},
         )
 
     @classmethod
@@ -41,8 +47,10 @@ class Baseline(BaseModel):
         return {KEY: {key: value for key, value in self if value}}
 
     def with_edits(self, old: RawSpec, new: RawSpec, merged: RawSpec) -> RawSpec:
-        """The merged parameter, with the file's `required` and `default` if they were edited, else the source's."""
+        """The merged parameter, with the file's `required`, `default` and limits where edited, else the source's."""
         name = old["name"]
+        if name in self.limits and self.limits[name] == _hash_of_limits(old):
+            merged = _with_limits_of(new, merged)
         deciders = {"required": old if bool(old.get("required")) != (name in self.required) else new}
         if old.get("type") == new.get("type"):
             is_edited = ("default" in old, old.get("default")) != (name in self.defaults, self.defaults.get(name))
@@ -73,6 +81,24 @@ def without_fields(keys: RawSpec, is_unwanted: Callable[[str, Any], bool]) -> Ra
         kept["body"] = _without_members(keys["body"], "body", is_unwanted)
     unwanted = [key for key in ("auth", "hostMap") if key in keys and is_unwanted(key, keys[key])]
     return {key: value for key, value in (keys | kept).items() if key not in unwanted}
+
+
+def _hash_of_limits(parameter: RawSpec) -> str:
+    limits = [_limits_in(parameter), _limits_in(parameter.get("schema"))]
+    return exactjson.digest(limits)[:8] if any(limits) else ""
+
+
+def _limits_in(keys: Any) -> RawSpec:
+    return {key: keys[key] for key in _LIMITS if key in keys} if isinstance(keys, dict) else {}
+
+
+def _with_limits_of(source: RawSpec, keys: RawSpec) -> RawSpec:
+    keys = {key: value for key, value in keys.items() if key in source or key not in _LIMITS} | _limits_in(source)
+    if isinstance(schema := keys.get("schema"), dict):
+        keys["schema"] = _with_limits_of(source.get("schema", {}), schema)
+        if not keys["schema"] and "schema" not in source:
+            del keys["schema"]
+    return keys
 
 
 def _query_field(pair: str) -> str:

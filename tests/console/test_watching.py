@@ -3,6 +3,7 @@
 import asyncio
 import re
 import signal
+import threading
 from contextlib import asynccontextmanager
 
 import aio_pika
@@ -14,8 +15,10 @@ from tests.support import function, parameter, until
 from tests.support.catalog import write_functions
 from tests.support.console import open_console
 from tests.support.processes import launch
+from tests.support.relay import open_relay
 from toolrelay import Client
-from toolrelay.console import activity
+from toolrelay.catalog.inspection import Inspection
+from toolrelay.console import activity, fleet
 from toolrelay.execution.reports import Reporter
 from toolrelay.telemetry import tally
 from toolrelay.worker import watchers
@@ -52,8 +55,8 @@ async def test_a_worker_has_a_hook_only_while_a_console_asks(api, agent, broker,
 @pytest.mark.slow
 async def test_two_consoles_count_every_call_of_a_worker_that_stops(api, broker, queue, start_worker):
     worker = await start_worker(function("f", api.url), function("quiet", api.url, logLevel="Release"))
-    fleet = {"amqp_url": broker.url, "queue": queue}
-    async with open_console(**fleet) as one, open_console(**fleet) as other, Client(**fleet) as client:
+    where = {"amqp_url": broker.url, "queue": queue}
+    async with open_console(**where) as one, open_console(**where) as other, Client(**where) as client:
         for console in (one, other):
             await console.overview_when(lambda overview: overview["workers"])
         await asyncio.gather(*(client.call(name) for name in ["f", "quiet", "missing"] * 20))
@@ -62,6 +65,33 @@ async def test_two_consoles_count_every_call_of_a_worker_that_stops(api, broker,
             overview = await console.overview_when(lambda overview: sum(overview["totals"].values()) >= 60)
             assert (overview["totals"], overview["unlisted"]) == ({"ok": 40, "unknown_function": 20}, 20)
             assert (await console.get("calls", function="quiet"))["calls"] == []
+
+
+async def test_a_slow_answer_holds_up_no_report_and_a_lost_one_is_asked_for_again(
+    api, broker, queue, in_process, log, monkeypatch
+):
+    def answer_late(*given):
+        is_asked.set()
+        may_answer.wait(30)
+        return answer(*given)
+
+    answer, is_asked, may_answer = Inspection.answer, threading.Event(), threading.Event()
+    monkeypatch.setattr(Inspection, "answer", answer_late)
+    monkeypatch.setattr(fleet, "PROCESS", "another")  # A worker does not report to its own process.
+    local = await in_process(function("f", api.url), amqp_url=broker.url, queue=queue)
+    async with (
+        running(local.executor),
+        open_relay(broker.url) as relay,
+        open_console(amqp_url=relay.url, queue=queue) as console,
+    ):
+        await console.overview_when(lambda overview: overview["workers"])
+        listing = asyncio.create_task(console.get("functions"))
+        await until(is_asked.is_set)
+        await local.call()
+        await console.overview_when(lambda overview: overview["totals"] == {"ok": 1})
+        relay.cut()
+        may_answer.set()
+        assert [each["name"] for each in await listing] == ["f"]
 
 
 async def test_a_flood_is_sampled_and_counted_and_hides_no_failure(api, in_process, monkeypatch):

@@ -2,13 +2,14 @@
 
 import asyncio
 import secrets
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from toolrelay.amqp import topology
-from toolrelay.amqp.connection import AmqpConnection, ConnectionLost, broker_request
+from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection, ConnectionLost, broker_request
 from toolrelay.amqp.consumer import Consumer
 from toolrelay.amqp.errors import connect_for_command
 from toolrelay.amqp.message import Delivery, Properties
@@ -21,8 +22,10 @@ from toolrelay.execution.reports import PROCESS, Report
 
 _RENEW_INTERVAL = 1
 _CONFIRM_TIMEOUT = 5
-_ANSWER_TIMEOUT = 20
+_ASK_AGAIN_AFTER = 2
+_MAX_ASKINGS = 10
 _PREFETCH = 32
+_NO_WORKER = "No worker answers. Start one, or give the console --functions."
 
 
 class Fleet:
@@ -51,17 +54,28 @@ class Fleet:
             self.has_tried.set()
             await asyncio.sleep(_RENEW_INTERVAL)
 
-    async def inspect(self, report: Report, function: str | None) -> Any:
-        """As `Inspection.answer`, on the worker that sent this report."""
+    async def inspect(self, function: str | None) -> Any:
+        """As `Inspection.answer`. It asks again, since a question is lost with a worker or with any connection."""
         correlation_id = secrets.token_hex(8)
         answer = self._answers[correlation_id] = asyncio.get_running_loop().create_future()
         try:
-            await self._publish(INSPECT, Inspect(report.process, function), correlation_id)
-            return await asyncio.wait_for(answer, _ANSWER_TIMEOUT)
-        except OSError:
-            raise ToolrelayError(self.error or f"The worker {report.worker} did not answer. Try again.") from None
+            for asking in range(_MAX_ASKINGS):
+                if not (processes := self._with_usual_catalog()):
+                    raise ToolrelayError(self.error or _NO_WORKER)
+                with suppress(*BROKER_ERRORS):
+                    await self._publish(INSPECT, Inspect(processes[asking % len(processes)], function), correlation_id)
+                await asyncio.wait([answer], timeout=_ASK_AGAIN_AFTER)
+                if answer.done():
+                    return answer.result()
+            raise ToolrelayError(self.error or "The workers are too busy to answer. Try again.")
         finally:
             del self._answers[correlation_id]
+
+    def _with_usual_catalog(self) -> list[str]:
+        """The processes of the workers that serve what most do."""
+        reports = self._activity.reports()
+        usual = [revision for revision, _ in Counter(report.revision for report in reports).most_common(1)]
+        return [report.process for report in reports if report.revision in usual]
 
     async def _subscribe(self, connection: AmqpConnection) -> None:
         def handle(delivery: Delivery) -> None:

@@ -83,6 +83,7 @@ class Reporter:
         self._executor = executor
         self._tally = CallTally(executor.hooks)
         self._inspection: Inspection | None = None
+        self._inspecting = asyncio.Lock()
 
     def __enter__(self) -> Self:
         self._tally.start()
@@ -93,11 +94,11 @@ class Reporter:
 
     async def inspection(self) -> Inspection:
         """Made once for each version of the catalog and the secrets."""
-        folder, secrets, last = self._executor.catalog, self._executor.secrets.current, self._inspection
-        if last and last.catalog is folder.current and last.secrets is secrets:
+        async with self._inspecting:
+            folder, secrets, last = self._executor.catalog, self._executor.secrets.current, self._inspection
+            if not (last and last.catalog is folder.current and last.secrets is secrets):
+                last = self._inspection = await asyncio.to_thread(Inspection, folder, secrets)
             return last
-        self._inspection = await asyncio.to_thread(Inspection, folder, secrets)
-        return self._inspection
 
     async def report(self) -> Report:
         inspection, executor = await self.inspection(), self._executor

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from typing import Any
 
 import msgspec
@@ -34,17 +33,15 @@ class Watchers:
         self._executor = executor
         self._queues = Queues(executor.settings.queue)
         self._lapses_at: dict[str, float] = {}
-        self._questions: deque[tuple[str, str | None, Inspect]] = deque(maxlen=_MAX_QUESTIONS)
+        self._questions: asyncio.Queue[tuple[str, str | None, Inspect]] = asyncio.Queue(_MAX_QUESTIONS)
         self._task: asyncio.Task[None] | None = None
-        self._is_asked = asyncio.Event()
 
     def handle(self, delivery: Delivery, spawn: Spawn, until: asyncio.Future[str]) -> None:
         """Takes a `watch` or an `inspect`. Raises `InvalidMessage`."""
         queue, request = read_request(delivery, self._queues)
         if isinstance(request, Inspect):
-            if request.process == PROCESS:
-                self._questions.append((queue, delivery.properties.correlation_id, request))
-                self._is_asked.set()
+            if request.process == PROCESS and not self._questions.full():
+                self._questions.put_nowait((queue, delivery.properties.correlation_id, request))
         elif request.process != PROCESS and (queue in self._lapses_at or len(self._consoles()) < _MAX_CONSOLES):
             self._lapses_at[queue] = time.monotonic() + WATCH_SECONDS
             if not until.done() and (self._task is None or self._task.done()):
@@ -59,13 +56,19 @@ class Watchers:
         settings = self._executor.settings
         try:
             with Reporter(self._executor) as reporter:
-                async with open_connection(settings.amqp_url, settings.ca_file, "reports") as connection:
-                    await self._keep_reporting(Publisher(connection), reporter, until)
-        except BROKER_ERRORS as error:
+                async with (
+                    open_connection(settings.amqp_url, settings.ca_file, "reports") as connection,
+                    asyncio.TaskGroup() as tasks,
+                ):
+                    publisher = Publisher(connection)
+                    answering = tasks.create_task(self._keep_answering(publisher, reporter))
+                    await self._keep_reporting(publisher, reporter, until)
+                    answering.cancel()
+        except* BROKER_ERRORS as errors:
             note = "A console misses this worker's calls until it can report again."
-            logs.logger().warning("control.lost", cause=describe_error(error), note=note)
-        except Exception as bug:  # Being watched must never stop a worker.
-            logs.logger().error("message.bug", **logs.describe_bug(bug))
+            logs.logger().warning("control.lost", cause=describe_error(errors.exceptions[0]), note=note)
+        except* Exception as bugs:  # Being watched must never stop a worker.
+            logs.logger().error("message.bug", **logs.describe_bug(bugs.exceptions[0]))
         else:
             return
         await asyncio.wait([until], timeout=_RETRY_DELAY)
@@ -74,17 +77,18 @@ class Watchers:
         """A worker that stops reports once more, so that its last calls are counted."""
         while consoles := self._consoles():
             is_last = until.done()
-            self._is_asked.clear()
             await self._send(publisher, consoles, await reporter.report(), Properties(message_type=REPORT))
             if is_last:
                 return
-            while self._questions:
-                queue, correlation_id, question = self._questions.popleft()
-                answer = await asyncio.to_thread((await reporter.inspection()).answer, question.function)
-                await self._send(
-                    publisher, [queue], answer, Properties(message_type=INSPECT, correlation_id=correlation_id)
-                )
-            await self._rest(until)
+            await asyncio.wait([until], timeout=REPORT_INTERVAL)
+
+    async def _keep_answering(self, publisher: Publisher, reporter: Reporter) -> None:
+        """Beside the reports: a busy worker is slow to list a large catalog, and must not look dead meanwhile."""
+        while True:
+            queue, correlation_id, question = await self._questions.get()
+            answer = await asyncio.to_thread((await reporter.inspection()).answer, question.function)
+            properties = Properties(message_type=INSPECT, correlation_id=correlation_id)
+            await self._send(publisher, [queue], answer, properties)
 
     async def _send(self, publisher: Publisher, queues: list[str], value: Any, properties: Properties) -> None:
         body = msgspec.json.encode(value)
@@ -92,10 +96,3 @@ class Watchers:
             for queue in queues:
                 if not await publisher.publish(queue, body, properties, TRANSIENT):
                     self._lapses_at.pop(queue, None)  # It ended with its console.
-
-    async def _rest(self, until: asyncio.Future[str]) -> None:
-        asked: asyncio.Future[Any] = asyncio.ensure_future(self._is_asked.wait())
-        try:
-            await asyncio.wait([until, asked], timeout=REPORT_INTERVAL, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            asked.cancel()

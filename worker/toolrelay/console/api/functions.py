@@ -1,14 +1,12 @@
 """The catalog: this process's own if it has one, and else a worker's."""
 
 import asyncio
-from collections import Counter
 from typing import Any
 
 from aiohttp import web
 
 from toolrelay.console.api.requests import answer
 from toolrelay.console.state import CONSOLE, Console
-from toolrelay.core.errors import ToolrelayError
 
 routes = web.RouteTableDef()
 
@@ -29,7 +27,4 @@ async def _inspect(console: Console, key: str | None) -> Any:
     if console.local:
         return await asyncio.to_thread((await console.local.reporter.inspection()).answer, key)
     assert console.fleet
-    if not (reports := console.activity.reports()):
-        raise ToolrelayError(console.fleet.error or "No worker answers. Start one, or give the console --functions.")
-    workers = Counter(report.revision for report in reports)
-    return await console.fleet.inspect(max(reports, key=lambda report: workers[report.revision]), key)
+    return await console.fleet.inspect(key)

@@ -33,6 +33,15 @@ def test_no_path_leads_out_of_the_catalog(folder, name):
         CatalogFile(folder, name.format(outside=outside))
 
 
+def test_a_link_opens_a_function_file_and_nothing_else(folder):
+    (folder.root / ".env").write_text("PASSWORD=p")
+    (folder.root / "env.yaml").symlink_to(".env")
+    (folder.root / "same.yaml").symlink_to("_shop.yaml")
+    assert "shop" in CatalogFile(folder, "same.yaml").read().text
+    with pytest.raises(ToolrelayError, match="out of the catalog"):
+        CatalogFile(folder, "env.yaml")
+
+
 def test_a_catalog_of_one_file_has_no_other(folder):
     single = CatalogFolder(folder.root / "functions.json")
     assert "shop" in CatalogFile(single, "functions.json").read().text
@@ -58,6 +67,19 @@ def test_a_file_keeps_its_bom_and_its_line_ends(folder):
     text, version = (file := CatalogFile(folder, path.name)).read()
     file.save(text + "c: é\n", version)
     assert text == "a: 1\nb: 2\n" and path.read_bytes() == codecs.BOM_UTF8 + "a: 1\r\nb: 2\r\nc: é\r\n".encode()
+
+
+def test_a_line_break_inside_a_spreadsheets_cell_stays_as_it_is(folder):
+    (path := folder.root / "sheet.csv").write_bytes(table := b'name,description\r\na,"two\nlines"\r\n')
+    text, version = (file := CatalogFile(folder, path.name)).read()
+    file.save(text + "b,one\n", version)
+    assert path.read_bytes() == table + b"b,one\r\n"
+
+
+def test_a_text_that_could_not_be_read_again_is_not_saved(folder):
+    with pytest.raises(ToolrelayError, match="16 MiB"):
+        CatalogFile(folder, "large.yaml").save("#" * (2**24 + 1), None)
+    assert not (folder.root / "large.yaml").exists()
 
 
 def test_a_draft_is_checked_against_the_other_files_and_changes_nothing(folder):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from toolrelay.catalog import switching
 from toolrelay.catalog.catalog import Catalog, CatalogFolder
 from toolrelay.catalog.files import decode, read_bytes
+from toolrelay.catalog.files.errors import MAX_BYTES
 from toolrelay.catalog.files.reading import SUFFIXES
 from toolrelay.catalog.validation import Entry
 from toolrelay.core.atomic import replace_file
@@ -51,7 +52,8 @@ class CatalogFile:
             raise FileChanged(f"{self._name} exists already. Choose another name.")
         if version is not None and (old is None or _version(old) != version):
             raise FileChanged(f"{self._name} has changed on disk since you opened it, so nothing was saved.")
-        data = _written_like(old or b"", text)
+        if len(data := _written_like(old or b"", text)) > MAX_BYTES:
+            raise ToolrelayError(f"The text is over a file's limit of {MAX_BYTES >> 20} MiB. Split it into several.")
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             replace_file(self._path.resolve(), data)
@@ -81,14 +83,20 @@ def _path_inside(root: Path, name: str) -> Path:
             f"'{shorten(name)}' is no file of the catalog. Give a path inside it that ends in one of "
             f"{', '.join(SUFFIXES)}, where no part starts with a dot."
         )
-    if not Path(os.path.realpath(root / relative)).is_relative_to(root.resolve()):
+    target = Path(os.path.realpath(root / relative))
+    if not (target.is_relative_to(root.resolve()) and target.name.lower().endswith(SUFFIXES)):
         raise ToolrelayError(f"{name} is a link that leads out of the catalog. Edit the file where it is.")
     return root / relative
 
 
 def _written_like(old: bytes, text: str) -> bytes:
+    """Each line keeps its own end: a spreadsheet ends its rows with CRLF, and the lines inside a cell with LF."""
     bom = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
-    return bom + (text.replace("\r\n", "\n").replace("\n", "\r\n") if b"\r\n" in old else text).encode()
+    old_lines = old.removeprefix(bom).split(b"\n")[:-1]
+    ends = {line.removesuffix(b"\r"): b"\r\n" if line.endswith(b"\r") else b"\n" for line in old_lines}
+    usual = next(iter(ends.values()), b"\n")
+    *lines, last = text.encode().replace(b"\r\n", b"\n").split(b"\n")
+    return b"".join([bom, *(line + ends.get(line, usual) for line in lines), last])
 
 
 def _version(data: bytes) -> str:

@@ -114,6 +114,26 @@ async def test_a_secret_that_was_pasted_into_a_file_reaches_no_answer(api, folde
     assert SECRET[:10] not in str(answers) and "holds a secret's value" in answers[-1][1]
 
 
+async def test_nor_does_the_start_of_a_long_one_that_an_error_quotes(api, folder, monkeypatch):
+    monkeypatch.setenv("TOOLRELAY_SECRET_LONG", long := "pk-" + "Zq81" * 30)
+    misplaced = [{"method": long}, {long: 1}, {"api": long}, {"headers": {f"{long} x": "a"}}]
+    write_functions(folder, [function(f"g{at}", api.url) | keys for at, keys in enumerate(misplaced)], "pasted.json")
+    async with open_console(functions=folder, edit=True) as console:
+        for name in ("g0", "g1", "g2", "g3"):
+            errors = (await console.get("function", key=name))["errors"]
+            _, refusal = await console.post("switch", file="pasted.json", name=name, on=True)
+            assert all("[redacted]…" in text and "Zq81" not in text for text in (str(errors), refusal))
+
+
+async def test_a_draft_takes_no_name_that_is_in_use(api, folder):
+    write_functions(folder, [function("getProduct", api.url), function("get_books", api.url)])
+    async with open_console(functions=folder, edit=True) as console:
+        for curl, name in (("", "getProduct_2"), (f"curl {api.url}/books", "get_books_2")):
+            _, draft = await console.post("draft", curl=curl)
+            _, checked = await console.post("file/check", file=draft["file"], text=draft["text"])
+            assert [(each["name"], each["errors"]) for each in checked["findings"]] == [(name, [])]
+
+
 async def test_a_call_is_refused_if_its_function_is_not_the_one_that_was_shown(api, console):
     status, text = await console.post("call", name="f", revision="earlier")
     assert (status, api.requests) == (400, []) and "has changed" in text

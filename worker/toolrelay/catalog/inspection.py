@@ -11,6 +11,7 @@ from toolrelay.core import exactjson
 from toolrelay.core.format_names import FORMAT_NAMES
 from toolrelay.core.text import escape_surrogates, shorten
 from toolrelay.credentials.call_redactor import CallRedactor
+from toolrelay.credentials.cut_secrets import CutSecrets
 from toolrelay.credentials.secrets import Secrets
 from toolrelay.formats import define_tools
 from toolrelay.functions.function import Function
@@ -25,6 +26,7 @@ class Inspection:
     def __init__(self, folder: CatalogFolder, secrets: Secrets) -> None:
         self.catalog, self.secrets, self._root = folder.current, secrets, folder.root
         self._redactor = CallRedactor(secrets)
+        self._cut_secrets = CutSecrets(secrets.values.values())
         self._notices = _notices(folder)
         self.entries = {_key(self.catalog, entry, at): entry for at, entry in enumerate(self.catalog.entries)}
         states = [(entry, self._state(entry)) for entry in self.entries.values()]
@@ -42,7 +44,7 @@ class Inspection:
 
     @cached_property
     def _summaries(self) -> list[dict[str, Any]]:
-        return [self.redacted(self._summary(key, entry)) for key, entry in self.entries.items()]
+        return [self._summary(key, entry) for key, entry in self.entries.items()]
 
     def _details(self, key: str) -> dict[str, Any] | None:
         if not (entry := self.entries.get(key)):
@@ -61,8 +63,7 @@ class Inspection:
             "fixed": sorted(function.curation.fixed) if function else [],
             "definitions": _definitions(function) if function else {},
         }
-        redacted: dict[str, Any] = self.redacted(self._summary(key, entry) | self.findings(entry) | details)
-        return redacted
+        return {**self._summary(key, entry), **self.redacted(self.findings(entry) | details)}
 
     def findings(self, entry: Entry, catalog: Catalog | None = None) -> dict[str, Any]:
         """As `check` gives them, for an entry of this catalog or of a draft of it."""
@@ -74,15 +75,19 @@ class Inspection:
             return {key: self.redacted(member) for key, member in value.items()}
         if isinstance(value, list):
             return [self.redacted(item) for item in value]
-        return self._redactor.redact(escape_surrogates(value)) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return self._cut_secrets.redact(self._redactor.redact(escape_surrogates(value)))
+        return value
+
+    def holds_secret(self, text: str) -> bool:
+        return self._redactor.redact(text) != text
 
     def _summary(self, key: str, entry: Entry) -> dict[str, Any]:
         function = entry.function
-        description = self.redacted(function.spec.description or "") if function else ""
-        return {
+        whole = {
             "key": key,
             "name": entry.name,
-            "description": shorten(description, _MAX_SUMMARY),  # Cut after redaction, or half a secret would stay.
+            "description": (function and function.spec.description) or "",
             "kind": function and _KINDS.get(function.target.key, "HTTP"),
             "api": entry.api,
             "tags": entry.tags,
@@ -90,6 +95,8 @@ class Inspection:
             "state": self._state(entry),
             "warningCount": len(self.catalog.warnings(entry, self.secrets.values)),
         }
+        summary: dict[str, Any] = self.redacted(whole)
+        return summary | {"description": shorten(summary["description"], _MAX_SUMMARY)}
 
     def _state(self, entry: Entry) -> str:
         if entry.errors or not entry.function:

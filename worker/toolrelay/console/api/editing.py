@@ -9,6 +9,7 @@ from toolrelay.catalog.editing import CatalogFile
 from toolrelay.console.api.requests import answer, change, read_body, require_edit
 from toolrelay.console.state import CONSOLE
 from toolrelay.core.errors import ToolrelayError
+from toolrelay.core.text import unique_name
 from toolrelay.importers.builder import FunctionSkipped
 from toolrelay.importers.curl.conversion import convert_curl
 from toolrelay.importers.yaml_formatting import format_yaml
@@ -17,7 +18,6 @@ routes = web.RouteTableDef()
 
 _MAX_CHECKED_ENTRIES = 50
 _BLANK = """\
-name: getProduct
 description: Say what it does, so that a model knows when to call it
 isActive: false
 method: GET
@@ -53,7 +53,7 @@ class NewFunction(msgspec.Struct):
 async def read_file(request: web.Request) -> web.Response:
     name = request.query.get("file", "")
     text, version = await asyncio.to_thread(_open(request, name).read)
-    if await request.app[CONSOLE].redacted(text) != text:
+    if (await request.app[CONSOLE].require_local().reporter.inspection()).holds_secret(text):
         raise ToolrelayError(f"{name} holds a secret's value, so it is not shown. Use a 'secret' parameter.")
     return answer(Draft(name, text, version))
 
@@ -92,20 +92,20 @@ async def switch_function(request: web.Request) -> web.Response:
 
 @routes.post("/api/draft")
 async def draft_function(request: web.Request) -> web.Response:
-    """Only gives the text. Nothing is written until it is saved."""
+    """Only gives the text. Its name is a free one, since a duplicate would switch the other function off too."""
     require_edit(request)
+    taken = request.app[CONSOLE].require_local().executor.catalog.current.by_name
     if not (command := (await read_body(request, NewFunction)).curl.strip()):
-        return answer({"file": "getProduct.yaml", "text": _BLANK, "notes": []})
+        name = unique_name("getProduct", taken)
+        return answer({"file": f"{name}.yaml", "text": f"name: {name}\n{_BLANK}", "notes": []})
     try:
         builder = await asyncio.to_thread(convert_curl, command)
     except FunctionSkipped as cause:
         raise ToolrelayError(f"No function can be made of this command: {cause}") from None
+    builder.name = unique_name(builder.name, taken)
     heading = {"name": builder.name, "description": builder.description, "isActive": False}
-    draft = {
-        "file": f"{builder.name}.yaml",
-        "text": format_yaml(heading | builder.as_function()),
-        "notes": builder.notes,
-    }
+    text = format_yaml(heading | builder.as_function())
+    draft = {"file": f"{builder.name}.yaml", "text": text, "notes": builder.notes}
     return answer(await request.app[CONSOLE].redacted(draft))
 
 

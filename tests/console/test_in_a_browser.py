@@ -65,7 +65,7 @@ def write_catalog(folder, api):
         ],
     }
     others = [
-        function("echo", api.on("/echo", {"said": MARKUP, "key": SECRET}), description=MARKUP),
+        function("echo", api.on("/echo", {"said": MARKUP, "key": SECRET}), description=MARKUP, tags=["t" * 60]),
         function("order", api.on("/order", 502), method="POST", circuitBreaker={"failures": 1}),
         function("broken", api.url + "/{{city}}"),
     ]
@@ -94,7 +94,7 @@ async def world(broker, tmp_path_factory):
         world.local = await enter(open_console(functions=folder, modules=[__name__], edit=True))
         world.agent = await enter(open_agent(broker.url, queue))
         world.client = await enter(Client(broker.url, queue=queue))
-        world.page = await browser.new_page()
+        world.page = await (await browser.new_context()).new_page()
         world.page.on("pageerror", lambda error: world.errors.append(error.stack))
         world.page.on("console", lambda line: "Content Security" in line.text and world.errors.append(line.text))
         yield world
@@ -134,8 +134,8 @@ async def test_a_call_is_found_by_its_filters_and_shows_its_log_line(world, page
     await page.goto(f"{world.fleet.url}#/calls")
     for tenant in ("initech", "globex"):
         await world.client.call("order", id=f"of-{tenant}", actor={"tenant": tenant})
-    await world.client.call(MARKUP, actor={"tenant": "globex"})
-    await shows(page, MARKUP, "of-initech")
+    await world.client.call(f"{MARKUP}\u202e", actor={"tenant": "globex"})
+    await shows(page, rf"{MARKUP}\u202e", "of-initech")
     await page.get_by_label("Tenant").fill("GLOBEX")
     await page.get_by_role("button", name="with unknown outcome").click()
     await expect(page.locator("tbody tr")).to_have_count(1)
@@ -234,6 +234,14 @@ async def test_a_function_is_made_from_curl_switched_on_and_edited(world, page):
     await expect(page.get_by_role("heading", level=1)).to_have_text("listBooks")
     assert file.read_text() == renamed
 
+    moved = file.rename(world.folder / "books.yaml")
+    await shows(page, "books.yaml")
+    await expect(page.locator("main")).not_to_contain_text("get_books.yaml")
+    await expect(text).to_have_value(renamed)
+    await text.fill(renamed + "retries: 0\n")
+    await click(page, "Save")
+    await until(lambda: "retries" in moved.read_text())
+
 
 async def test_dead_messages_go_only_after_a_confirmation_that_names_them(world, page):
     agent = world.agent
@@ -257,6 +265,19 @@ async def test_dead_messages_go_only_after_a_confirmation_that_names_them(world,
     await shows(page, "Removed 1 message.", "came-later", "1 dead message.")
 
 
+async def test_the_token_leaves_the_address_and_a_copied_link_does_not_hold_it(world, page):
+    await page.goto(f"{world.local.url}#/functions")
+    await shows(page, "echo")
+    assert world.local.token not in page.url and page.url.endswith("#/functions")
+    await page.reload()
+    await shows(page, "echo")
+    for context, text in ((page.context, "echo"), (await page.context.browser.new_context(), "token is missing")):
+        tab = await context.new_page()
+        await tab.goto(page.url)
+        await shows(tab, text)
+        await tab.close()
+
+
 async def test_no_screen_is_wider_than_a_phone(world, page):
     await page.set_viewport_size({"width": 360, "height": 700})
     for screen, text in (
@@ -273,10 +294,11 @@ async def test_no_screen_is_wider_than_a_phone(world, page):
 
 
 async def test_it_says_that_the_broker_is_away_and_goes_on_when_it_is_back(world, page):
-    await page.goto(f"{world.fleet.url}#/calls?id=afterwards")
+    await page.goto(world.fleet.url)
     world.relay.lead_to(world.api.url)  # It speaks no AMQP.
     world.relay.cut()
-    await shows(page, "Not connected to the broker", "Disconnected")
+    await shows(page, "Not connected to the broker", "Disconnected", "Unknown without the broker")
+    await page.evaluate("location.hash = '/calls?id=afterwards'")
     world.relay.lead_to(world.broker.url)
     await expect(page.locator("#banner")).to_be_empty()
 

@@ -43,6 +43,8 @@ async def test_every_request_needs_the_token(console):
     for wrong in ("", "Bearer", "Bearer wröng", f"Bearer {script.split('/')[1]}", f"Basic {console.token}"):
         for method, path in asked:
             assert (await console.request(method, path, headers={"Authorization": wrong}))[0] == 401
+    for path, status in (("?key=x", 401), (f"api/overview?key={script.split('/')[1]}", 401)):
+        assert (await console.request("GET", path, headers={"Authorization": ""}))[0] == status
     for path in (f"?token={console.token}", script):
         assert (await console.request("GET", path, headers={"Authorization": ""}))[0] == 200
     assert console.token not in page

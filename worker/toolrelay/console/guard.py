@@ -34,7 +34,7 @@ class Guard:
         own_names = () if address.is_loopback else (socket.gethostname(),)
         self._hosts = {name.lower() for name in (*_LOOPBACK_NAMES, address.host, *own_names, *further_hosts)}
         self.static_key = hmac.new(address.token.encode(), b"static", "sha256").hexdigest()[:32]
-        """The token as a module's import can carry it: in the path. It opens the page's own files alone."""
+        """What stands for the token in the address bar and in a module's path. It opens the page's own files alone."""
 
     @web.middleware
     async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -58,6 +58,8 @@ class Guard:
 
     def _has_token(self, request: web.Request) -> bool:
         if request.path.startswith("/static/") and _is_same(request.path.split("/")[2], self.static_key):
+            return True
+        if request.path == "/" and _is_same(request.query.get("key", ""), self.static_key):
             return True
         scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
         given = (request.query.get("token", ""), bearer.strip() if scheme.lower() == "bearer" else "")

@@ -4,7 +4,7 @@ import { h, show, whenChanged } from "./lib/dom.js";
 import { count } from "./lib/format.js";
 import { keepPolling, live, onBeat } from "./lib/live.js";
 import { currentRoute, linkTo } from "./lib/routes.js";
-import { badge, empty, notice } from "./parts/basics.js";
+import { badge, empty, failed, notice } from "./parts/basics.js";
 import { callScreen } from "./screens/call.js";
 import { callsScreen } from "./screens/calls.js";
 import { deadScreen } from "./screens/dead.js";
@@ -48,6 +48,8 @@ const showBanner = whenChanged(({ ownError, brokerError }) => {
   else show(banner);
 });
 
+const showRefusal = whenChanged((message) => show(main, failed("The console cannot be opened", { message })));
+
 const showSource = whenChanged(({ broker, catalog, mayEdit, dead, isCutOff }) => {
   const [tone, state] = isCutOff ? ["bad", "Disconnected"] : ["good", broker ? "Connected" : "In process"];
   show(
@@ -67,8 +69,8 @@ addEventListener("hashchange", () => {
   scrollTo(0, 0);
 });
 onBeat(undefined, (overview) => {
-  showBanner({ ownError: live.error?.message, brokerError: overview?.broker?.error });
-  if (!overview) return;
+  if (!overview) return showRefusal(live.error.message);
+  showBanner({ ownError: live.error?.message, brokerError: overview.broker?.error });
   const { broker, catalog, mayEdit, dead } = overview;
   showSource({ broker, catalog, mayEdit, dead, isCutOff: Boolean(live.error || broker?.error) });
   if (!visit) navigate();

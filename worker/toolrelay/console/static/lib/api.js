@@ -1,6 +1,7 @@
 // Requests to the console's server. A failure throws an Error whose message is for a person, with its `status`.
 
-const token = new URLSearchParams(location.search).get("token");
+import { token } from "./token.js";
+
 const headers = token ? { Authorization: `Bearer ${token}` } : {};
 
 export function get(path, query = {}) {

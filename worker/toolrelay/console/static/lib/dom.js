@@ -1,5 +1,7 @@
 // Building the page. Text only ever becomes a text node, so nothing that a function or an API says is markup.
 
+const DIRECTION_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
+
 /** An element, such as h("p.muted", {title: "…"}, "text"). The attributes may be left out, and `onclick` listens. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -13,10 +15,14 @@ export function svg(selector, ...children) {
 
 /** Replaces an element's children. As in `h`, lists are flattened, and null and false are left out. */
 export function show(element, ...children) {
-  element.replaceChildren(
-    ...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""),
-  );
+  const given = children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+  element.replaceChildren(...given.map((child) => (typeof child === "string" ? inReadingOrder(child) : child)));
   return element;
+}
+
+/** Spells out the characters that would turn the text after them round, as in a request or a confirmation. */
+function inReadingOrder(text) {
+  return text.replace(DIRECTION_CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16)}`);
 }
 
 /** Wraps `draw` so that it skips data that it has drawn already, which would lose the focus and the selection. */

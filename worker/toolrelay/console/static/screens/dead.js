@@ -36,6 +36,7 @@ export function deadScreen() {
 
   async function load() {
     show(list, loading("the dead messages"));
+    show(footer);
     onchange();
     try {
       messages = await post("dead/list");

@@ -2,8 +2,9 @@
 
 import { post } from "../lib/api.js";
 import { h, show } from "../lib/dom.js";
+import { live } from "../lib/live.js";
 import { linkTo } from "../lib/routes.js";
-import { backLink, button, field, heading, notice } from "../parts/basics.js";
+import { backLink, button, empty, field, heading, notice } from "../parts/basics.js";
 import { editor } from "../parts/editor.js";
 import { openOnceLoaded } from "./function/opening.js";
 
@@ -12,9 +13,12 @@ const EXAMPLE = "curl https://api.example.com/v1/products?limit=5 -H 'Authorizat
 /** The card of a draft that is not saved. It outlasts a visit to another screen. */
 let pending = null;
 const body = h("div.stack");
+addEventListener("beforeunload", (event) => pending && event.preventDefault());
 
 export function newFunctionScreen() {
-  show(body, pending ?? startCard());
+  const { mayEdit, catalog } = live.overview;
+  if (mayEdit && catalog) show(body, pending ?? startCard());
+  else show(body, empty("This console writes no files", "Start it with --functions and --edit."));
   return h("div.stack", backLink(linkTo("functions"), "Functions"), heading("New function"), body);
 }
 

@@ -9,6 +9,7 @@ import { badge, card, heading, notice, table } from "../parts/basics.js";
 import { chart } from "../parts/chart.js";
 
 const RATE_SECONDS = 5;
+const SHADES = 4;
 
 export function overviewScreen(_query, signal) {
   const [speed, failures, unknown, backlog] = [
@@ -55,9 +56,10 @@ export function overviewScreen(_query, signal) {
       ...(broker ? [series("queued", "info", "queued")] : []),
       series("in workers", "warn", "waiting"),
     ]);
-    workers.update(overview.workers);
-    waiting.update(overview.waiting);
-    breakers.update(overview.breakers);
+    const ifKnown = (rows) => (broker?.error && !rows.length ? null : rows);
+    workers.update(ifKnown(overview.workers));
+    waiting.update(ifKnown(overview.waiting));
+    breakers.update(ifKnown(overview.breakers));
   });
 
   return h(
@@ -90,14 +92,18 @@ function backlogNote({ broker, queued, parked }, inWorkers) {
 
 function section(title, draw) {
   const body = h("div");
-  return { element: card(title, body), update: whenChanged((rows) => show(body, draw(rows))) };
+  const update = whenChanged((rows) => show(body, rows ? draw(rows) : h("p.muted", "Unknown without the broker.")));
+  return { element: card(title, body), update };
 }
 
 function outcomeSeries(seconds) {
   const seen = seconds.flatMap((each) => Object.keys(each.outcomes)).sort();
-  return [...new Set(["ok", ...seen])].map((name) => ({
+  const names = [...new Set(["ok", ...seen])];
+  const tones = names.map((name) => aboutOutcome(name).tone);
+  const shade = (at) => tones.slice(0, at).filter((tone) => tone === tones[at]).length % SHADES;
+  return names.map((name, at) => ({
     name,
-    tone: aboutOutcome(name).tone,
+    tone: `${tones[at]}.shade-${shade(at)}`,
     values: seconds.map((each) => each.outcomes[name] ?? 0),
   }));
 }
@@ -108,7 +114,7 @@ function workerTable(workers) {
   const revision = (worker) => [h("code", worker.revision), revisions.size > 1 && [" ", badge("warn", "mixed")]];
   const columns = [
     { title: "Worker", cell: (worker) => [worker.name, worker.isThisProcess && [" ", badge("quiet", "this process")]] },
-    { title: "Catalog", cell: revision },
+    { title: "Catalog", style: "unbroken", cell: revision },
     { title: "Active functions", style: "number.wide-only", cell: (worker) => count(worker.functions) },
     { title: "Waiting", style: "number.wide-only", cell: (worker) => count(worker.waiting) },
     { title: "Running", style: "number", cell: (worker) => `${count(worker.running)} / ${count(worker.concurrency)}` },

@@ -26,6 +26,7 @@ export function functionScreen({ key = "" }, signal) {
 
   const draw = whenChanged((loaded) => {
     if (loaded.error) return show(about, failed("This function cannot be shown", { message: loaded.error }));
+    const hasSameFiles = details?.file === loaded.file && details.apiFile === loaded.apiFile;
     details = loaded;
     show(title, h("h1", details.name || details.file), stateBadge(details.state));
     show(about, describe(details));
@@ -33,7 +34,7 @@ export function functionScreen({ key = "" }, signal) {
     toggle.hidden = !(isEditable(details) && details.revision);
     definition.update(details.definitions);
     trial.update(details);
-    if (sources) return sources.forEach((source) => source.refresh());
+    if (hasSameFiles) return sources.forEach((source) => source.refresh());
     sources = sourcesOf(details);
     show(panels, tabbed([...sources, definition]), card("Try it", trial.element));
   });

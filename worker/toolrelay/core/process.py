@@ -1,11 +1,12 @@
-"""Signal handling and garbage collector tuning, for workers and MCP servers."""
+"""Signal handling and garbage collector tuning."""
 
 import asyncio
 import gc
 import os
 import signal
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -42,6 +43,18 @@ def _on_signal(number: int, handle: Callable[[], None]) -> None:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(handle))
     else:
         loop.add_signal_handler(number, handle)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For a step that makes many objects and no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def collect_garbage_rarely() -> None:

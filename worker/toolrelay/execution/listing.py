@@ -15,7 +15,7 @@ def list_tools(offer: Offer, request: ListingRequest, known_revision: str | None
     if known_revision and offer.revisions.get(request) == known_revision:
         return Listing(None, [], known_revision)
     definitions = define_listing(offer, request)
-    revision = offer.revisions[request] = definitions.revision
+    revision = offer.revisions[request] = offer.revisions.get(request) or definitions.revision
     return Listing(None if revision == known_revision else definitions.json, definitions.notes, revision)
 
 

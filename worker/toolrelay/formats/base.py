@@ -9,6 +9,7 @@ import jiter
 
 from toolrelay.core.calls import Call
 from toolrelay.core.outcomes import CallResult, Media
+from toolrelay.core.process import collector_paused
 from toolrelay.functions.tool import Tool
 from toolrelay.json_schema.keywords import Schema
 from toolrelay.json_schema.strict.subset import StrictSubset
@@ -113,4 +114,6 @@ def name_and_description(tool: Tool) -> dict[str, Any]:
 
 def sdk_values(body: bytes) -> Any:
     """JSON with floats, since no SDK can send a `Decimal`. A result's own numbers are safe inside its text."""
-    return jiter.from_json(body, cache_mode="keys")
+    # A large listing is so many objects that the collector would search the whole program several times meanwhile.
+    with collector_paused():
+        return jiter.from_json(body, cache_mode="keys")

@@ -10,10 +10,16 @@ from toolrelay.functions.values import RenderError, as_text
 
 _DELIMITERS = {Style.COMMA: ",", Style.SPACE: " ", Style.PIPE: "|"}
 _UNRESERVED = re.compile(r"[A-Za-z0-9_.~-]*")
+_WORDS_AND_BRACKETS = re.compile(r"[A-Za-z0-9_.~ \[\]-]*")
 
 
 def percent_encoded(text: str) -> str:
-    return text if _UNRESERVED.fullmatch(text) else quote(text, safe="", errors="surrogateescape")
+    """`quote` goes byte by byte in Python, and a large form has thousands of names such as `items[0][id]`."""
+    if _UNRESERVED.fullmatch(text):
+        return text
+    if _WORDS_AND_BRACKETS.fullmatch(text):
+        return text.replace(" ", "%20").replace("[", "%5B").replace("]", "%5D")
+    return quote(text, safe="", errors="surrogateescape")
 
 
 def spread(name: str, value: Any, style: Style) -> Iterator[tuple[str, Any]]:
@@ -21,12 +27,7 @@ def spread(name: str, value: Any, style: Style) -> Iterator[tuple[str, Any]]:
     if type(value) not in (list, dict):
         yield name, value
     elif style is Style.DEEP_OBJECT:
-        if not value:
-            yield name, ""  # How such forms clear a field.
-        for key, member in value.items() if type(value) is dict else enumerate(value):
-            if "[" in str(key) or "]" in str(key) or key == "":
-                raise RenderError("cannot have an empty key, or one with a square bracket")
-            yield from spread(f"{name}[{key}]", member, style)
+        yield from _bracketed(name, value)
     elif style is Style.REPEAT:
         for key, member in value.items() if type(value) is dict else [(name, value)]:
             yield from ((key, item) for item in (member if type(member) is list else [member]))
@@ -37,6 +38,18 @@ def spread(name: str, value: Any, style: Style) -> Iterator[tuple[str, Any]]:
         if any(_DELIMITERS[style] in text for text in texts):
             raise RenderError(f"cannot hold {_DELIMITERS[style]!r} within an item, since that parts the items")
         yield name, _DELIMITERS[style].join(texts)
+
+
+def _bracketed(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if not value:
+        yield name, ""  # How such forms clear a field.
+    for key, member in value.items() if type(value) is dict else enumerate(value):
+        if type(key) is str and ("[" in key or "]" in key or not key):
+            raise RenderError("cannot have an empty key, or one with a square bracket")
+        if type(member) in (list, dict):
+            yield from _bracketed(f"{name}[{key}]", member)
+        else:
+            yield f"{name}[{key}]", member
 
 
 def encode_field(value: Any, style: Style) -> str:

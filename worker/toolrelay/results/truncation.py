@@ -165,7 +165,8 @@ def _shrink_object(members: dict[str, Any], room: int) -> dict[str, Any]:
 
 def _shrink_text(text: str, room: int) -> str:
     text = text[: max(room, 0)]
-    while text and (size := size_of(text + "…")) > room:
+    # Joined to the mark, an ASCII text would take twice as long to measure.
+    while text and (size := size_of(text) + len("…".encode())) > room:
         text = text[: len(text) * room // size]
     return text + "…"
 

@@ -14,8 +14,8 @@ _MAX_MEMBERS = 1000
 _MAX_LEVELS = 4
 """Each level goes over its text again."""
 
-_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -35,7 +35,7 @@ class LazyJson:
         """Of an object, with the large ones still lazy. None if it has to be parsed whole."""
         if self._data[0] != ord("{") or self._level >= _MAX_LEVELS:
             return None
-        if len(members := _split_object(self._data)) > _MAX_MEMBERS:
+        if len(members := split_object(self._data)) > _MAX_MEMBERS:
             return None
         return {key: _member(memoryview(text), self._level + 1) for key, text in members.items()}
 
@@ -65,7 +65,7 @@ class LazyJson:
 
     @cached_property
     def _items(self) -> list[msgspec.Raw]:
-        return _split_list(self._data)
+        return split_list(self._data)
 
     @property
     def item_count(self) -> int:

@@ -1,9 +1,12 @@
 """The JSON Schema of a function's parameters."""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 from toolrelay.functions.spec import Parameter
 from toolrelay.json_schema.keywords import DEFINITIONS, Schema, map_subschemas, or_null
+
+T = TypeVar("T")
 
 
 def arguments_schema(parameters: Iterable[Parameter], required: Iterable[str], shared: Schema) -> Schema:
@@ -39,8 +42,10 @@ def _parameter_schema(parameter: Parameter) -> Schema:
     return _plain(schema)
 
 
-def _plain(schema: Schema) -> Schema:
+def _plain(schema: T) -> T | Schema:
     """Turns OpenAPI's `nullable` into JSON Schema, at any depth."""
-    plain = map_subschemas(schema, lambda inner: _plain(inner) if isinstance(inner, dict) else inner)
+    if not isinstance(schema, dict):
+        return schema
+    plain = map_subschemas(schema, _plain)
     plain.pop("$schema", None)
     return or_null(plain) if plain.pop("nullable", False) is True else plain

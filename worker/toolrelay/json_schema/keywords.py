@@ -61,7 +61,8 @@ def walk(schema: Any) -> Iterator[Schema]:
     while waiting:
         if isinstance(current := waiting.pop(), dict):
             yield current
-            map_subschemas(current, waiting.append)
+            if not _HOLD_SCHEMAS.isdisjoint(current):  # Most hold none, and need no copy.
+                map_subschemas(current, waiting.append)
 
 
 def resolve(reference: str, root: Schema) -> Any:

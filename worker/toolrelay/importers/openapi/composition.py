@@ -22,7 +22,8 @@ def all_of(first: Schema, second: Schema) -> Schema:
     merged = first | second
     for keyword in first.keys() & second.keys():
         merged[keyword] = _merge_keyword(keyword, first[keyword], second[keyword])
-    if len(all_choices := _distinct([*choices(first), *choices(second)])) > 1:
+    has_choices = "anyOf" in merged or "allOf" in merged
+    if has_choices and len(all_choices := _distinct([*choices(first), *choices(second)])) > 1:
         merged = with_choices(merged, all_choices)
     if "$ref" in first and second.keys() & {"properties", "items", "anyOf"}:
         del merged["$ref"]

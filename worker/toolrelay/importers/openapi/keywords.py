@@ -21,6 +21,7 @@ _TYPES = {name.value: name.value for name in Type} | {
 }
 _COUNTS = {"string": ("minLength", "maxLength"), "array": ("minItems", "maxItems")}
 _COUNTS["object"] = ("minProperties", "maxProperties")
+_LIMITS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}.union(*_COUNTS.values())
 _WIDTH = re.compile(r"u?int\d*|float|double")
 
 
@@ -90,6 +91,8 @@ def _pattern(pattern: str) -> str:
 
 def _limits(node: Node, types: list[str]) -> Schema:
     limits: Schema = {}
+    if _LIMITS.isdisjoint(node):
+        return limits
     if not types or {"number", "integer"} & set(types):
         limits = _in_order(node, "minimum", "maximum") | _in_order(node, "exclusiveMinimum", "exclusiveMaximum")
         for plain, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):

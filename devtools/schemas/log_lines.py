@@ -232,6 +232,13 @@ class ConnectionRevoked(Event):
     user: str | None
 
 
+class RefreshTokenNotStored(Event):
+    """A provider that replaces its refresh tokens, where there is no store to keep them."""
+
+    event: Literal["token.not_stored"]
+    provider: str
+
+
 class ConsoleChanged(Event):
     """A change or a call that was asked for in the console."""
 
@@ -268,6 +275,7 @@ Line = (
         | ResultNotKept
         | LogDropped
         | ConnectionRevoked
+        | RefreshTokenNotStored
         | Bug
     )
 )

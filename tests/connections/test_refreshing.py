@@ -183,13 +183,19 @@ async def test_a_restart_of_the_store_fails_no_call(open_relay, provider, monkey
         assert await calls == [{"ok"}] * 2
 
 
-async def test_oauth2_works_where_no_store_can_be_made(open_relay, provider, monkeypatch, tmp_path):
+async def test_oauth2_follows_a_rotating_token_where_no_store_can_be_made(
+    open_relay, provider, monkeypatch, tmp_path, log
+):
     (tmp_path / "file").touch()
     monkeypatch.setattr("platformdirs.user_data_path", lambda name: tmp_path / "file" / name)
     monkeypatch.setenv("TOOLRELAY_SECRET_FIRST", provider.grant("service")["refresh_token"])
-    entries = with_refresh_token(provider, "service"), crm(provider.url)
-    relay = await open_relay(*entries, store_url=None, encryption_key=None)
-    assert await outcomes([relay], "service") == {"ok"}
+    functions = with_refresh_token(provider, "service"), with_refresh_token(provider, "wider", scopes=["all"])
+    relay = await open_relay(*functions, crm(provider.url), store_url=None, encryption_key=None)
+    for _ in range(3):
+        assert await asyncio.gather(outcomes([relay], "service"), outcomes([relay], "wider")) == [{"ok"}] * 2
+        provider.end_access_tokens()
+    assert provider.refreshes == {"service": 6}
+    assert [line["provider"] for line in log if line["event"] == "token.not_stored"] == [provider.url]
     assert "Set TOOLRELAY_STORE_URL" in (await relay.call("me", actor=ADA)).content
 
 

@@ -122,7 +122,7 @@ class Function(Tool, Generic[TargetT]):
             for name in fixed
             if name not in secrets
         ] + [
-            f"the variable {VARIABLE_PREFIX}{self.parameters[name].env} is not set. Set it."
+            f"the variable {VARIABLE_PREFIX}{self.parameters[name].env} is not set. Set it in the worker's environment."
             for name, value in self.variables.items()
             if value is None
         ]

@@ -89,12 +89,13 @@ class TokenRequest(TokenSource):
         return request.origin, request.target, request.headers.get("Authorization"), assertion, *self.form.items()
 
     async def fetch(self, context: RequestContext) -> Token:
-        if context.tokens.grants and (account := self._stored_account()):
+        account = self._stored_account()
+        if account and context.tokens.grants:
             with suppress(NoOwnStore):
                 token = await context.tokens.grants.get(account, context)
                 return Token(token.text, time.monotonic() + token.seconds_left)
         asked_at = time.monotonic()
-        response = await self.ask(context)
+        response = await (self._refresh_from_memory(account, context) if account else self.ask(context))
         fields = token_endpoint.fields_of(response)
         if response.status < 300 and token_endpoint.is_token(text := fields.get("access_token")):
             return Token.lasting(text, fields.get("expires_in"), asked_at)
@@ -109,6 +110,17 @@ class TokenRequest(TokenSource):
         form, basic = self.form | fields, self.request.headers.get("Authorization", "").split()[1:]
         context.redactor.per_call += (*basic, *(form[name] for name in _SECRET_FIELDS if name in form))
         return await token_endpoint.ask(lambda: self._next_request(form, context), self.endpoint, context)
+
+    async def _refresh_from_memory(self, account: Account, context: RequestContext) -> Response:
+        tokens = context.tokens.refresh_tokens
+        latest = tokens.of(account.owner, self.form["refresh_token"])
+        async with latest.lock:
+            response = await self.ask(context, refresh_token=latest.text)
+            new = token_endpoint.fields_of(response).get("refresh_token")
+            if response.status < 300 and token_endpoint.is_token(new):
+                context.redactor.per_call += (new,)
+                tokens.replace(latest, new, context.redactor.redact(str(self.request.origin)))
+        return response
 
     def _stored_account(self) -> Account | None:
         """A refresh token may rotate, so the store keeps its successors, until the secret is replaced."""

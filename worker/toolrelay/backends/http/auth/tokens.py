@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from typing_extensions import TypeVar
 
 from toolrelay.backends.http.auth.flow import AuthFlow, AuthSpec, Status
+from toolrelay.backends.http.auth.rotation import RefreshTokens
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core.outcomes import CallFailed, Outage, Outcome
@@ -74,6 +75,7 @@ class Tokens:
         self.grants = grants
         self.connections = connections
         """Like `grants`, None where there is no store."""
+        self.refresh_tokens = RefreshTokens()
         self._fetches: dict[Hashable, asyncio.Task[Token | CallFailed]] = {}
         self._newest: deque[str] = deque(maxlen=_MAX_SHARED)
         self.redactor: LayeredRedactor | None = None

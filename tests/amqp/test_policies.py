@@ -2,15 +2,13 @@
 
 import asyncio
 import json
-import re
-import shlex
-from pathlib import Path
 
 import pytest
 from yarl import URL
 
 from tests.support import plain_call, until
 from tests.support.console import open_console
+from tests.support.docs import documented_permissions
 from tests.support.processes import launch
 from toolrelay import Client
 from toolrelay.admin import dead
@@ -25,7 +23,6 @@ from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.settings import load_settings
 from toolrelay.local.rabbitmq import RabbitMQ
 
-PAGE = Path(__file__).parents[2] / "docs" / "deploying.md"
 POLICIES = {
     "limit-0": {"delivery-limit": 0},
     "limit-3": {"delivery-limit": 3},
@@ -37,7 +34,7 @@ POLICIES = {
 
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
-    documented = [shlex.split(line) for line in re.findall(r"rabbitmqctl set_permissions (.*)", PAGE.read_text())]
+    documented = [[user, *patterns] for user, patterns in documented_permissions().items()]
     rights = [*documented, ["reader", ".*", "^$", ".*"], ["no-control", *[r"^(?!.*\.control)"] * 3]]
     definitions = {
         "users": [{"name": name, "password": "secret", "tags": []} for name, *_ in rights],

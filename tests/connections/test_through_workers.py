@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import shlex
 from pathlib import Path
 
 import aio_pika
@@ -14,7 +13,7 @@ from yarl import URL
 
 from tests.support import until
 from tests.support.catalog import write_functions
-from tests.support.docs import page
+from tests.support.docs import documented_permissions
 from tests.support.node import find_node, npm_package
 from tests.support.oauth import CLIENT_SECRET, crm
 from tests.support.processes import launch
@@ -128,8 +127,7 @@ async def test_the_whole_flow_on_a_certified_server_leaks_nothing(
 
 async def test_the_queue_answers_bad_requests_and_keeps_none(provider, broker, queue, start_worker, store, tmp_path):
     """The worker has the documented permissions, and a policy asks for dead letters."""
-    line = next(line for line in page("docs/deploying.md").splitlines() if "set_permissions worker" in line)
-    configure, write, read = shlex.split(line.replace("tool_calls", queue))[3:]
+    configure, write, read = documented_permissions(queue)["worker"]
     policy = {"dead-letter-exchange": "", "dead-letter-routing-key": f"{queue}.dead"}
     definitions = {
         "users": [{"name": queue, "password": "secret", "tags": []}],

@@ -1,6 +1,7 @@
 """Reads the examples out of the README and the manual, and runs them."""
 
 import re
+import shlex
 import sys
 from asyncio import create_subprocess_exec, subprocess
 from pathlib import Path
@@ -25,3 +26,9 @@ async def output_of(*command, cwd, stdin="", **variables):
     output, _ = await process.communicate(stdin.encode())
     assert process.returncode == 0
     return output.decode()
+
+
+def documented_permissions(queue="tool_calls"):
+    """Each broker user's patterns for configuring, writing and reading."""
+    lines = re.findall(r"rabbitmqctl set_permissions -p toolrelay (.*)", page("docs/deploying.md"))
+    return {user: patterns for user, *patterns in (shlex.split(line.replace("tool_calls", queue)) for line in lines)}

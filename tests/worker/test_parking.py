@@ -1,7 +1,6 @@
 """Messages that cannot start wait in the broker, and those behind them get their turn."""
 
 import asyncio
-import shlex
 import time
 import uuid
 from collections import Counter
@@ -13,7 +12,7 @@ from yarl import URL
 from tests.support import function, parameter, plain_call, until
 from tests.support.agent import open_agent
 from tests.support.api import held_until
-from tests.support.docs import page
+from tests.support.docs import documented_permissions
 from tests.support.relay import open_relay
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import open_connection
@@ -346,8 +345,7 @@ def test_pressure_is_a_crowded_worker_that_gets_little_done_and_is_not_busy(rate
 
 
 async def test_the_documented_permissions_are_enough_for_parking(broker, agent, start_worker, functions, release):
-    line = next(line for line in page("docs/deploying.md").splitlines() if "set_permissions worker" in line)
-    patterns, user = shlex.split(line.replace("tool_calls", agent.queue))[3:], uuid.uuid4().hex
+    patterns, user = documented_permissions(agent.queue)["worker"], uuid.uuid4().hex
     await asyncio.to_thread(broker.ctl, "add_user", user, "password")
     await asyncio.to_thread(broker.ctl, "set_permissions", user, *patterns)
     url = str(URL(broker.url).with_user(user).with_password("password"))

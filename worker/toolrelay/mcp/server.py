@@ -8,6 +8,7 @@ from typing import Any
 
 from mcp import types
 from mcp.server import InitializationOptions, NotificationOptions, Server, ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
 from mcp.server.subscriptions import SUBSCRIPTION_ID_META_KEY, ListenHandler
 from opentelemetry.context import attach, detach
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -18,7 +19,7 @@ from toolrelay.mcp.approval import Approvals
 from toolrelay.mcp.calls import CallRunner, ToolCall, as_error, as_result
 from toolrelay.mcp.direct import STARTED_CALL
 from toolrelay.mcp.shutdown import Shutdown
-from toolrelay.mcp.tools import ToolList
+from toolrelay.mcp.tools import LIST_METHOD, ToolList
 from toolrelay.telemetry import tracing
 
 CallResponse = types.CallToolResult | types.InputRequiredResult
@@ -38,6 +39,7 @@ class ToolServer(Server):
         )
         self.add_notification_handler("notifications/initialized", types.NotificationParams, self._notify_session)
         self.middleware.clear()  # The SDK's spans record the text of exceptions, which toolrelay's own never do.
+        self.middleware.append(self._with_tools)
         self._calls = calls
         self._tools = tools
         self._shutdown = shutdown
@@ -49,7 +51,14 @@ class ToolServer(Server):
         return super().create_initialization_options(NotificationOptions(tools_changed=True))
 
     async def _list_tools(self, _context: ServerRequestContext, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list((await self._tools.current()).values()))
+        return types.ListToolsResult(tools=[])  # `_with_tools` adds them.
+
+    async def _with_tools(self, ctx: ServerRequestContext, call_next: CallNext) -> HandlerResult:
+        """Fills a listing once the SDK has shaped it, or it would copy every schema four times for each request."""
+        result = await call_next(ctx)
+        if ctx.method == LIST_METHOD and isinstance(result, dict):
+            return result | {"tools": await self._tools.as_sent(result, ctx.protocol_version)}
+        return result
 
     async def _call_tool(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> CallResponse:
         try:

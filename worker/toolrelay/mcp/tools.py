@@ -6,6 +6,7 @@ from typing import Any
 
 from mcp import MCPError, types
 from mcp.server.subscriptions import InMemorySubscriptionBus, ToolsListChanged
+from mcp.types.methods import serialize_server_result
 
 from toolrelay.client.approval_text import fetch_schema
 from toolrelay.client.client import Client
@@ -13,6 +14,8 @@ from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.formats.base import sdk_values
 from toolrelay.formats.listing import ListingRequest
+
+LIST_METHOD = "tools/list"
 
 _POLL_INTERVAL = 1
 _LIST_TIMEOUT = 5
@@ -32,6 +35,7 @@ class ToolList:
         self._request = ListingRequest("mcp", search=search)
         self._revision: str | None = None
         self._tools: dict[str, Any] | None = None
+        self._as_sent: dict[str, list[Any]] = {}
         self._has_header_parameters = False
         self._error = ""
         self._has_polled = asyncio.Event()
@@ -42,6 +46,14 @@ class ToolList:
         if self._tools is None:
             raise MCPError(types.INTERNAL_ERROR, self._error)
         return self._tools
+
+    async def as_sent(self, result: dict[str, Any], protocol_version: str) -> list[Any]:
+        """The definitions for this result, with the keys that its version of the protocol knows."""
+        tools = await self.current()
+        if protocol_version not in self._as_sent:
+            filled = result | {"tools": list(tools.values())}
+            self._as_sent[protocol_version] = serialize_server_result(LIST_METHOD, protocol_version, filled)["tools"]
+        return self._as_sent[protocol_version]
 
     def input_schema(self, name: str) -> dict[str, Any] | None:
         return self._tools[name]["inputSchema"] if self._tools and name in self._tools else None
@@ -79,6 +91,7 @@ class ToolList:
         if listed.json is None:
             return
         self._tools = {tool["name"]: tool for tool in sdk_values(listed.json)}
+        self._as_sent.clear()
         self._has_header_parameters = b'"x-mcp-header"' in listed.json
         if self._tools != before and self._has_polled.is_set():
             logs.logger().info("mcp.tools_changed", tools=len(self._tools))

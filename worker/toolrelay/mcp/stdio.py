@@ -17,6 +17,7 @@ from mcp.shared.message import ServerMessageMetadata, SessionMessage
 from pydantic import ValidationError
 
 from toolrelay.core import logs
+from toolrelay.formats.base import sdk_values
 from toolrelay.mcp.pipes import MAX_LINE, StdoutWriter, read_lines
 from toolrelay.mcp.shutdown import Shutdown
 
@@ -64,9 +65,10 @@ class _Stream(ObjectReceiveStream[SessionMessage], ObjectSendStream[SessionMessa
             self._reject(None, types.INVALID_REQUEST, _TOO_LONG)
         elif line := line.removeprefix(codecs.BOM_UTF8).strip():
             try:
-                message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-            except ValidationError as error:
-                is_json = error.errors()[0]["type"] != "json_invalid"
+                # `validate_json` would build the arguments again for each kind of message that it tries.
+                message = types.jsonrpc_message_adapter.validate_python(sdk_values(line), by_name=False)
+            except ValueError as error:
+                is_json = isinstance(error, ValidationError)
                 self._reject(_request_id(line), types.INVALID_REQUEST if is_json else types.PARSE_ERROR, _UNREADABLE)
                 return
             self._unanswered += isinstance(message, types.JSONRPCRequest)

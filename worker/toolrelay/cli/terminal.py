@@ -28,7 +28,11 @@ def print_data(text: str) -> None:
 def print_json(value: Any) -> None:
     from toolrelay.core import exactjson
 
-    print_data(exactjson.dumps(escape_surrogates(value), indent=2).decode())
+    try:
+        data = exactjson.dumps(value, indent=2)
+    except UnicodeEncodeError:
+        data = exactjson.dumps(escape_surrogates(value), indent=2)
+    print_data(data.decode())
 
 
 def console() -> "Console":

@@ -33,7 +33,7 @@ def decode(response: Response) -> str | Media:
     elif media_type := _media_type(body):
         return Media(media_type, body)
     else:
-        text = decode_text(response)
+        text = _binary_start(response) or decode_text(response)
     # Bytes are the quicker to search, but in UTF-16 every other one may be a zero.
     if (b"\0" in body and "\0" in text) or _is_garbled(text[:_HEAD], mime_type):
         return Media(filetype.guess_mime(body) or _UNKNOWN_TYPE if mime_type in _MEDIA_TYPES else mime_type, body)
@@ -57,6 +57,14 @@ def mime_type_of(response: Response) -> str:
 def is_readable(file: Media) -> bool:
     """Whether models take such a file."""
     return file.mime_type in _MEDIA_TYPES
+
+
+def _binary_start(response: Response) -> str | None:
+    """The start of a body that is plainly no text. Decoding all of it would take ten times as long as fetching it."""
+    if b"\0" not in (head := response.body[:_HEAD]):
+        return None
+    text = decode_text(Response(response.status, response.headers, head))
+    return text if "\0" in text else None
 
 
 def _is_garbled(head: str, mime_type: str) -> bool:

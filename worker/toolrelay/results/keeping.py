@@ -88,7 +88,7 @@ def keepable_text(
 
 def without_escaped_credentials(text: str, redactor: CallRedactor) -> str:
     """Reading a kept text undoes its escapes, which may bring out a credential that only this call knows."""
-    if "\\u00" not in text:
+    if "\\" not in text or "\\u00" not in text:  # One character is far quicker to look for.
         return text
     plain = exactjson.text(exactjson.value_or_text(text, from_an_api=True))
     return text if (redacted := redactor.redact(plain)) == plain else redacted

@@ -147,14 +147,14 @@ def _shrink_list(items: list[Any], room: int) -> list[Any]:
 
 
 def _shrink_object(members: dict[str, Any], room: int) -> dict[str, Any]:
-    sizes = {key: size_of(member) for key, member in members.items()}
     room_for_values = room - size_of(list(members)) - len(members)
-    if sum(sizes.values()) <= room_for_values:
-        return members
     if room_for_values < _MIN_VALUE_BYTES * len(members):
         # So many keys make it a list in all but name.
         count = count_fitting((size_of(member) - 1 for member in members.items()), room - 1)
         return dict(islice(members.items(), count))
+    sizes = {key: size_of(member) for key, member in members.items()}
+    if sum(sizes.values()) <= room_for_values:
+        return members
     # Smallest first, so that ids and cursors stay whole and the large members share what is left.
     kept = dict(members)
     for done, key in enumerate(sorted(members, key=sizes.__getitem__)):

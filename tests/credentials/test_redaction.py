@@ -305,3 +305,23 @@ async def test_queries_see_the_body_as_sent_and_their_result_is_redacted(api, in
     selected, number, reported, mismatched = await relay.turn(*((f"f{at}", {}) for at in range(len(readings))))
     assert (selected.json, number.json, reported.error["body"]) == ([True, "[redacted]"], None, "[redacted]")
     assert mismatched.outcome == "bad_response" and "production" not in mismatched.content
+
+
+@pytest.mark.parametrize(
+    ("secret", "said", "shown"),
+    [
+        ("hunter2", "Bad key:\nhunter2, in ?a=x%20hunter2", "Bad key:\n[redacted], in ?a=x%20[redacted]"),
+        ("p@ss1", "p%40ss1", "[redacted]"),
+        ("a1b2", "ca1b2 a1b2c", "ca1b2 a1b2c"),
+        ("admin", "role admin", "role admin"),
+        ("1234", "order 1234", "order 1234"),
+    ],
+)
+@pytest.mark.parametrize("padding", [0, 2**19], ids=["small", "large"])
+async def test_a_short_key_that_a_call_sent_is_redacted_unless_it_could_be_chance(
+    api, in_process, monkeypatch, secret, said, shown, padding
+):
+    monkeypatch.setenv("TOOLRELAY_SECRET_KEY", secret)
+    url = api.on("/x", {"said": said, "rest": " " * padding})
+    keys = function("f", url, parameter("key", secret="KEY"), headers={"X-Key": "{{key}}"}, response={"select": "said"})
+    assert (await (await in_process(keys)).call()).json == shown

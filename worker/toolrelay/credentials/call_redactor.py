@@ -6,9 +6,11 @@ from typing import Any
 
 from toolrelay.core import exactjson
 from toolrelay.credentials.detection import is_credential_name
+from toolrelay.credentials.parts import MIN_LENGTH
 from toolrelay.credentials.redaction import (
     REDACTED,
     LayeredRedactor,
+    find_short,
     redact_spans,
     redactor_for,
     unescape_alphanumerics,
@@ -48,6 +50,9 @@ class CallRedactor:
 
     def _find(self, text: str) -> list[tuple[int, int]]:
         spans = self.secrets.redactor.find(text)
+        for value in self.used + self.per_call:
+            if len(value) < MIN_LENGTH:
+                spans += find_short(value, text)
         if self.per_call:
             spans += redactor_for(self.per_call).find(text)
         return spans + self.tokens.find(text) if self.tokens else spans

@@ -28,6 +28,8 @@ _LETTER_REFERENCE = re.compile(
     r"&#(?:[xX]0*(3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])|0*(4[89]|5[0-7]|6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2]));"
 )
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
+_SHORT_KEY = re.compile(r"(?=.*[A-Za-z])(?=.*[0-9]).{4,}")
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2}))"
 _SHORT_ESCAPES = {"\n": r"\\+n", "\r": r"\\+r", "\t": r"\\+t", " ": r"\+", "'": "''", '"': r'\\*"\\*"'}
 
 
@@ -108,6 +110,13 @@ class LayeredRedactor:
 @lru_cache(maxsize=1024)
 def redactor_for(values: tuple[str, ...], in_own_text: bool = False) -> Redactor:
     return Redactor(values, in_own_text)
+
+
+def find_short(value: str, text: str) -> list[tuple[int, int]]:
+    """For a value under `MIN_LENGTH`. Words and numbers turn up by chance, so it has to mix letters and digits."""
+    if not (_SHORT_KEY.fullmatch(value) and all(run in text for run in _PLAIN_RUN.findall(value))):
+        return []
+    return [match.span() for match in re.finditer(f"{_WORD_START}{_pattern(value).pattern}(?![A-Za-z0-9])", text)]
 
 
 def redact_spans(text: str, spans: list[tuple[int, int]]) -> str:

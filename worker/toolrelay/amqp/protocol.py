@@ -52,13 +52,22 @@ class LenientProperties(Basic.Properties):
             data = data[size:]
 
 
+class _ReceivedProperties(LenientProperties):
+    """Properties that are about to be read. Those that a message lacks are the class's, and so cost nothing."""
+
+    content_type = content_encoding = headers = delivery_mode = priority = correlation_id = reply_to = None
+    expiration = message_id = timestamp = message_type = user_id = app_id = None
+    cluster_id = ""
+    __init__ = object.__init__
+
+
 class _Deliver(Basic.Deliver):
     """A delivery without its exchange and routing key, which nobody reads and which may be any bytes."""
 
-    __slots__ = ["consumer_tag", "delivery_tag", "redelivered"]
-
     def __init__(self, arguments: bytes) -> None:
-        self.unmarshal(arguments)
+        size, self.consumer_tag = decode.short_str(arguments)
+        more, self.delivery_tag = decode.long_long_int(arguments[size:])
+        self.redelivered = decode.bit(arguments, 0) if 0 else decode.bit(arguments[size + more :], 0)[1]
 
 
 class ReplyProperties(LenientProperties):
@@ -157,7 +166,7 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
 
     def _handle_content(self, kind: int, payload: bytes) -> None:
         if kind == constants.FRAME_HEADER:
-            self._header.properties = LenientProperties()
+            self._header.properties = _ReceivedProperties()
             self._header.unmarshal(payload)
             self._body_missing = self._header.body_size
         else:

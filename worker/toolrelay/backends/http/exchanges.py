@@ -20,8 +20,8 @@ class Exchanges:
     """Sends a request where the egress rules allow, and follows its redirects."""
 
     def __init__(self, settings: Settings) -> None:
-        self._pools = Pools(settings.ca_file)
-        self._transport = HttpTransport(settings.proxy)
+        self._pools = Pools(settings)
+        self._transport = HttpTransport()
         self._timeouts = Timeouts()
         self._has_proxy = settings.proxy is not None
         self._exchange = self._exchange_in_a_span if tracing.is_on() else self._plain_exchange
@@ -90,16 +90,16 @@ class Exchanges:
         if must_be_public and self._has_proxy:
             message = f"The address of {context.host_of(request)} cannot be checked behind a proxy, so it got nothing."
             raise CallFailed(Outcome.BLOCKED, message)
-        send_state = context.send_state
-        pool = self._pools.get(must_be_public=must_be_public, for_writes=context.function.is_write)
+        send_state, is_write = context.send_state, context.function.is_write
+        pool = self._pools.get(request.origin, context.tls, must_be_public, is_write)
         if context.log:
             detailed_log.log_request(context.log, request, context.redactor)
         sent_before, started = send_state.requests_sent, time.monotonic()
         timer = Timeout(self._timeouts, send_state.deadline)
-        body = (context.body_reader or BodyReader)(send_state, timer, is_write=context.function.is_write)
+        body = (context.body_reader or BodyReader)(send_state, timer, is_write=is_write)
         try:
             with timer:
-                response = await self._transport.exchange(pool, request, send_state, body, context.tls)
+                response = await self._transport.exchange(pool, request, send_state, body)
         except errors.EXCHANGE_ERRORS as error:
             if isinstance(error, TimeoutError) and (stream := await streams.so_far(body.take_unfinished(), context)):
                 return stream

@@ -12,8 +12,9 @@ from pamqp.header import ContentHeader
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import ConnectionLost, broker_request, open_connection
 from toolrelay.amqp.consumer import Consumer
-from toolrelay.amqp.protocol import AmqpProtocol, LenientProperties, ReplyProperties
+from toolrelay.amqp.protocol import AmqpProtocol, LenientProperties
 from toolrelay.amqp.publisher import Publisher
+from toolrelay.amqp.replies import Reply
 
 Basic = commands.Basic
 
@@ -89,9 +90,8 @@ async def test_a_close_that_aiormq_gives_no_reason_for_is_a_lost_connection():
 @pytest.mark.parametrize("correlation_id", ["call_1", "x", "é" * 127, "", None])
 def test_a_reply_has_the_bytes_that_pamqp_would_write(correlation_id):
     headers = {"outcome": "ok,timeout", "extended": "30"}
-    reply = ReplyProperties(headers, correlation_id, "id-1")
-    reply.delivery_mode = 2
+    reply = Reply("queue", correlation_id, headers, b"")
     plain = Basic.Properties(
-        "application/json", headers=headers, delivery_mode=2, correlation_id=correlation_id, message_id="id-1"
+        "application/json", headers=headers, delivery_mode=2, correlation_id=correlation_id, message_id=reply.message_id
     )
     assert reply.marshal() == plain.marshal()

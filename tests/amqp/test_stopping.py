@@ -33,7 +33,7 @@ async def test_a_burst_of_acks_just_before_the_exit_is_not_lost(broker, agent):
         await consumer.cancel_all()
         draining = asyncio.create_task(consumer.drain())
         for delivery in reversed(held):  # Behind a slow call, each ack is a frame of its own.
-            consumer.ack(delivery)
+            consumer.ack(delivery.tag)
             await asyncio.sleep(0)
         await draining
     await agent.publish(b'"last"')

@@ -92,8 +92,8 @@ class CallConsumer:
                 async with self._withholding_acks():
                     await asyncio.wait([self._connection.lost], timeout=_DRAIN_ACK_INTERVAL)
 
-    def ack(self, delivery: Delivery) -> None:
-        if self._acks.finish(delivery.tag):
+    def ack(self, tag: int) -> None:
+        if self._acks.finish(tag):
             asyncio.get_running_loop().call_soon(self._flush)
 
     async def move(self, delivery: Delivery, queue: str, changes: dict[str, Any]) -> bool:

@@ -67,7 +67,7 @@ class _Deliver(Basic.Deliver):
     def __init__(self, arguments: bytes) -> None:
         size, self.consumer_tag = decode.short_str(arguments)
         more, self.delivery_tag = decode.long_long_int(arguments[size:])
-        self.redelivered = decode.bit(arguments, 0) if 0 else decode.bit(arguments[size + more :], 0)[1]
+        self.redelivered = decode.bit(arguments[size + more :], 0)[1]
 
 
 class ReplyProperties(LenientProperties):
@@ -75,17 +75,11 @@ class ReplyProperties(LenientProperties):
 
     __slots__ = ["content_type", "headers", "delivery_mode", "correlation_id", "message_id"]  # noqa: RUF023 (AMQP's order)
 
-    def __init__(self, headers: dict[str, Any], correlation_id: str | None, message_id: str) -> None:
-        self.content_type = "application/json"
-        self.headers = headers
-        self.correlation_id = correlation_id
-        self.message_id = message_id
-
     def marshal(self) -> bytes:
         if not (self.correlation_id and self.message_id and self.headers):
             return super().marshal()
         headers: dict[str, Any] = self.headers
-        start = _before_the_ids(self.delivery_mode, *headers.items())
+        start = _before_the_ids(self.content_type, self.delivery_mode, *headers.items())
         return start + _short_string(self.correlation_id) + _short_string(self.message_id)
 
 
@@ -236,10 +230,9 @@ def _short_string(text: str) -> bytes:
 
 
 @lru_cache(maxsize=256)
-def _before_the_ids(delivery_mode: int | None, *headers: tuple[str, str]) -> bytes:
-    sample = ReplyProperties(dict(headers), "x", "x")
-    sample.delivery_mode = delivery_mode
-    return LenientProperties.marshal(sample).removesuffix(2 * _short_string("x"))
+def _before_the_ids(content_type: str | None, delivery_mode: int | None, *headers: tuple[str, str]) -> bytes:
+    sample = LenientProperties(content_type, None, dict(headers), delivery_mode, correlation_id="x", message_id="x")
+    return sample.marshal().removesuffix(2 * _short_string("x"))
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,8 @@
 """The publisher of messages, with publisher confirms."""
 
 import asyncio
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import takewhile
 from typing import Any
 
@@ -9,6 +10,9 @@ from toolrelay.amqp.connection import AmqpConnection, ConnectionLost
 from toolrelay.amqp.protocol import Basic
 
 TRANSIENT, PERSISTENT = 1, 2
+
+Confirm = bool | Exception
+"""True if the queue has the message, False if there is no such queue or it refused, or why nobody can tell."""
 
 _DIRECT_REPLY_TO = "amq.rabbitmq.reply-to."
 
@@ -28,7 +32,7 @@ class Publisher:
         self._exchange = exchange
         self._loop = asyncio.get_running_loop()
         self._count = 0
-        self._unconfirmed: dict[int, tuple[asyncio.Future[bool], str, str | None, int]] = {}
+        self._unconfirmed: dict[int, tuple[Callable[[Confirm], None], str, str | None, int]] = {}
         self._returned: set[int] = set()
         self._publish_frame = lru_cache(maxsize=1024)(self._encode_publish_frame)
         connection.protocol.on_confirm = self._handle_confirm
@@ -38,16 +42,21 @@ class Publisher:
     def publish(
         self, queue: str, body: bytes, properties: Basic.Properties, delivery_mode: int = PERSISTENT
     ) -> asyncio.Future[bool]:
-        """True once the queue has it, False if there is no such queue or it refused. Raises `ConnectionLost`."""
+        """Gives its `Confirm`. Raises `ConnectionLost`, at once or in place of that."""
+        properties.delivery_mode, confirmed = delivery_mode, self._loop.create_future()
+        self.send(queue, body, properties, partial(_resolve, confirmed))
+        return confirmed
+
+    def send(
+        self, queue: str, body: bytes, properties: Basic.Properties, on_confirm: Callable[[Confirm], None]
+    ) -> None:
+        """Calls `on_confirm` once, unless it raises `ConnectionLost` itself."""
         if self._connection.lost.done():
             raise ConnectionLost(self._connection.lost.result())
-        properties.delivery_mode = delivery_mode
         protocol = self._connection.protocol
         protocol.send(self._publish_frame(queue), *protocol.encode_content(properties, body))
         self._count += 1
-        confirmed = self._loop.create_future()
-        self._unconfirmed[self._count] = confirmed, queue, properties.message_id, protocol.writes
-        return confirmed
+        self._unconfirmed[self._count] = on_confirm, queue, properties.message_id, protocol.writes
 
     def _encode_publish_frame(self, queue: str) -> bytes:
         # A fanout may have no listener. Up to 4.1, RabbitMQ returns a direct reply that it has delivered.
@@ -69,14 +78,22 @@ class Publisher:
         numbers = list(takewhile(last.__ge__, self._unconfirmed)) if confirm.multiple else [last]
         is_ack = isinstance(confirm, Basic.Ack)
         for number in numbers:
-            if (publish := self._unconfirmed.pop(number, None)) and not publish[0].done():
-                publish[0].set_result(is_ack and number not in self._returned)
+            if publish := self._unconfirmed.pop(number, None):
+                publish[0](is_ack and number not in self._returned)
         self._returned.difference_update(numbers)
 
     def _fail_all(self, lost: asyncio.Future[str]) -> None:
         """Runs after the flush of the last message, which was scheduled before the loss."""
-        for confirmed, _, _, writes_before in self._unconfirmed.values():
-            if not confirmed.done():
-                error = NeverWritten if writes_before == self._connection.protocol.writes else ConnectionLost
-                confirmed.set_exception(error(lost.result()))
+        for on_confirm, _, _, writes_before in self._unconfirmed.values():
+            error = NeverWritten if writes_before == self._connection.protocol.writes else ConnectionLost
+            on_confirm(error(lost.result()))
         self._unconfirmed.clear()
+
+
+def _resolve(confirmed: asyncio.Future[bool], confirm: Confirm) -> None:
+    if confirmed.done():
+        return
+    if isinstance(confirm, Exception):
+        confirmed.set_exception(confirm)
+    else:
+        confirmed.set_result(confirm)

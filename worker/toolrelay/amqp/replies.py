@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import secrets
+from collections.abc import Callable
 from typing import Any
 
 from toolrelay.amqp import topology
@@ -11,7 +12,7 @@ from toolrelay.amqp.copies import publish_copy
 from toolrelay.amqp.envelopes import REASON, printable
 from toolrelay.amqp.message import empty_turn
 from toolrelay.amqp.protocol import Basic, ReplyProperties
-from toolrelay.amqp.publisher import Publisher
+from toolrelay.amqp.publisher import PERSISTENT, Confirm, Publisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
 
@@ -19,6 +20,17 @@ DETAIL = "x-toolrelay-detail"
 DESTINATION = "x-toolrelay-destination"
 """Only a dead reply has one."""
 REPLY_UNDELIVERABLE = "reply_undeliverable"
+
+_reply_ids = map(f"{secrets.token_hex(8)}-{{}}".format, itertools.count(1))
+
+
+class Reply(ReplyProperties):
+    """A persistent reply, with the queue that it is for."""
+
+    def __init__(self, queue: str, correlation_id: str | None, headers: dict[str, Any], body: bytes) -> None:
+        self.queue, self.body = queue, body
+        self.content_type, self.delivery_mode = "application/json", PERSISTENT
+        self.headers, self.correlation_id, self.message_id = headers, correlation_id, next(_reply_ids)
 
 
 class ReplyPublisher:
@@ -28,19 +40,24 @@ class ReplyPublisher:
         self._publisher = Publisher(publishing)
         self._declaring = declaring
         self._queues = queues
-        self._message_ids = map(f"{secrets.token_hex(8)}-{{}}".format, itertools.count(1))
         self._redeclaring: asyncio.Task[None] | None = None
 
-    async def reply(self, queue: str, correlation_id: str | None, outcomes: str, body: bytes, **headers: str) -> None:
-        properties = ReplyProperties({"outcome": outcomes, **headers}, correlation_id, next(self._message_ids))
-        if await self._publisher.publish(queue, body, properties):
-            return
-        if queue == self._queues.results:
+    def send(self, reply: Reply, on_confirm: Callable[[Confirm], None]) -> None:
+        """If it is refused, the caller has to pass it to `save_refused`."""
+        self._publisher.send(reply.queue, reply.body, reply, on_confirm)
+
+    async def publish(self, reply: Reply) -> None:
+        """Returns once a queue has it."""
+        if not await self._publisher.publish(reply.queue, reply.body, reply):
+            await self.save_refused(reply)
+
+    async def save_refused(self, reply: Reply) -> None:
+        if reply.queue == self._queues.results:
             await self._redeclare()
-            if await self._publisher.publish(queue, body, properties):
+            if await self._publisher.publish(reply.queue, reply.body, reply):
                 return
-        detail = f"The queue '{queue}' does not exist, or refused the reply."
-        await self.dead_letter(properties, body, REPLY_UNDELIVERABLE, detail, destination=queue)
+        detail = f"The queue '{reply.queue}' does not exist, or refused the reply."
+        await self.dead_letter(reply, reply.body, REPLY_UNDELIVERABLE, detail, destination=reply.queue)
 
     async def dead_letter(
         self, properties: Basic.Properties, body: bytes, reason: str, detail: str, destination: str | None = None

@@ -3,8 +3,6 @@
 import asyncio
 import heapq
 import itertools
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 SMALL = 2**17
 """Up to this many bytes need no room: a connection's own buffers hold as much."""
@@ -13,7 +11,6 @@ MEDIUM = 2**20
 
 _COPIES = 3
 """Of a whole body as it is parsed, and of a reply as it is published."""
-_NOTHING = nullcontext()
 
 
 class ResponseBudget:
@@ -33,18 +30,11 @@ class ResponseBudget:
         self._waiters: list[tuple[tuple[float, ...], int, int, Lease, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
 
-    def holding_reply(self, size: int) -> AbstractContextManager[None]:
-        """Counts a reply until the broker has it. It is in memory already, so it never waits."""
-        return self._holding(size * _COPIES) if size > SMALL else _NOTHING
-
-    @contextmanager
-    def _holding(self, size: int) -> Iterator[None]:
+    def hold_reply(self, size: int) -> "Lease":
+        """Counts a reply until the lease is released. It is in memory already, so it never waits."""
         lease = Lease(self)
-        self.set_reserved(lease, size)
-        try:
-            yield
-        finally:
-            self.set_reserved(lease, 0)
+        self.set_reserved(lease, size * _COPIES)
+        return lease
 
     async def reserve(self, lease: "Lease", size: int, rank: tuple[float, ...]) -> None:
         """Waits until the lease has `size` bytes. The lowest rank goes first."""

@@ -1,13 +1,14 @@
-"""The handling of one message, from its delivery to its confirmed reply."""
+"""The handling of one message, from its delivery to its reply."""
 
 import asyncio
 import math
 from collections.abc import Callable
+from operator import attrgetter
 
 from toolrelay.amqp.connection import BROKER_ERRORS
 from toolrelay.amqp.envelopes import can_reply_to, printable, read_envelope
 from toolrelay.amqp.message import Delivery
-from toolrelay.amqp.replies import ReplyPublisher
+from toolrelay.amqp.replies import Reply, ReplyPublisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
 from toolrelay.core.calls import EXTENDED, MAX_ID_BYTES, Envelope
@@ -20,7 +21,9 @@ from toolrelay.formats import LIST_TOOLS, InvalidMessage, Turn, read_turn, write
 from toolrelay.formats.listing import KNOWN_REVISION, read_listing_request
 from toolrelay.results.truncation import error_result
 from toolrelay.telemetry import tracing
+from toolrelay.worker.settler import Settler
 
+_outcome_of = attrgetter("outcome")
 _INTERNAL_ERROR = "The worker failed on this message. Its calls may have taken effect: check before you repeat them."
 
 
@@ -28,16 +31,22 @@ class MessageHandler:
     """The handler of a worker's messages: it parses one, runs its calls and publishes the reply."""
 
     def __init__(
-        self, executor: Executor, replies: ReplyPublisher, queues: Queues, owns_delivery: Callable[[], bool]
+        self,
+        executor: Executor,
+        replies: ReplyPublisher,
+        settler: Settler,
+        queues: Queues,
+        owns_delivery: Callable[[], bool],
     ) -> None:
         self._executor = executor
         self._replies = replies
+        self._settler = settler
         self._queues = queues
         self._owns_delivery = owns_delivery
         self._listing_lock = asyncio.Lock()
 
     async def handle(self, delivery: Delivery, envelope: Envelope | None = None) -> None:
-        """Returns once the broker has confirmed the reply, and only then may the message be acked. Raises `Park`.
+        """Returns once the settler has the reply. Raises `Park`.
 
         A message that has already waited brings its `envelope`, so that its clock does not start again.
         """
@@ -54,7 +63,7 @@ class MessageHandler:
                     await self._extend(delivery, turn, envelope)
                 with tracing.processing(envelope):
                     results = await self._executor.run_turn(turn.calls, envelope)
-                    await self._reply(delivery, turn, results, write_reply(turn, results))
+                    self._settler.settle(delivery.tag, self._reply(delivery, turn, results, write_reply(turn, results)))
             finally:
                 self._executor.cancellations.untrack(envelope)
         except InvalidMessage as error:
@@ -69,7 +78,7 @@ class MessageHandler:
         """The client knows no function's timeout, so it has to be told to wait longer."""
         executor = self._executor
         if seconds := extend_deadline(turn.calls, envelope, executor.catalog.current, executor.settings.timeout):
-            await self._reply(delivery, turn, [], b"[]", **{EXTENDED: str(math.ceil(seconds))})
+            await self._replies.publish(self._reply(delivery, turn, [], b"[]", {EXTENDED: str(math.ceil(seconds))}))
         envelope.is_extendable = False
 
     async def _list_tools(self, delivery: Delivery) -> None:
@@ -81,29 +90,32 @@ class MessageHandler:
         async with self._listing_lock:
             listing = await asyncio.to_thread(lambda: list_tools(self._executor.offers.get(only), request, revision))
         body, headers = write_listing(listing)
-        await self._reply(delivery, None, [CallResult(Outcome.OK, "")], body, **headers)
+        self._settler.settle(delivery.tag, self._reply(delivery, None, [CallResult(Outcome.OK, "")], body, headers))
 
     async def _reject(self, delivery: Delivery, turn: Turn | None, failure: CallFailed) -> None:
         await self._replies.dead_letter(delivery.properties, delivery.body, failure.outcome.value, failure.message)
         result = error_result(failure)
         if turn and turn.calls:
             results = [result] * len(turn.calls)
-            await self._reply(delivery, turn, results, write_reply(turn, results))
+            body = write_reply(turn, results)
         else:
-            await self._reply(
-                delivery, None, [result], write_refusal(printable(delivery.properties.correlation_id), result)
-            )
+            results, body = [result], write_refusal(printable(delivery.properties.correlation_id), result)
+        self._settler.settle(delivery.tag, self._reply(delivery, turn, results, body))
 
-    async def _reply(
-        self, delivery: Delivery, turn: Turn | None, results: list[CallResult], body: bytes, **headers: str
-    ) -> None:
+    def _reply(
+        self,
+        delivery: Delivery,
+        turn: Turn | None,
+        results: list[CallResult],
+        body: bytes,
+        more: dict[str, str] | None = None,
+    ) -> Reply:
         request = delivery.properties
         queue = request.reply_to
         if not queue or not can_reply_to(queue, self._queues):
             queue = self._queues.results
-        outcomes = ",".join([result.outcome for result in results])
-        with self._executor.responses.holding_reply(len(body)):
-            await self._replies.reply(queue, request.correlation_id or _first_id(turn), outcomes, body, **headers)
+        headers = {"outcome": ",".join(map(_outcome_of, results))}
+        return Reply(queue, request.correlation_id or _first_id(turn), headers | more if more else headers, body)
 
 
 def _first_id(turn: Turn | None) -> str | None:

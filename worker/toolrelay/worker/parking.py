@@ -117,7 +117,7 @@ class Parking:
         if past_deliveries(delivery) > topology.DELIVERY_LIMIT:  # Each queue counts only its own.
             detail = "It was delivered too often without an answer."
             await self._replies.dead_letter(delivery.properties, delivery.body, "delivery_limit", detail)
-            self._consumer.ack(delivery)
+            self._consumer.ack(delivery.tag)
             return
         if self._is_needed:
             await self._wait_for_a_queue(parked.flow)

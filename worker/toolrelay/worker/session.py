@@ -2,9 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
 
 from toolrelay.amqp import topology
 from toolrelay.amqp.call_consumer import CallConsumer
@@ -25,8 +23,7 @@ from toolrelay.worker.message_budget import LARGE_MESSAGE, MessageBudget
 from toolrelay.worker.parking import Parking
 from toolrelay.worker.pressure import Load, Pressure
 from toolrelay.worker.recovery import ParkingRecord
-
-Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
+from toolrelay.worker.settler import Settler, Spawn
 
 _MAX_OVERSIZED_BYTES = 16 * 2**20
 _TICK = 0.05
@@ -53,12 +50,13 @@ class Session:
         self._spawn, self._record = spawn, record
         self._consumer = CallConsumer(consuming, self._handle_delivery)
         self._replies = ReplyPublisher(publishing, consuming, queues)
-        self._handler = MessageHandler(executor, self._replies, queues, self._owns_delivery)
+        self._settler = Settler(self._replies, self._consumer, executor.responses, spawn, self._mark_lost)
+        self._handler = MessageHandler(executor, self._replies, self._settler, queues, self._owns_delivery)
         self._parking = Parking(consuming, self._consumer, self._replies, self._scheduling, queues, record)
         self._intake = Intake(self._consumer, self._parking, self._scheduling, queues.calls)
         self._pressure = Pressure(self._settings.concurrency)
         self._budget = MessageBudget(self._settings.memory * 2**20 // 2, self._scheduling.room)
-        self._answered = self._oversized_bytes = 0
+        self._oversized_bytes = 0
         self._cancelled_tags: list[str] = []
         self._changed = asyncio.Event()
         self._is_calm = True
@@ -112,7 +110,7 @@ class Session:
     def _is_under_pressure(self) -> bool:
         now, scheduler = time.monotonic(), self._scheduling.room.scheduler
         turns = self._scheduling.turns.running + scheduler.waiting
-        self._pressure.observe(Load(now, time.thread_time(), self._answered, turns, scheduler.waiting_at_gates))
+        self._pressure.observe(Load(now, time.thread_time(), self._settler.settled, turns, scheduler.waiting_at_gates))
         if is_on := self._pressure.is_on(now):
             self._parking.hint()
         return is_on
@@ -157,9 +155,6 @@ class Session:
             await self._park(delivery, parked)
         except BROKER_ERRORS as error:
             self._mark_lost(str(error))  # Closing hands the message back.
-        else:
-            self._answered += 1
-            self._consumer.ack(delivery)
 
     async def _handle_large(self, delivery: Delivery) -> None:
         envelope, size = None, len(delivery.body)

@@ -30,13 +30,11 @@ class HttpTransport:
     async def exchange(self, pool: Pool, request: Request, send_state: SendState, body: BodyReader) -> Response:
         if send_state.requests_sent and send_state.status is None:  # Its last request got no answer.
             pool.abort_idle()
-        while True:
-            connection = pool.take_idle() or await pool.dial()
-            protocol = connection._protocol
-            # What a server said unasked, such as a parting 408, must not pass for this request's response.
-            if protocol is not None and not protocol._tail and protocol.is_connected():
-                break
+        connection = pool.take_idle() or await pool.dial()
+        # What a server said unasked, such as a parting 408, must not pass for this request's response.
+        while (protocol := connection._protocol) is None or protocol._tail or not protocol.is_connected():
             connection.close()
+            connection = pool.take_idle() or await pool.dial()
         try:
             protocol.set_response_params(
                 skip_payload=request.method == "HEAD",

@@ -42,9 +42,18 @@ def _import(document: Path, folder: Path) -> tuple[float, int]:
         started = time.perf_counter()
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
         seconds, written = time.perf_counter() - started, len(list(Path(out).glob("*.json")))
-    if done.returncode or f"Imported {written} of {written} " not in done.stdout:
+    if done.returncode or not _is_complete(done.stdout, written):
         raise ToolrelayError(f"{document} was not imported in full:\n{done.stdout}{done.stderr}")
     return seconds, written
+
+
+def _is_complete(report: str, written: int) -> bool:
+    """Only an operation that no function can stand for may be missing, as a few of Elasticsearch's are."""
+    if f"Imported {written} of {written} " in report:
+        return True
+    skipped = report.partition("\nSkipped\n")[2].partition("\n\n")[0].splitlines()
+    causes = {line.rpartition(": ")[2] for line in skipped}
+    return f"Imported {written} of " in report and causes == {"the body cannot be sent with a GET."}
 
 
 def _document() -> dict[str, Any]:

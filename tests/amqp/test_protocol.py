@@ -12,7 +12,7 @@ from pamqp.header import ContentHeader
 from toolrelay.amqp import topology
 from toolrelay.amqp.connection import ConnectionLost, broker_request, open_connection
 from toolrelay.amqp.consumer import Consumer
-from toolrelay.amqp.protocol import AmqpProtocol, LenientProperties
+from toolrelay.amqp.protocol import AmqpProtocol, LenientProperties, ReceivedProperties
 from toolrelay.amqp.publisher import Publisher
 from toolrelay.amqp.replies import Reply
 
@@ -31,7 +31,7 @@ def test_a_header_is_read_and_written_by_the_properties_that_it_is_given():
         *("shortstr", "octet", "timestamp", "table")
     }
     written = LenientProperties(message_id="\udcff", priority=3, headers={"a": 1}, app_id="last")
-    header = ContentHeader(properties=LenientProperties())
+    header = ContentHeader(properties=ReceivedProperties())
     header.unmarshal(payload := ContentHeader(0, 5, written).marshal())
     assert dict(header.properties) == dict(written)
     with pytest.raises(ValueError, match="utf-8"):

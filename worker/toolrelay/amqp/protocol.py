@@ -16,7 +16,6 @@ from typing import Any
 import aiormq
 from pamqp import commands, constants, decode, frame
 from pamqp.base import Frame
-from pamqp.body import ContentBody
 from pamqp.header import ContentHeader
 from pamqp.heartbeat import Heartbeat
 from yarl import URL
@@ -31,34 +30,34 @@ _IS_CONFIRM = (Basic.Ack, Basic.Nack)
 
 
 class LenientProperties(Basic.Properties):
-    """Message properties that accept any bytes in a short string, and write them back unchanged."""
+    """Message properties that write any bytes of a short string back as they were read."""
 
     headers_are_lost = False
 
     def encode_property(self, name: str, value: Any) -> bytes:
         return _short_string(value) if isinstance(value, str) else super().encode_property(name, value)
 
-    def unmarshal(self, flags: int, data: bytes) -> None:
-        """pamqp's own raises on what other clients send in good faith, which would close the connection."""
-        for name, decoder in _property_decoders(flags):
-            try:
-                size, value = decoder(data)
-            except (ValueError, OverflowError, OSError, RecursionError):
-                kind = self.amqp_type(name)
-                size = {"shortstr": 1 + data[0], "timestamp": 8}.get(kind) or 4 + int.from_bytes(data[:4])
-                value = data[1:size].decode(errors="surrogateescape") if kind == "shortstr" else None
-                self.headers_are_lost |= kind == "table"
-            setattr(self, name, value)
-            data = data[size:]
 
-
-class _ReceivedProperties(LenientProperties):
+class ReceivedProperties(LenientProperties):
     """Properties that are about to be read. Those that a message lacks are the class's, and so cost nothing."""
 
     content_type = content_encoding = headers = delivery_mode = priority = correlation_id = reply_to = None
     expiration = message_id = timestamp = message_type = user_id = app_id = None
     cluster_id = ""
     __init__ = object.__init__
+
+    def unmarshal(self, flags: int, data: bytes) -> None:
+        """pamqp's own raises on what other clients send in good faith, which would close the connection."""
+        self.__dict__ = values = {}
+        for name, decoder in _property_decoders(flags):
+            try:
+                size, values[name] = decoder(data)
+            except (ValueError, OverflowError, OSError, RecursionError):
+                kind = self.amqp_type(name)
+                size = {"shortstr": 1 + data[0], "timestamp": 8}.get(kind) or 4 + int.from_bytes(data[:4])
+                values[name] = data[1:size].decode(errors="surrogateescape") if kind == "shortstr" else None
+                self.headers_are_lost |= kind == "table"
+            data = data[size:]
 
 
 class _Deliver(Basic.Deliver):
@@ -160,7 +159,7 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
 
     def _handle_content(self, kind: int, payload: bytes) -> None:
         if kind == constants.FRAME_HEADER:
-            self._header.properties = _ReceivedProperties()
+            self._header.properties = ReceivedProperties()
             self._header.unmarshal(payload)
             self._body_missing = self._header.body_size
         else:
@@ -177,12 +176,11 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
         """Raises `ValueError` if the properties do not fit their frame: the broker would close the connection."""
         channel, room = self.channel or 0, self.frame_max - _FRAME_OVERHEAD
         self._header_to_send.body_size, self._header_to_send.properties = len(body), properties
-        header = frame.marshal(self._header_to_send, channel)
-        if len(header) > self.frame_max:
+        if len(header := self._header_to_send.marshal()) > room:
             raise ValueError("the properties are larger than a frame")
-        frames = [header]
+        frames = [frame._marshal(constants.FRAME_HEADER, channel, header)]
         for at in range(0, len(body), room):
-            frames.append(frame.marshal(ContentBody(body[at : at + room]), channel))
+            frames.append(frame._marshal(constants.FRAME_BODY, channel, body[at : at + room]))
         return frames
 
     def send(self, *frames: bytes) -> None:

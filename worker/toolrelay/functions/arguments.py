@@ -5,7 +5,7 @@ from typing import Any
 
 from toolrelay.core import exactjson
 from toolrelay.core.outcomes import CallFailed, Outcome
-from toolrelay.json_schema.coercion import Coercer
+from toolrelay.json_schema.coercion import Coercer, NestsTooDeep
 from toolrelay.json_schema.errors import validation_errors
 from toolrelay.json_schema.keywords import Schema, validator_for
 
@@ -23,9 +23,10 @@ class ArgumentValidator:
 
     def check(self, values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
         """The coerced values, and what is wrong with each bad one."""
-        coerced = self._coercer.coerce(values)
-        if exactjson.nests_too_deep(coerced):
-            raise CallFailed(Outcome.INVALID_ARGUMENTS, _TOO_DEEP)
+        try:
+            coerced = self._coercer.coerce(values)
+        except NestsTooDeep:
+            raise CallFailed(Outcome.INVALID_ARGUMENTS, _TOO_DEEP) from None
         if self._validator.is_valid(coerced):
             return coerced, {}
         return coerced, validation_errors(coerced, self._validator, self._schema)

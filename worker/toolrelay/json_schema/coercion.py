@@ -12,6 +12,10 @@ _TYPES = {name: {python_type} for python_type, name in exactjson.TYPE_NAMES.item
 _MAX_DIGITS = 4000
 
 
+class NestsTooDeep(Exception):
+    """An error for a value that, once coerced, nests deeper than the limit."""
+
+
 class Coercer:
     """A coercer for one place in the arguments. It knows the types that any branch of the schema allows there."""
 
@@ -33,10 +37,15 @@ class Coercer:
         return cls([schema], schema, {})
 
     def coerce(self, value: Any, depth: int = 0) -> Any:
-        """The value in the type that was meant. Whatever it cannot coerce stays, for the validator to name."""
+        """The value in the type that was meant. Whatever it cannot coerce stays, for the validator to name.
+
+        Raises `NestsTooDeep`.
+        """
         if type(value) not in self.types:
             value = self._convert(value)
-        if depth > exactjson.MAX_DEPTH or not self._branches:
+        if depth >= exactjson.MAX_DEPTH or not self._branches:
+            if exactjson.nests_too_deep(value, exactjson.MAX_DEPTH - depth):
+                raise NestsTooDeep
             return value
         if type(value) is dict:
             return self._coerce_members(value, depth + 1)
@@ -51,13 +60,15 @@ class Coercer:
         return meant if meant is not None and type(meant) in self.types else value
 
     def _coerce_members(self, members: dict[str, Any], depth: int) -> dict[str, Any]:
-        coerced = {}
+        coerced = members.copy()
         for name, value in members.items():
             coercer = self._children.get(name) or self._child(name if name in self._declared else None)
             if type(value) in coercer._final:
-                coerced[name] = value
-            elif value is not None or name in self._required or name not in self._declared:
+                continue
+            if value is not None or name in self._required or name not in self._declared:
                 coerced[name] = coercer.coerce(value, depth)
+            else:
+                del coerced[name]
         return coerced
 
     def _coerce_items(self, items: list[Any], depth: int) -> list[Any]:

@@ -222,7 +222,7 @@ async def test_a_credential_that_is_sent_in_another_shape_is_still_found(
     spec = function(
         "f", "https://x.example", parameter("k", json_type, secret="K"), method="POST", allowHosts="*.x.example"
     )
-    [job] = (await in_process(spec | keys)).executor.admit([Call("1", "f", {})], Envelope())  # Nothing is sent.
+    [job] = (await in_process(spec | keys)).executor.admit([Call("1", "f", {})], Envelope()).jobs  # Sends nothing.
     assert "0123456789" not in repr(job.state.request.redacted(job.state.redactor))
     assert job.state.redactor.redact("Cannot POST Canary0123456789abc") == "Cannot POST [redacted]"
 

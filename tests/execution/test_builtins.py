@@ -67,7 +67,7 @@ async def test_call_tool_gives_the_same_results_requests_and_log_lines(api, shop
 
 async def test_equal_calls_with_no_id_need_a_yes_each_however_they_are_made(shop):
     calls = [Call(None, *call) for call in (("charge", {"amount": 1}), *[wrapped("charge", {"amount": 1})] * 2)]
-    assert len({job.state.details["approval"] for job in shop.executor.admit(calls, Envelope())}) == 3
+    assert len({job.state.details["approval"] for job in shop.executor.admit(calls, Envelope()).jobs}) == 3
 
 
 @pytest.mark.parametrize("arguments", [{}, {"name": 1}, {"name": "charge", "amount": 1}, ["read"], "{"])

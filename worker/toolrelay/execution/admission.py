@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 from toolrelay.catalog.catalog import Catalog
 from toolrelay.catalog.validation import Entry
@@ -14,7 +15,7 @@ from toolrelay.credentials.secrets import Secrets
 from toolrelay.execution import access
 from toolrelay.execution.access import Answers
 from toolrelay.execution.builtins.registry import BUILTINS
-from toolrelay.execution.jobs import Job
+from toolrelay.execution.jobs import Job, mark_later_changes
 from toolrelay.functions.call_tool import unwrap
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared, Preparer
@@ -26,14 +27,24 @@ _NEEDS_APPROVAL = "This call was not sent: it needs the user's approval."
 _HELD_BACK = "This call was not sent: another call of the same turn needs the user's approval first."
 
 
-def admit(calls: list[Call], envelope: Envelope, catalog: Catalog, secrets: Secrets) -> list[Job]:
+@dataclass(slots=True)
+class Admission:
+    """A turn's jobs, with the catalog and the secrets that they were made from."""
+
+    jobs: list[Job]
+    catalog: Catalog
+    secrets: Secrets
+
+
+def admit(calls: list[Call], envelope: Envelope, catalog: Catalog, secrets: Secrets) -> Admission:
     answers = Answers(calls, envelope)
     if len(calls) == 1:
-        return [_admit(calls[0], 0, envelope, answers, catalog, secrets)]
+        return Admission([_admit(calls[0], 0, envelope, answers, catalog, secrets)], catalog, secrets)
     jobs = [_admit(call, position, envelope, answers, catalog, secrets) for position, call in enumerate(calls)]
     envelope.call_count = max(len(jobs), 1)
     _hold_back_writes(jobs, answers)
-    return jobs
+    mark_later_changes(jobs)
+    return Admission(jobs, catalog, secrets)
 
 
 def extend_deadline(calls: list[Call], envelope: Envelope, catalog: Catalog, default_timeout: float) -> float | None:

@@ -19,16 +19,16 @@ def dry_run(executor: Executor, call: Call, envelope: Envelope, *, even_if_off: 
     catalog, secrets = executor.catalog.current, executor.secrets.current
     if even_if_off and (entry := catalog.by_name.get(call.name)) and entry.function and not entry.is_active:
         catalog = Catalog([replace(entry, function=_switched_on(entry.function))])
-    job = admit([call], envelope, catalog, secrets)[0]
+    job = admit([call], envelope, catalog, secrets).jobs[0]
     if job.function and job.function.secret_names and isinstance(job.state, CallFailed):
         names = {parameter: name.filled_with("") for parameter, name in job.function.secret_names.items()}
         unset = {parameter: name for parameter, name in names.items() if name not in secrets.values}
         secrets = replace(secrets, values=_EverySecret({**dict.fromkeys(unset.values(), _STAND_IN), **secrets.values}))
         lenient = _taking_any_text(job.function, list(unset))
         catalog = Catalog([replace(catalog.by_name[lenient.name], function=lenient)])
-        job = admit([job.call], envelope, catalog, secrets)[0]
+        job = admit([job.call], envelope, catalog, secrets).jobs[0]
     if isinstance(job.state, CallFailed) and (digest := job.state.details.get("approval")):
-        job = admit([job.call], replace(envelope, approved=(digest,)), catalog, secrets)[0]
+        job = admit([job.call], replace(envelope, approved=(digest,)), catalog, secrets).jobs[0]
     if isinstance(prepared := job.state, CallFailed):
         raise prepared
     shown: dict[str, Any] = prepared.function.target.describe(prepared.request, prepared.redactor)

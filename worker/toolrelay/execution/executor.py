@@ -18,11 +18,11 @@ from toolrelay.core.send_state import DELIVERY_LOST
 from toolrelay.core.settings import OnError, Settings
 from toolrelay.credentials.secrets import SecretStore
 from toolrelay.execution import keeper
-from toolrelay.execution.admission import admit, report_bug
+from toolrelay.execution.admission import Admission, admit, report_bug
 from toolrelay.execution.builtins.base import BuiltinBackend, BuiltinTarget
 from toolrelay.execution.claims import Claims
 from toolrelay.execution.connecting import Connector
-from toolrelay.execution.jobs import REDELIVERED, Job, mark_later_changes
+from toolrelay.execution.jobs import REDELIVERED, Job
 from toolrelay.execution.kept import KeptResults
 from toolrelay.execution.offers import Offers
 from toolrelay.execution.scheduling.permits import Scheduling
@@ -85,16 +85,16 @@ class Executor:
     def backend_of(self, function: Function) -> Backend:
         return self._backends[type(function.target)]
 
-    def admit(self, calls: list[Call], envelope: Envelope) -> list[Job]:
+    def admit(self, calls: list[Call], envelope: Envelope) -> Admission:
         return admit(calls, envelope, self.catalog.current, self.secrets.current)
 
-    async def run_turn(self, calls: list[Call], envelope: Envelope) -> list[CallResult]:
+    async def run_turn(
+        self, calls: list[Call], envelope: Envelope, admission: Admission | None = None
+    ) -> list[CallResult]:
         """One result for each call, in order. Raises only `Park`, and that before anything has started."""
         while True:
-            catalog, secrets = self.catalog.current, self.secrets.current
-            jobs = admit(calls, envelope, catalog, secrets)
-            if len(jobs) > 1:
-                mark_later_changes(jobs)
+            admission = admission or self.admit(calls, envelope)
+            jobs = admission.jobs
             starter = TurnStarter(self.scheduling, jobs)
             envelope.on_cancel = starter.cancel
             try:
@@ -102,8 +102,9 @@ class Executor:
                     self._claims.cover(jobs)
                 await starter.start_first(filter(self._is_sendable, jobs))
                 # While it waited, its function may have been switched off, or its key replaced.
-                if catalog is self.catalog.current and secrets is self.secrets.current:
+                if admission.catalog is self.catalog.current and admission.secrets is self.secrets.current:
                     return [await self._run(jobs[0])] if len(jobs) == 1 else await self._run_in_order(jobs, starter)
+                admission = None
             finally:
                 if self._claims:
                     self._claims.uncover(jobs)

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from operator import attrgetter
 
 from toolrelay.amqp.connection import BROKER_ERRORS
@@ -13,7 +14,7 @@ from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
 from toolrelay.core.calls import EXTENDED, MAX_ID_BYTES, Envelope
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
-from toolrelay.execution.admission import extend_deadline
+from toolrelay.execution.admission import Admission, extend_deadline
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.listing import list_tools
 from toolrelay.execution.scheduling.waiting_room import Park
@@ -25,6 +26,24 @@ from toolrelay.worker.settler import Settler
 
 _outcome_of = attrgetter("outcome")
 _INTERNAL_ERROR = "The worker failed on this message. Its calls may have taken effect: check before you repeat them."
+
+
+@dataclass(slots=True)
+class Message:
+    """A delivery, with what has been made of it so far. A request for the list of tools has no turn."""
+
+    delivery: Delivery
+    turn: Turn | None = None
+    envelope: Envelope | None = None
+    admission: Admission | None = None
+    error: Exception | None = None
+    """What stopped that."""
+
+    def take_error(self) -> Exception:
+        """Its traceback holds this message, which would otherwise stay in memory until the collector runs."""
+        error, self.error = self.error, None
+        assert error
+        return error
 
 
 class MessageHandler:
@@ -45,24 +64,40 @@ class MessageHandler:
         self._owns_delivery = owns_delivery
         self._listing_lock = asyncio.Lock()
 
-    async def handle(self, delivery: Delivery, envelope: Envelope | None = None) -> None:
-        """Returns once the settler has the reply. Raises `Park`.
+    def read(self, delivery: Delivery, envelope: Envelope | None = None) -> Message:
+        """A message that has already waited brings its `envelope`, so that its clock does not start again."""
+        message = Message(delivery)
+        if delivery.properties.message_type != LIST_TOOLS:
+            try:
+                message.turn = read_turn(delivery.body)
+                message.envelope = envelope or read_envelope(delivery, self._queues, self._owns_delivery)
+            except Exception as error:
+                message.error = error
+        return message
 
-        A message that has already waited brings its `envelope`, so that its clock does not start again.
-        """
-        turn = None
+    def admit(self, message: Message) -> None:
+        """Checks and renders its calls ahead of `handle`, which otherwise does so itself."""
+        if message.turn and message.envelope:
+            try:
+                message.admission = self._executor.admit(message.turn.calls, message.envelope)
+            except Exception as error:
+                message.error = error
+
+    async def handle(self, message: Message) -> None:
+        """Returns once the settler has the reply. Raises `Park`."""
+        delivery, turn, envelope = message.delivery, message.turn, message.envelope
         try:
-            if delivery.properties.message_type == LIST_TOOLS:
+            if message.error:
+                raise message.take_error()
+            if not (turn and envelope):
                 await self._list_tools(delivery)
                 return
-            turn = read_turn(delivery.body)
-            envelope = envelope or read_envelope(delivery, self._queues, self._owns_delivery)
             self._executor.cancellations.track(envelope)
             try:
                 if envelope.is_extendable:
                     await self._extend(delivery, turn, envelope)
                 with tracing.processing(envelope):
-                    results = await self._executor.run_turn(turn.calls, envelope)
+                    results = await self._executor.run_turn(turn.calls, envelope, message.admission)
                     self._settler.settle(delivery.tag, self._reply(delivery, turn, results, write_reply(turn, results)))
             finally:
                 self._executor.cancellations.untrack(envelope)

@@ -17,7 +17,7 @@ from toolrelay.execution.executor import Executor
 from toolrelay.execution.scheduling.waiting_room import Park
 from toolrelay.formats import InvalidMessage
 from toolrelay.formats.messages import MAX_MESSAGE_BYTES
-from toolrelay.worker.handler import MessageHandler
+from toolrelay.worker.handler import Message, MessageHandler
 from toolrelay.worker.intake import Intake
 from toolrelay.worker.message_budget import LARGE_MESSAGE, MessageBudget
 from toolrelay.worker.parking import Parking
@@ -48,7 +48,7 @@ class Session:
         self._queues = queues = Queues(self._settings.queue)
         self._consuming, self._publishing = consuming, publishing
         self._spawn, self._record = spawn, record
-        self._consumer = CallConsumer(consuming, self._handle_delivery)
+        self._consumer = CallConsumer(consuming, self._handle_deliveries)
         self._replies = ReplyPublisher(publishing, consuming, queues)
         self._settler = Settler(self._replies, self._consumer, executor.responses, spawn, self._mark_lost)
         self._handler = MessageHandler(executor, self._replies, self._settler, queues, self._owns_delivery)
@@ -138,21 +138,39 @@ class Session:
         await self._parking.poll()
         await self._record.settle(self._consuming, self._replies)
 
-    def _handle_delivery(self, delivery: Delivery) -> None:
-        if delivery.queue != self._queues.calls:
-            self._parking.taken(delivery.queue)
-        elif delivery.redelivered or was_parked(delivery):
-            self._parking.hint()
-        size = len(delivery.body)
-        self._spawn(self._handle(delivery) if size < LARGE_MESSAGE else self._handle_large(delivery))
-        if size > MAX_MESSAGE_BYTES:
-            self._count_oversized(size)
+    def _handle_deliveries(self, deliveries: list[Delivery]) -> None:
+        small = []
+        for delivery in deliveries:
+            if delivery.queue != self._queues.calls:
+                self._parking.taken(delivery.queue)
+            elif delivery.redelivered or was_parked(delivery):
+                self._parking.hint()
+            if (size := len(delivery.body)) < LARGE_MESSAGE:
+                small.append(delivery)
+                continue
+            self._start(small)
+            small = []
+            self._spawn(self._handle_large(delivery))
+            if size > MAX_MESSAGE_BYTES:
+                self._count_oversized(size)
+        self._start(small)
 
-    async def _handle(self, delivery: Delivery, envelope: Envelope | None = None) -> None:
+    def _start(self, deliveries: list[Delivery]) -> None:
+        """Each step is taken for all before the next. A processor runs a short loop much faster than a long one."""
+        messages = list(map(self._handler.read, deliveries))
+        for message in messages:
+            self._handler.admit(message)
+        for message in messages:
+            self._spawn(self._handle(message))
+
+    async def _read_and_handle(self, delivery: Delivery, envelope: Envelope | None = None) -> None:
+        await self._handle(self._handler.read(delivery, envelope))
+
+    async def _handle(self, message: Message) -> None:
         try:
-            await self._handler.handle(delivery, envelope)
+            await self._handler.handle(message)
         except Park as parked:
-            await self._park(delivery, parked)
+            await self._park(message.delivery, parked)
         except BROKER_ERRORS as error:
             self._mark_lost(str(error))  # Closing hands the message back.
 
@@ -161,9 +179,9 @@ class Session:
         with suppress(InvalidMessage):
             envelope = read_envelope(delivery, self._queues, self._owns_delivery)
         if envelope and size <= MAX_MESSAGE_BYTES:
-            await self._budget.run(delivery, envelope, self._handle, self._park)
+            await self._budget.run(delivery, envelope, self._read_and_handle, self._park)
             return
-        await self._handle(delivery)
+        await self._read_and_handle(delivery)
         if size > MAX_MESSAGE_BYTES:
             self._count_oversized(-size)
 

@@ -105,6 +105,17 @@ async def test_a_redirect_within_the_origin_is_followed_with_its_headers(api, in
     assert seen.headers["X-Api-Key"] == "sk-0123456789"
 
 
+@pytest.mark.parametrize("status", [302, 303])
+async def test_the_get_for_a_writes_result_has_no_header_that_would_make_it_a_write(api, in_process, status):
+    url, headers = (
+        api.on("/old", respond(status, location="/new")),
+        {"X-HTTP-Method-Override": "DELETE", "If-Match": "7"},
+    )
+    relay = await in_process(function("f", url, method="POST", headers=headers, idempotencyHeader="Key"))
+    assert (await relay.call()).outcome == "ok"
+    assert [sum(name in seen.headers for name in (*headers, "Key")) for seen in api.requests] == [3, 0]
+
+
 async def test_a_redirect_elsewhere_needs_allow_hosts_and_drops_every_header(api, other_api, in_process):
     other_api.on("/there", respond(302, location=api.url + "/back"))
     keys = function("f", api.on("/x", respond(302, location=other_api.url + "/there")), KEY) | SIGNED

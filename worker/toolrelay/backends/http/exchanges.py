@@ -53,9 +53,7 @@ class Exchanges:
                 break
             response.discard_body()
             try:
-                request = redirects.next_request(
-                    request, response, context.redactor, is_write=context.function.is_write
-                )
+                request = redirects.next_request(request, response, context.redactor, context.function)
                 is_checked = (
                     home_is_checked if request.origin == home else egress.listed_must_be_public(allowed, request.origin)
                 )

@@ -1,9 +1,11 @@
 """Which redirects are followed, and what goes along."""
 
+import re
 from urllib.parse import urljoin
 
 from yarl import URL
 
+from toolrelay.backends.http.context import HttpFunction
 from toolrelay.backends.http.egress import Forbidden
 from toolrelay.backends.http.render.request import Request
 from toolrelay.backends.http.render.url import split_url
@@ -15,6 +17,7 @@ MAX_REDIRECTS = 10
 _ASKS_FOR_A_GET = (302, 303)
 _KEEPS_THE_METHOD = (307, 308)
 _UNCLEAR_BUT_FOR = {301: ("GET", "HEAD"), 302: ("GET", "HEAD", "POST")}
+_OF_THE_FIRST_REQUEST = re.compile(r"(?i)content-.*|if-.*|repeatability-.*|x-(http-)?method(-override)?")
 
 
 def is_followed(request: Request, response: Response) -> bool:
@@ -39,21 +42,28 @@ def destination(request: Request, location: str) -> tuple[URL, str] | None:
     return parts and (parts[0], "/" + parts[1].removeprefix("/"))
 
 
-def next_request(request: Request, response: Response, redactor: CallRedactor, *, is_write: bool) -> Request:
+def headers_for_a_get(first: Request, function: HttpFunction) -> dict[str, str]:
+    """For a status or a result. With the request's key or method override, a server would take it for that request."""
+    key = function.target.spec.idempotency_header
+    return {
+        name: text for name, text in first.headers.items() if not (name == key or _OF_THE_FIRST_REQUEST.fullmatch(name))
+    }
+
+
+def next_request(request: Request, response: Response, redactor: CallRedactor, function: HttpFunction) -> Request:
     """Raises `Forbidden` if following would hand a credential or the body to another origin."""
     location = response.headers["Location"]
     if not (parts := destination(request, location)):
         raise Forbidden("is no http or https address")
     origin, target = parts
     method, headers, body = request.method, request.headers, request.body
-    if has_acted(response) and method != "HEAD":
-        method, body = "GET", None
-        headers = {name: value for name, value in headers.items() if name.lower() != "content-type"}
+    if has_acted(response) and method not in ("GET", "HEAD"):
+        method, headers, body = "GET", headers_for_a_get(request, function), None
     if origin == request.origin:
         return Request(method, origin, target, headers, body)
     if body is not None:
         raise Forbidden("would get the request's body")
-    if is_write and method != "GET":
+    if function.is_write and method != "GET":
         raise Forbidden("would get the write without its headers")
     if redactor.redact(url := f"{origin}{target}".encode(errors="replace").decode()) != url:
         raise Forbidden("would get a credential in its URL")

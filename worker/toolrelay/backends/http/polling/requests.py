@@ -1,6 +1,5 @@
 """The requests that poll. They are reads on the API's origin, whatever the call's own request is."""
 
-import re
 from dataclasses import replace
 
 from toolrelay.backends.http import links, redirects
@@ -8,8 +7,6 @@ from toolrelay.backends.http.context import HttpFunction
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.functions.preparation import Prepared
-
-_OF_THE_FIRST_REQUEST = re.compile(r"(?i)content-.*|if-.*|repeatability-.*|x-(http-)?method(-override)?")
 
 
 def get(url: str, prepared: Prepared[Request]) -> Request:
@@ -20,9 +17,7 @@ def get(url: str, prepared: Prepared[Request]) -> Request:
     target = links.follow(url, first, prepared).target
     if function.is_write and (first.method, first.target) == ("GET", target):
         raise CallFailed(Outcome.BLOCKED, "Its status has the call's own URL, which would start it again.")
-    headers = {name: value for name, value in first.headers.items() if not _OF_THE_FIRST_REQUEST.fullmatch(name)}
-    headers.pop(function.target.spec.idempotency_header, None)
-    return Request("GET", first.origin, target, headers, None)
+    return Request("GET", first.origin, target, redirects.headers_for_a_get(first, function), None)
 
 
 def is_on_the_origin(url: str, prepared: Prepared[Request]) -> bool:

@@ -8,7 +8,8 @@ from decimal import Decimal
 import pytest
 
 from tests.backends.python import shop
-from tests.support import plain_call, until
+from tests.support import function, plain_call, until
+from tests.support.catalog import write_functions
 from toolrelay import CallContext, Client
 from toolrelay.backends.python import backend
 
@@ -34,6 +35,16 @@ async def test_the_definition_comes_from_the_annotations_and_the_docstring(relay
     assert order["properties"]["json"] == {"type": "integer", "minimum": 1, "description": "Its own", "default": 1}
     assert order["properties"]["note"] == {"type": "string", "maxLength": 9}
     assert [list(tools[name]["input_schema"]["properties"]) for name in ("credit", "sign")] == [["amount"], ["name"]]
+
+
+async def test_an_access_token_of_the_worker_is_redacted_in_a_result(api, tmp_path):
+    token = "access-0123456789"
+    auth = {"type": "oauth2", "tokenUrl": api.on("/token", {"access_token": token})}
+    folder = write_functions(tmp_path, [function("f", api.url, auth=auth)])
+    async with Client.embedded(folder, modules=[shop], reload=False) as relay:
+        await relay.call("f")
+        result = await relay.call("order", {"lines": [{"title": token, "price": 1}], "day": "2027-01-02"})
+    assert result.json()["title"] == "[redacted]"
 
 
 async def test_a_plain_def_gets_python_values_in_a_thread(relay):

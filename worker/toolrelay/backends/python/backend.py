@@ -2,10 +2,12 @@
 
 import asyncio
 import inspect
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from toolrelay.backends.base import Backend, Invocation
+from toolrelay.backends.http.backend import HttpBackend
 from toolrelay.backends.python.blocking import BlockingWatch
 from toolrelay.backends.python.declaring import CallContext
 from toolrelay.backends.python.outcomes import as_failure, as_response
@@ -16,6 +18,7 @@ from toolrelay.core.deadlines import Deadlines
 from toolrelay.core.outcomes import CallFailed, CallResult, Outcome
 from toolrelay.core.settings import Settings
 from toolrelay.functions.supplied import protect_context
+from toolrelay.functions.target import Target
 from toolrelay.results.reader import read_result
 from toolrelay.results.response import Response
 from toolrelay.stores.store import Store
@@ -37,6 +40,9 @@ class PythonBackend(Backend):
         self._blocking = BlockingWatch()
         self._deadlines: Deadlines[_Ending] = Deadlines(lambda ended: _settle(ended, TimeoutError()))
 
+    def link(self, backends: Mapping[type[Target], Backend]) -> None:
+        self._tokens = cast(HttpBackend, backends[HttpBackend.target_type]).tokens
+
     async def close(self) -> None:
         self._deadlines.close()
         for pool in self._pools.values():
@@ -44,6 +50,7 @@ class PythonBackend(Backend):
 
     async def send(self, invocation: Invocation) -> CallResult:
         prepared, loop = invocation.prepared, self._deadlines.loop
+        prepared.redactor.tokens = self._tokens.redactor
         ended: _Ending = loop.create_future()
         self._deadlines.set(ended, invocation.send_state.deadline)
         task = loop.create_task(self._run(invocation, ended))

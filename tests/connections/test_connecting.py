@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
-from tests.support import function, mcp_functions, parameter
+from tests.support import function, mcp_functions, parameter, until
 from tests.support.api import respond
 from tests.support.oauth import CLIENT_SECRET, crm
 from toolrelay import ToolrelayError
@@ -197,6 +197,27 @@ async def test_a_token_endpoint_that_stalls_is_an_error_also_for_an_mcp_server(o
     back = provider.agree(await relay.connect_url("server", actor=ADA, redirect_uri=DONE), "ada")
     with pytest.raises(ToolrelayError, match="did not finish its answer in time"):
         await relay.finish_connection(back, actor=ADA)
+
+
+async def test_disconnecting_ends_the_stream_of_an_idle_mcp_session(open_relay, provider, api, monkeypatch):
+    async def listen(request):
+        await web.StreamResponse(headers={"Content-Type": "text/event-stream"}).prepare(request)
+        listening.add(token := request.headers["Authorization"])
+        try:
+            await asyncio.Event().wait()
+        finally:
+            listening.remove(token)
+
+    monkeypatch.setattr("toolrelay.backends.mcp.http_session._CONNECTION_CHECK_SECONDS", 0.05)
+    server, keys, listening = mcp_functions.ScriptedServer(api), crm(provider.url), set()
+    server.on_get = listen
+    relay = await open_relay(mcp_functions.server(server.url, auth=keys["auth"], parameters=keys["parameters"]))
+    for actor in (ADA, BOB):
+        await relay.save_connection("server", grant := provider.grant(actor["user"]), actor=actor)
+        assert (await relay.call("read", actor=actor)).ok
+    await relay.disconnect("server", actor=ADA)
+    await until(lambda: listening == {f"Bearer {grant['access_token']}"}, 5)
+    assert (await relay.call("read", actor=BOB)).ok and len(server.sessions) == 2
 
 
 async def test_a_429_slows_only_the_account_that_got_it(open_relay, provider, api):

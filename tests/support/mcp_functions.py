@@ -58,7 +58,7 @@ class ScriptedServer:
         elif self.version != scripted_mcp.NEW and id not in self.sessions:
             return self.on_lost_session() if id else 400
         if request.method == "GET":
-            return self.on_get(request)
+            return await answer if inspect.isawaitable(answer := self.on_get(request)) else answer
         if request.method == "DELETE":
             del self.sessions[id]
         if not {"id", "method"} <= message.keys():

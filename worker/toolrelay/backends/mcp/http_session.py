@@ -27,6 +27,7 @@ _SESSION_ID, _VERSION = "mcp-session-id", "mcp-protocol-version"
 _HEADERS = {"Accept": f"application/json, {EVENT_STREAM}", "Accept-Encoding": "identity"}
 _OPEN_SECONDS = 30
 _NOTIFY_SECONDS = 2
+_CONNECTION_CHECK_SECONDS = 1
 _BROKE_OFF = "The MCP server's stream ended before its answer."
 
 
@@ -47,6 +48,7 @@ class HttpSession:
         self._exchanges, self._request, self._context = exchanges, request, context
         self._headers: dict[str, str] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._calls = 0
         self.is_lost = False
 
     @property
@@ -66,6 +68,8 @@ class HttpSession:
             stream = Stream(self._reply)
             listener = self._spawn(self._listen(stream), "listen to an MCP server")
             listener.add_done_callback(lambda _: stream.has_begun.set())
+            if self._context.function.target.is_per_actor:
+                self._spawn(self._end_with_the_token(listener), "watch an MCP session's connection")
             with suppress(TimeoutError):  # Some servers hold the headers back until their first event.
                 await asyncio.wait_for(stream.has_begun.wait(), 0.5)
 
@@ -80,6 +84,7 @@ class HttpSession:
     async def send(self, request: Request, context: RequestContext, message: Outgoing) -> Incoming | None:
         """Sends a call's message, once. Raises `CallFailed`, or `ErrorStatus`."""
         sent_before = context.send_state.requests_sent
+        self._calls += 1
         try:
             return await self._post(request, context, message)
         except (asyncio.CancelledError, CallFailed):
@@ -87,6 +92,8 @@ class HttpSession:
             if self.has_id and context.send_state.requests_sent > sent_before and context.function.is_read_only:
                 self._spawn(self._notify(messages.cancellation_of(message)), "cancel an MCP call")
             raise
+        finally:
+            self._calls -= 1
 
     async def _send_handshake(self, message: Outgoing) -> Incoming | None:
         return await self._post(self._request, self._detached(_OPEN_SECONDS), message)
@@ -143,6 +150,23 @@ class HttpSession:
                 if failure.outcome not in (Outcome.UNREACHABLE, Outcome.INTERRUPTED):
                     return
             await asyncio.sleep(retries.backoff(min(number, 10)))
+
+    async def _end_with_the_token(self, listener: asyncio.Task[None]) -> None:
+        """Once a connection is removed or refreshed, no call comes to this session, and it must not use that token."""
+        while not self.is_lost:
+            await asyncio.sleep(_CONNECTION_CHECK_SECONDS)
+            if not (self._calls or await self._has_the_current_token()):
+                self.is_lost = True
+        listener.cancel()
+
+    async def _has_the_current_token(self) -> bool:
+        connections = self._context.tokens.connections
+        assert connections
+        try:
+            held = await connections.get(self._context.credentials, self._detached(_OPEN_SECONDS))
+        except CallFailed:
+            return False
+        return self._request.headers["Authorization"].endswith(f" {held.text}")
 
     async def _reply(self, request: Incoming) -> None:
         await self._notify(messages.reply_to(request))

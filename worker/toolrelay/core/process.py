@@ -48,8 +48,8 @@ def _on_signal(number: int, handle: Callable[[], None]) -> None:
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """For a step that makes many objects and no garbage."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # Else another thread may have paused it, and be about to resume it.
+        gc.disable()
     try:
         yield
     finally:

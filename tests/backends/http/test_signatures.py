@@ -57,6 +57,17 @@ async def test_an_hmac_covers_what_each_attempt_page_and_redirect_sends(api, in_
     assert time.time() - 60 < first / 1000 < second / 1000 <= time.time()
 
 
+@pytest.mark.parametrize("paging", [{"type": "page"}, {"type": "link"}])
+async def test_an_hmac_that_names_the_paging_parameter_signs_each_pages_value(api, in_process, paging):
+    url = api.on("/x", respond(body=b"[1]", link="</x?page=2>; rel=next"), [2], []) + "?page={{page}}"
+    auth = HMAC | {"message": "{{page}}", "headers": {"X-Mac": "{{request.signature}}"}}
+    page, paging = parameter("page", "integer", default=1), paging | {"parameter": "page"}
+    relay = await in_process(function("f", url, KEY, page, auth=auth, pagination=paging))
+    assert (await relay.call()).json["items"] == [1, 2]
+    for seen in api.requests:
+        assert seen.headers["X-Mac"] == hmac.digest(SECRET_KEY.encode(), seen.query["page"].encode(), "sha256").hex()
+
+
 async def test_an_hmac_covers_a_binary_body(api, in_process):
     auth = HMAC | {"message": "{{request.body}}", "headers": {"X-Mac": "{{request.signature}}"}}
     keys = function("f", api.url, KEY, parameter("file", file=True), method="PUT", body="{{file}}", auth=auth)

@@ -82,10 +82,10 @@ def _needs_approval(prepared: Prepared) -> bool:
     function = prepared.function
     if (approval := function.spec.approval) is None:
         return False
+    if approval.when is None or function.target.opaque_argument(prepared.values):
+        return True
     try:
-        return (
-            approval.when is None or queries.search(approval.when, function.defaults | prepared.arguments) is not False
-        )
+        return queries.search(approval.when, function.defaults | prepared.arguments) is not False
     except ValueError:
         return True
 

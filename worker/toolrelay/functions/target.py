@@ -118,6 +118,10 @@ class Target(Generic[SpecT, RequestT]):
         """The request as a dry run shows it."""
         return {self.key: redactor.redact_own_json(request)}
 
+    def opaque_argument(self, values: Values) -> str | None:
+        """One that stands in for the others, so that a condition on them says nothing about the call."""
+        return None
+
     def fingerprint(self, values: Values) -> Any:
         """JSON that changes with what the call would do. An approval covers it. `values` holds no credential."""
         return [self.spec.model_dump(mode="json", exclude=set(FunctionSpec.model_fields)), values]

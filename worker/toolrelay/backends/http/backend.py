@@ -1,6 +1,6 @@
 """The HTTP back end: from a prepared call to its result."""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 from toolrelay.backends.base import Backend, Invocation
@@ -11,11 +11,13 @@ from toolrelay.backends.http.grants.cache import ConnectionCache
 from toolrelay.backends.http.grants.fetches import GrantFetches
 from toolrelay.backends.http.pages import Pages
 from toolrelay.backends.http.polling.poller import Poller
+from toolrelay.backends.http.render.request import Request
 from toolrelay.backends.http.sender import Sender
 from toolrelay.backends.http.target import HttpTarget
 from toolrelay.core.outcomes import CallResult
 from toolrelay.core.settings import Settings
 from toolrelay.results.reader import read_result
+from toolrelay.results.response import Response
 from toolrelay.stores.store import Store
 
 
@@ -71,7 +73,10 @@ class HttpBackend(Backend):
         prepared, spec = invocation.prepared, context.function.target.spec
         if spec.tls:
             context.tls = await self.certificates.context_for(spec.tls, prepared.function.parameters, prepared.values)
-        send = partial(self._sender.send, context=context, pacer=invocation.pacer)
+
+        async def send(request: Request) -> Response:
+            return await self._sender.send(request, replace(context, credentials=request.credentials), invocation.pacer)
+
         if spec.pagination:
             return await Pages(prepared, spec.pagination, send).collect()
         if spec.poll:

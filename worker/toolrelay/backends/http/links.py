@@ -1,13 +1,16 @@
-"""Next-page links: finding one, following it, and taking one back from a model."""
+"""Next-page links: finding one, and following it."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
-from urllib.parse import unquote, unquote_plus, urljoin
+from urllib.parse import unquote_plus, urljoin
 
 from toolrelay.backends.http.redirects import destination
+from toolrelay.backends.http.render.fields import overrides_key
 from toolrelay.backends.http.render.request import Request
 from toolrelay.core.outcomes import CallFailed, Outcome
 from toolrelay.functions.preparation import Prepared
+from toolrelay.functions.templates import Template
 from toolrelay.results.response import Response, header_text
 
 # Libraries for RFC 8288 either split within quotes, or refuse a whole header for one `type=text/html`.
@@ -41,48 +44,48 @@ def follow(link: str, current: Request, prepared: Prepared[Request]) -> Request:
     if not parts or parts[0] != current.origin:
         raise CallFailed(Outcome.BLOCKED, "The link to the next page leads to another origin, and was not followed.")
     path, _, query = parts[1].partition("?")
-    parameters = prepared.function.parameters
-    supplied = {
-        unquote_plus(key.filled_with(""))
-        for key, value in prepared.function.target.endpoint.query
-        if value and any(not parameters[each.name].is_from_model for each in value.placeholders)
-    }
-    own = [pair for pair in _pairs(prepared.request.target) if _key(pair) in supplied]
-    pairs = query.split("&") if query else []
-    if [pair for pair in pairs if _key(pair) in supplied] != own:
-        pairs = [pair for pair in pairs if _key(pair) not in supplied] + own
+    supplied = [name for name, each in prepared.function.parameters.items() if not each.is_from_model]
+    pairs = with_own(keys_of(supplied, prepared), query.split("&") if query else [], prepared)
     return replace(prepared.request, target=f"{path}?{'&'.join(pairs)}" if pairs else path)
 
 
-def resume(link: str, prepared: Prepared[Request], parameter: str) -> Request:
-    """The link is now the model's word. It may pick a page, but not another resource, nor undo a fixed filter."""
-    target = follow(link, prepared.request, prepared).target
-    path, own_path = target.partition("?")[0], prepared.request.target.partition("?")[0]
-    is_below = path.startswith(own_path.rstrip("/") + "/") and not re.search(
-        r"\.\.|\\|%", unquote(path[len(own_path) :])
-    )
-    # GitHub, for one, links to the same list under another path. Its query alone picks the page.
-    path = path if is_below else own_path
-    fixed = {
-        unquote_plus(key.filled_with("")): unquote_plus(value.filled_with(""))
-        for key, value in prepared.function.target.endpoint.query
-        if value and not (key.placeholders or value.placeholders)
-    }
-    given = [(_key(pair), unquote_plus(pair.partition("=")[2])) for pair in _pairs(target)]
-    if not (is_below or _pairs(link)) or any(fixed.get(key, value) != value for key, value in given):
-        raise CallFailed(
-            Outcome.INVALID_ARGUMENTS, f"'{parameter}' should be the 'next' of an earlier result, unchanged."
-        )
-    left_out = [pair for pair in _pairs(prepared.request.target) if _key(pair) in fixed.keys() - dict(given).keys()]
-    return replace(prepared.request, target=f"{path}?{'&'.join([*_pairs(target), *left_out])}".removesuffix("?"))
+def keys_of(parameters: Collection[str], prepared: Prepared[Request]) -> set[str]:
+    """The keys of the query that these parameters fill. An object may be spread over its members' names."""
+    keys = set()
+    for key, value in prepared.function.target.endpoint.query:
+        if value and any(each.name in parameters for each in value.placeholders):
+            keys.add(name_of(key))
+            if value.sole and isinstance(members := prepared.values.get(value.sole.name), dict):
+                keys |= members.keys() & map(_key, pairs_of(prepared.request.target))
+    return keys
+
+
+def with_own(keys: set[str], pairs: list[str], prepared: Prepared[Request]) -> list[str]:
+    """The pairs, with what the call's own request has under these keys."""
+    given, own = under(keys, pairs), under(keys, pairs_of(prepared.request.target))
+    return pairs if given == own else [pair for pair in pairs if pair not in given] + own
+
+
+def under(keys: set[str], pairs: list[str]) -> list[str]:
+    """Servers may ignore a key's case, and read `key[0]` as `key`."""
+    lowered = set(map(str.lower, keys))
+    return [pair for pair in pairs if overrides_key(_key(pair).lower(), lowered)]
 
 
 def value_in(request: Request, key: str) -> str | None:
-    return next((unquote_plus(pair.partition("=")[2]) for pair in _pairs(request.target) if _key(pair) == key), None)
+    return next((value_of(pair) for pair in pairs_of(request.target) if _key(pair) == key), None)
 
 
-def _pairs(target: str) -> list[str]:
+def pairs_of(target: str) -> list[str]:
     return [pair for pair in target.partition("?")[2].split("&") if pair]
+
+
+def name_of(key: Template) -> str:
+    return unquote_plus(key.filled_with(""))
+
+
+def value_of(pair: str) -> str:
+    return unquote_plus(pair.partition("=")[2])
 
 
 def _key(pair: str) -> str:

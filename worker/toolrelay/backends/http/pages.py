@@ -3,11 +3,10 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
-from urllib.parse import unquote_plus
 
 from multidict import CIMultiDict
 
-from toolrelay.backends.http import links
+from toolrelay.backends.http import links, resuming
 from toolrelay.backends.http.render.request import Request
 from toolrelay.backends.http.spec import Pagination, Paging
 from toolrelay.core import exactjson
@@ -24,6 +23,7 @@ from toolrelay.results.truncation import fit
 Send = Callable[[Request], Awaitable[Response]]
 
 _MAX_OUTCOME = max(Outcome, key=len).value
+_UNUSABLE_CURSOR = "The API accepted the request, but its cursor cannot go into the next request."
 _CUT_NOTE = "Items were cut from this list, and the next page starts after them. To get them, ask for fewer at a time."
 
 
@@ -71,7 +71,7 @@ class Pages:
                 break
             seen.append(following.marker)
             try:
-                page, after = await self._read(self._with_own_key(following))
+                page, after = await self._read(self._with_own_credentials(self._with_own_key(following)))
             except CallFailed as failure:
                 if failure.outcome is Outcome.BLOCKED:
                     raise
@@ -120,9 +120,8 @@ class Pages:
     def _first_position(self) -> _Position:
         paging, prepared = self._paging, self._prepared
         marker = prepared.values.get(paging.parameter or "")
-        is_rendered = any(each.name == paging.parameter for each in prepared.function.target.placeholders)
-        if paging.follows_links and paging.parameter and marker and (not is_rendered or "://" in str(marker)):
-            return _Position(links.resume(str(marker), prepared, paging.parameter), marker)
+        if parameter := prepared.function.target.opaque_argument(prepared.values):
+            return _Position(resuming.request_for(str(marker), prepared, parameter), marker)
         return _Position(prepared.request, marker)
 
     def _with_own_key(self, position: _Position) -> _Position:
@@ -131,6 +130,17 @@ class Pages:
             return position
         key = exactjson.digest([self._prepared.request.headers[header], position.marker])
         return replace(position, request=replace(position.request, headers=position.request.headers | {header: key}))
+
+    def _with_own_credentials(self, position: _Position) -> _Position:
+        """A signature or a token may name the parameter that picks the page."""
+        prepared, parameter = self._prepared, self._paging.parameter
+        auth, credentials = prepared.function.target.auth, prepared.request.credentials
+        if auth and parameter in auth.used_parameters():
+            errors: RenderErrors = {}
+            credentials = auth.render(prepared.values | {parameter: position.marker}, errors, prepared.redactor)
+            if errors:
+                raise CallFailed(Outcome.BAD_RESPONSE, _UNUSABLE_CURSOR)
+        return replace(position, request=replace(position.request, credentials=credentials))
 
     async def _read(self, position: _Position) -> _Fetched:
         response = await self._send(position.request)
@@ -171,7 +181,7 @@ class Pages:
         """Where the query has a key for the parameter, that key's value is all that a model needs."""
         for key, value in self._prepared.function.target.endpoint.query:
             is_the_parameter = value and value.sole and value.sole.name == self._paging.parameter
-            if is_the_parameter and (marker := links.value_in(request, unquote_plus(key.filled_with("")))):
+            if is_the_parameter and (marker := links.value_in(request, links.name_of(key))):
                 return _Position(request, marker)
         return _Position(request, request.url)
 
@@ -182,8 +192,7 @@ class Pages:
             prepared.values | {str(self._paging.parameter): marker}, errors
         )
         if errors or request.origin != prepared.request.origin:
-            message = "The API accepted the request, but its cursor cannot go into the next request."
-            raise CallFailed(Outcome.BAD_RESPONSE, message, status=response.status)
+            raise CallFailed(Outcome.BAD_RESPONSE, _UNUSABLE_CURSOR, status=response.status)
         return _Position(replace(request, headers=prepared.request.headers | request.headers), marker)
 
 

@@ -149,6 +149,14 @@ class HttpTarget(Target[HttpSpec, Request]):
             shown["headers"] |= dict.fromkeys(self.auth.headers, REDACTED)
         return shown | {"body": shown["body"] and exactjson.value_or_text(shown["body"])}
 
+    def opaque_argument(self, values: Values) -> str | None:
+        """The parameter of `pagination`, if it holds a link and not one value of a link's query."""
+        paging = self.spec.pagination
+        if not (paging and paging.follows_links and (marker := values.get(paging.parameter or ""))):
+            return None
+        is_rendered = any(each.name == paging.parameter for each in self.placeholders)
+        return paging.parameter if not is_rendered or "://" in str(marker) else None
+
     def fingerprint(self, values: Values) -> list[Any]:
         """The request, less its auth headers and its multipart boundary, which is new each time."""
         request = self.renderer.render(values, {})

@@ -95,3 +95,10 @@ def test_a_reply_has_the_bytes_that_pamqp_would_write(correlation_id):
         "application/json", headers=headers, delivery_mode=2, correlation_id=correlation_id, message_id=reply.message_id
     )
     assert reply.marshal() == plain.marshal()
+
+
+async def test_closing_on_a_mute_broker_leaves_no_close_running_that_would_keep_a_process_alive(relay, monkeypatch):
+    monkeypatch.setattr("toolrelay.amqp.connection._CLOSE_TIMEOUT", 0.05)
+    async with open_connection(relay.url, None, "test"):
+        relay.mute()
+    assert "Connection.close" not in [task.get_coro().__qualname__ for task in asyncio.all_tasks()]

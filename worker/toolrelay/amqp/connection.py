@@ -27,6 +27,7 @@ _HEARTBEAT_INTERVAL = 10
 # The broker is heard at least once a heartbeat, and drops a connection after two.
 _MAX_MISSED_HEARTBEATS = 1.8
 _CLOSE_TIMEOUT = 2
+_ABORT_TIMEOUT = 2
 # What aiormq lets through when the other side hangs up, as a load balancer with no broker behind it does.
 _HANG_UP_ERRORS = (asyncio.CancelledError, RuntimeError, StopAsyncIteration, EOFError, PAMQPException)
 _BROKEN = "the connection broke"
@@ -190,6 +191,8 @@ async def _close(pika: aio_pika.Connection, protocol: AmqpProtocol | None) -> No
         if transport:
             transport.abort()
         closing.add_done_callback(lambda task: task.cancelled() or task.exception())
+        # It ends with the socket. If the event loop's own end cancelled it first, the process would never exit.
+        await asyncio.wait([closing], timeout=_ABORT_TIMEOUT)
 
 
 def _tls(url: URL, ca_file: Path | None) -> ssl.SSLContext | None:

@@ -310,6 +310,12 @@ async def test_it_says_that_the_broker_is_away_and_goes_on_when_it_is_back(world
     await until(is_listed)
 
 
+async def test_it_says_first_of_all_that_no_worker_answers(page, broker):
+    async with open_console(amqp_url=broker.url, queue="unserved") as console:
+        await page.goto(console.url)
+        await expect(page.locator("main .notice:visible")).to_contain_text("No worker answers")
+
+
 async def test_five_thousand_functions_are_searched_without_drawing_them_all(page, tmp_path):
     many = (function(f"f{number}", "http://127.0.0.1", description=f"Item {number}") for number in range(5000))
     async with open_console(functions=write_functions(tmp_path, many)) as console:

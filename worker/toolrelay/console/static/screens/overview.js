@@ -25,6 +25,7 @@ export function overviewScreen(_query, signal) {
     h("a", { href: linkTo("functions") }, "try a function"),
     ".",
   );
+  const noWorker = notice("warn", "No worker answers.", "Calls wait until you start one with toolrelay run.");
   const calls = chart({ title: "Calls a second", format: count, isStacked: true });
   const latency = chart({ title: "Latency", format: duration });
   const depth = chart({ title: "Backlog", format: count });
@@ -49,7 +50,8 @@ export function overviewScreen(_query, signal) {
       count(broker && overview.queued === null ? null : overview.queued + inWorkers),
       backlogNote(overview, inWorkers),
     );
-    hint.hidden = total > 0 || Boolean(broker?.error);
+    noWorker.hidden = overview.workers.length > 0 || !broker || Boolean(broker.error);
+    hint.hidden = total > 0 || Boolean(broker?.error) || !noWorker.hidden;
     calls.update(times, outcomeSeries(seconds));
     latency.update(times, [series("median", "info", "p50"), series("p99", "warn", "p99")]);
     depth.update(times, [
@@ -65,6 +67,7 @@ export function overviewScreen(_query, signal) {
   return h(
     "div.stack",
     heading("Overview"),
+    noWorker,
     hint,
     h("div.cells", speed.element, failures.element, unknown.element, backlog.element),
     calls.element,
@@ -109,7 +112,7 @@ function outcomeSeries(seconds) {
 }
 
 function workerTable(workers) {
-  if (!workers.length) return h("p.muted", "No worker answers. Start one with ", h("code", "toolrelay run"), ".");
+  if (!workers.length) return h("p.muted", "None answers.");
   const revisions = new Set(workers.filter((each) => !each.isThisProcess).map((each) => each.revision));
   const revision = (worker) => [h("code", worker.revision), revisions.size > 1 && [" ", badge("warn", "mixed")]];
   const columns = [

@@ -1,9 +1,11 @@
 import asyncio
 import itertools
+import time
 
 import pytest
 
-from tests.support import function
+from tests.support import function, until
+from toolrelay.backends.http import pools
 
 OK = b"HTTP/1.1 200 OK\r\n"
 RESPONSES = {
@@ -29,6 +31,7 @@ async def server():
         while line := await reader.readline():
             await reader.readuntil(b"\r\n\r\n")
             writer.write(answers[int(line.split()[1][1:])])
+        writer.close()
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as listening:
         yield f"http://127.0.0.1:{listening.sockets[0].getsockname()[1]}", connections
@@ -48,3 +51,48 @@ async def test_any_response_can_follow_any_other_on_one_connection(server, in_pr
     for number in itertools.chain(*itertools.product(range(len(RESPONSES)), repeat=2)):
         assert (await relay.call(f"f{number}")).json == results[number]
     assert len(connections) == 1
+
+
+async def test_idle_connections_are_closed_with_no_further_call(server, in_process, monkeypatch):
+    monkeypatch.setattr(pools, "_IDLE_SECONDS", 0.05)
+    url, connections = server
+    relay = await in_process(function("f", f"{url}/0"))
+    await asyncio.gather(*(relay.call() for _ in range(3)))
+    assert len(connections) == 3
+    await until(lambda: all(writer.is_closing() for writer in connections), 5)
+
+
+async def test_an_expired_connection_is_not_used_though_no_timer_has_run(server, in_process, monkeypatch):
+    monkeypatch.setattr(pools, "_WRITE_IDLE_SECONDS", 0.05)
+    url, connections = server
+    relay = await in_process(function("f", f"{url}/0", method="POST"))
+    await relay.call()
+    time.sleep(0.05)  # As in a process that was paused.
+    assert ((await relay.call()).outcome, len(connections)) == ("ok", 2)
+
+
+@pytest.mark.parametrize(
+    "last_words", [b"", b"HTTP/1.1 408 Idle\r\nContent-Length: 0\r\n\r\n", b"x" * 100_000], ids=len
+)
+async def test_a_write_does_not_use_a_connection_that_the_server_has_left(server, in_process, last_words):
+    url, connections = server
+    relay = await in_process(function("f", f"{url}/0", method="POST", retries=0), function("other", f"{url}/0"))
+    await relay.call()
+    connections[0].write(last_words)
+    connections[0].close()
+    await relay.call("other")  # Long enough for that to arrive.
+    assert (await relay.call()).json == [1]
+
+
+async def test_a_server_that_hangs_up_at_once_is_dialled_once_for_each_attempt(server, in_process, monkeypatch):
+    (url, connections), dial = server, pools.Pool.dial
+
+    async def dial_until_hung_up(pool):
+        known, connection = len(connections), await dial(pool)
+        (await until(lambda: connections[known:]))[0].close()
+        await until(lambda: connection.closed)
+        return connection
+
+    monkeypatch.setattr(pools.Pool, "dial", dial_until_hung_up)
+    relay = await in_process(function("f", f"{url}/0", method="POST", retries=1, timeout=2))
+    assert ((await relay.call()).outcome, len(connections)) == ("unreachable", 2)

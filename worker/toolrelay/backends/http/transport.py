@@ -6,7 +6,7 @@ there are also no cookies or redirects to switch off, and a call takes far less 
 
 import asyncio
 
-from aiohttp import StreamReader
+from aiohttp import ServerDisconnectedError, StreamReader
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.http_writer import _serialize_headers
@@ -30,11 +30,9 @@ class HttpTransport:
     async def exchange(self, pool: Pool, request: Request, send_state: SendState, body: BodyReader) -> Response:
         if send_state.requests_sent and send_state.status is None:  # Its last request got no answer.
             pool.abort_idle()
-        connection = pool.take_idle() or await pool.dial()
-        # What a server said unasked, such as a parting 408, must not pass for this request's response.
-        while (protocol := connection._protocol) is None or protocol._tail or not protocol.is_connected():
-            connection.close()
-            connection = pool.take_idle() or await pool.dial()
+        connection = pool.take_idle() or await _dial(pool)
+        while (protocol := _protocol_if_usable(connection)) is None:
+            connection = pool.take_idle() or await _dial(pool)
         try:
             protocol.set_response_params(
                 skip_payload=request.method == "HEAD",
@@ -78,6 +76,21 @@ class HttpTransport:
                     transport.write(data)
                 except (CallFailed, OSError, MemoryError) as error:
                     protocol.set_exception(error)
+
+
+async def _dial(pool: Pool) -> Connection:
+    """Once: a server that turns new connections away must not get another before the next attempt."""
+    if _protocol_if_usable(connection := await pool.dial()) is None:
+        raise ServerDisconnectedError
+    return connection
+
+
+def _protocol_if_usable(connection: Connection) -> ResponseHandler | None:
+    """Else closes it. What a server said unasked, such as a parting 408, must not pass for the next response."""
+    if (protocol := connection._protocol) is not None and not protocol._tail and protocol.is_connected():
+        return protocol
+    connection.close()
+    return None
 
 
 def _serialise(pool: Pool, request: Request) -> bytes:

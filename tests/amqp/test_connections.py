@@ -5,7 +5,7 @@ import signal
 import pytest
 from yarl import URL
 
-from tests.support import plain_call, until
+from tests.support import function, plain_call, until
 from tests.support.processes import toolrelay
 from tests.support.relay import open_relay
 from toolrelay.local.process import free_port
@@ -77,6 +77,24 @@ async def test_a_call_is_not_acked_before_its_reply_is_confirmed(
     async with working(broker.url):
         assert [(await agent.take()).outcome for _ in range(2)] == ["outcome_unknown"] * 2
     assert api.paths() == ["/write"]
+
+
+@pytest.mark.parametrize("reply_to", [None, "missing"])
+async def test_a_large_reply_gives_its_room_back_however_it_ends(
+    working, functions, relay, agent, api, logged, reply_to
+):
+    functions.append(function("large", api.on("/large", ["x" * 200_000]), response={"maxBytes": 10**6}))
+    async with working(relay.url) as worker:
+        await logged("worker.ready")
+        budget = worker._executor.responses
+        free, relay.stall_on = budget.free, b"x" * 100
+        await agent.publish(plain_call("large"), reply_to=reply_to)
+        await relay.stalled.wait()
+        assert budget.free < free
+        relay.stall_on = None
+        relay.cut(b"replies")
+        assert len((await agent.take(reply_to and agent.dead)).message.body) > 200_000
+    assert (budget.free, len(api.requests), await agent.waiting()) == (free, 2, 0)
 
 
 async def test_a_slow_call_holds_back_no_ack_and_is_not_acked_by_another(working, relay, agent, logged, release):

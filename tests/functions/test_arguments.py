@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support import function, parameter
@@ -90,6 +92,24 @@ def test_anything_else_is_refused_and_never_repaired(arguments, words):
 
 def test_nesting_up_to_the_limit_is_accepted():
     assert render('{"either": ' + "[" * 63 + "]" * 63 + "}").body.count(b"[") == 63
+
+
+@pytest.mark.parametrize("as_text_from", [None, 2, 30, 64])
+def test_the_limit_is_the_same_through_a_recursive_schema_and_through_text(as_text_from):
+    node = {"type": "object", "properties": {"t": {"$ref": "#/$defs/T"}}}
+    tree = parameter("tree", "object", schema={"$ref": "#/$defs/T", "$defs": {"T": node}})
+    render = renderer(function("f", "https://x.example", tree, method="POST", body="{{tree}}"))
+
+    def arguments(levels):
+        value = None
+        for level in range(levels, 1, -1):
+            value = {} if value is None else {"t": value}
+            value = json.dumps(value) if level == as_text_from else value
+        return {"tree": value}
+
+    assert render(arguments(64)).body == b'{"t":' * 62 + b"{}" + b"}" * 62
+    with pytest.raises(CallFailed, match="arguments nest deeper than the limit of 64"):
+        render(arguments(65))
 
 
 def test_every_bad_argument_is_named_with_what_it_should_be():

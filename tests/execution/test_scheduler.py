@@ -140,6 +140,19 @@ def test_many_hung_tenants_apis_or_functions_leave_room_for_a_newcomer(capacity,
     assert shares.take(tuple((part, "new" if part != kind else 0) for part in range(3)))
 
 
+def test_whoever_gives_slots_back_may_borrow_half_of_what_hung_calls_leave():
+    shares = Shares(256)
+
+    def take_all(tenant):
+        return list(iter(lambda: shares.take(((tenant,), (None, "api"), "f")), None))
+
+    assert [len(take_all(tenant)) for tenant in ("hung", "also hung", "hung too")] == [256, 24, 1]
+    [first] = take_all("healthy")
+    shares.release(first)
+    assert len(take_all("healthy")) == 11
+    assert len(take_all("new")) == 1
+
+
 def test_calls_that_other_workers_took_back_stop_counting_as_ahead():
     scheduler, gates, keys = Scheduler(), [RateWindow(REQUESTS, 1)], (("a",), (None, "api"), "f")
     tickets = [Ticket(keys, keys, gates.copy, None, 0, 5, Flow("api", "a")) for _ in range(2)]

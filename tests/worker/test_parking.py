@@ -112,6 +112,21 @@ async def test_a_healthy_backlog_is_taken_back_while_hung_tenants_use_the_reserv
     assert await outcomes(agent, 50) == {"ok": 50}
 
 
+@pytest.mark.parametrize("is_same_api", [False, True])
+async def test_a_healthy_backlog_passes_those_of_more_hung_tenants_than_there_are_slots(
+    broker, agent, start_worker, functions, api, other_api, is_same_api
+):
+    await start_worker(
+        functions[1], function("healthy", (other_api if is_same_api else api).url, parameter("n", "integer"))
+    )
+    await asyncio.gather(*(fill(agent, 1, headers={"actor": {"tenant": f"t{number}"}}) for number in range(500)))
+    await until_parked(broker.url, agent, 500 - 320)
+    await fill(agent, 100, "healthy", headers={"actor": {"tenant": "healthy"}})
+    async with asyncio.timeout(15):
+        await agent.until_waiting(100, agent.results)
+    assert await outcomes(agent, 100) == {"ok": 100}
+
+
 async def test_a_short_deadline_is_answered_though_a_patient_backlog_is_parked(broker, agent, start_worker, functions):
     await start_worker(*functions, CONCURRENCY=CONCURRENCY)
     await fill(agent, 100)

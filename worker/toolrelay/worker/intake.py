@@ -81,8 +81,11 @@ class Intake:
         return min(self._room(), max(self._room() - self._owed_to_parked(), 1))
 
     def _owed_to_parked(self) -> int:
-        """Calls that run in the reserve must not leave the waiting queues without any room."""
-        return max(self._spare // 8 - len(self._scheduling.room.parkable()), 0)
+        """Calls that run in the reserve must not leave the waiting queues without any room.
+
+        A new message that waits is no part of that room: once it is parked, its subscription has the credit again.
+        """
+        return max(self._spare // 8 - sum(bool(each.source) for each in self._scheduling.room.parkable()), 0)
 
     def _is_starving_parked(self) -> bool:
         return any(demand.wanted_since is not None for demand in self._demands.values())

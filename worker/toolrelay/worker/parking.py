@@ -124,7 +124,7 @@ class Parking:
         await self._record.before_moving(self._connection, self._consumer.transactions)
         queue = self._queues.calls
         if self.depths and not self.is_stopping:
-            queue = self._placement.queue_for(parked.flow, time.monotonic())
+            queue = self._placement.queue_for(parked.flow, time.monotonic(), parked.new_as)
         headers = parked_headers(delivery, parked.envelope)
         if await self._consumer.move(delivery, queue, headers):
             self._record.parked += 1

@@ -18,6 +18,9 @@ class Placement:
 
     Beyond that, an owner's flows share that owner's queues. Owners who got none share their API's, except that the
     start of each burst goes to a queue for newcomers, so that a few calls never stand behind a long backlog.
+
+    Many hung owners make that one long too. So the few newcomers that run in the reserve get queues apart from them:
+    one for new tenants, and one for new functions, as `new_as` says.
     """
 
     def __init__(self, depths: Mapping[str, int]) -> None:
@@ -30,8 +33,8 @@ class Placement:
         self._bursts: dict[Hashable, tuple[int, float]] = {}
         """By API and owner: how many messages so far, and when the last came."""
 
-    def queue_for(self, flow: Flow, now: float) -> str:
-        queue = self._queue_of(flow) or self._find_queue(flow, now)
+    def queue_for(self, flow: Flow, now: float, new_as: int | None = None) -> str:
+        queue = self._queue_of(flow) or self._find_queue(flow, now, new_as)
         self._just_used.add(queue)
         return queue
 
@@ -60,12 +63,12 @@ class Placement:
         self.shared &= in_use
         self._just_used = set()
 
-    def _find_queue(self, flow: Flow, now: float) -> str:
-        queue, newcomers = None, Flow(flow.api, None, _NEWCOMERS)
+    def _find_queue(self, flow: Flow, now: float, new_as: int | None) -> str:
+        queue, newcomers = None, Flow(flow.api, new_as, _NEWCOMERS)
         of_api, of_owner = self._related_queues(flow)
         if _may_claim(of_api, of_owner):
             queue = self._claim(flow)
-        elif not of_owner and self._count_burst(flow, now) <= _SHORT_BURST:
+        elif new_as is not None or (not of_owner and self._count_burst(flow, now) <= _SHORT_BURST):
             queue = self._queue_of(newcomers) or self._claim(newcomers)
         queue = queue or _preferred(flow, of_owner or of_api or list(self._depths))
         if self._flows.get(queue) != flow:

@@ -11,6 +11,7 @@ No key may stand for two of these.
 
 _SHARED_RESERVE = 3
 _MAX_UNCOUNTED = 64
+_MAX_REMEMBERED = 128
 _UNUSED = (0, 0, 0, 0)
 
 
@@ -28,7 +29,7 @@ class Shares:
 
     A running call cannot be stopped, so without the reserve a hung API would hold up all others for one timeout.
     Tenants, APIs and functions each have a part of it for a first slot, so that many of one kind cannot take it all.
-    Actors have only the shared part.
+    Actors have only the shared part. Hung calls can fill that, so those whose calls end may borrow half of the others.
     """
 
     def __init__(self, capacity: int) -> None:
@@ -38,6 +39,10 @@ class Shares:
         self._max_running = capacity + spare
         self._reserve_sizes = [max(spare // 8, 1)] * 3 + [spare * 3 // 8]
         self._reserve_used = [0] * 4
+        self.newcomers: dict[ShareKeys, int] = {}
+        """Those who entered the reserve with a key that had nothing running, and the position of the last such key."""
+        self._moving: set[ShareKeys] = set()
+        """Those who have given a slot of the reserve back."""
         self._usage: dict[Hashable, int] = {}
         self._uncounted: dict[ShareKeys, int] = {}
         """Changes that `_usage` lacks. Nobody asks for it while there are free slots."""
@@ -52,7 +57,7 @@ class Shares:
         if self.running >= self.capacity:
             if (reserve := self._find_reserve(keys, later)) is None:
                 return None
-            self._reserve_used[reserve] += 1
+            self._enter_reserve(keys, reserve)
         self.running += 1
         self._count(keys, 1)
         return Slot(keys, reserve)
@@ -61,6 +66,7 @@ class Shares:
         self.running -= 1
         if slot.reserve is not None:
             self._reserve_used[slot.reserve] -= 1
+            self._moving.add(slot.keys)
         self._count(slot.keys, -1)
 
     def move(self, slot: Slot, keys: ShareKeys) -> None:
@@ -70,6 +76,14 @@ class Shares:
             self._count(keys, 1)
             slot.keys = keys
 
+    def _enter_reserve(self, keys: ShareKeys, part: int) -> None:
+        if not any(self._reserve_used) or len(self._moving) + len(self.newcomers) > _MAX_REMEMBERED:
+            self._moving.clear()
+            self.newcomers.clear()
+        self._reserve_used[part] += 1
+        if idle := [position for position, key in enumerate(keys) if key not in self._usage]:
+            self.newcomers[keys] = idle[-1]
+
     def _find_reserve(self, keys: ShareKeys, later: Collection[ShareKeys]) -> int | None:
         if self.running >= self._max_running:
             return None
@@ -78,11 +92,14 @@ class Shares:
         usages = list(map(self._usage.get, keys, _UNUSED))
         for other in later:
             usages = list(map(max, usages, map(self._usage.get, other, _UNUSED)))
-        if used[_SHARED_RESERVE] < sizes[_SHARED_RESERVE] and min(usages) < sizes[_SHARED_RESERVE]:
+        is_light = min(usages) < sizes[_SHARED_RESERVE]
+        if is_light and used[_SHARED_RESERVE] < sizes[_SHARED_RESERVE]:
             return _SHARED_RESERVE
         for part, usage in enumerate(usages):
             if not usage and used[part] < sizes[part]:
                 return part
+        if is_light and keys in self._moving:
+            return next((part for part in range(_SHARED_RESERVE) if used[part] < sizes[part] // 2), None)
         return None
 
     def _count(self, keys: ShareKeys, change: int) -> None:

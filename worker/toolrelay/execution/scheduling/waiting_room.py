@@ -18,8 +18,11 @@ _MIN_TIMER = 0.001
 class Park(Exception):
     """Ends the wait of a message of which nothing has started, so that it can go on waiting in the broker."""
 
-    def __init__(self, envelope: Envelope, flow: Flow) -> None:
-        self.envelope, self.flow = envelope, flow
+    def __init__(self, envelope: Envelope, ticket: Ticket) -> None:
+        assert ticket.flow
+        self.envelope, self.flow = envelope, ticket.flow
+        self.new_as = ticket.shares.newcomers.get(ticket.keys) if ticket.shares else None
+        """For a newcomer to the reserve, which of its share keys was new."""
 
 
 class _Waiter(NamedTuple):
@@ -52,7 +55,7 @@ class WaitingRoom:
             if refusal := self.scheduler.hopeless(ticket, self.scheduler.parked_ahead(ticket), time.monotonic()):
                 raise refusal
             self.scheduler.count_parked(ticket, 1)
-            raise Park(envelope, ticket.flow)
+            raise Park(envelope, ticket)
 
     async def wait(self, ticket: Ticket, envelope: Envelope) -> None:
         """Returns when it has started. Raises `CallFailed` or `Park`. If cancelled, it may have started too."""
@@ -121,9 +124,8 @@ class WaitingRoom:
 
     def _park(self, tickets: list[Ticket]) -> None:
         for ticket in tickets:
-            assert ticket.flow
             self.scheduler.count_parked(ticket, 1)
-            self._interrupt(ticket, Park(self._waiters[ticket].envelope, ticket.flow))
+            self._interrupt(ticket, Park(self._waiters[ticket].envelope, ticket))
 
     def _advance(self, has_changed: bool = True) -> None:
         self.is_due = False

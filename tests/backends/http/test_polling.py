@@ -142,6 +142,14 @@ async def test_a_status_on_another_origin_or_at_the_writes_own_url_is_not_asked(
     assert (len(api.requests), other_api.requests) == (3, [])
 
 
+@pytest.mark.parametrize(("status", "outcome"), [(202, "pending"), (303, "outcome_unknown")])
+async def test_no_redirect_leads_back_to_a_get_that_is_a_write(api, in_process, polled, status, outcome):
+    relay = await in_process(polled(method="GET", readOnly=False))
+    api.on("/start", answer(status, location="/status"), SUCCEEDED)
+    api.on("/status", answer(303, location="/start"))
+    assert ((await relay.call()).outcome, api.paths()) == (outcome, ["/start", "/status"])
+
+
 @pytest.mark.parametrize("header", [{"retry_after": "0.3"}, {"retry_after_ms": "300"}])
 async def test_retry_after_spaces_the_polls(api, in_process, polled, header):
     relay, times = await in_process(polled()), []

@@ -38,6 +38,8 @@ class RequestContext:
     """The context with the function's client certificate. True stands for the pool's own, which has none."""
     body_reader: "Callable[..., BodyReader] | None" = None
     """In place of `BodyReader`, for a caller that acts on a body while it arrives."""
+    write_url: str | None = None
+    """For the polls of a write that is a GET. Asking for this would make that write again."""
 
     def host_of(self, request: Request) -> str:
         """For a message. A host is lower-cased on its way, so redaction would miss a credential in it."""

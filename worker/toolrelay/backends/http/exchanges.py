@@ -48,12 +48,15 @@ class Exchanges:
     ) -> Response:
         home, allowed = request.origin, context.function.target.spec.allow_hosts
         auth = None if context.credentials is None else context.function.target.auth
+        write_url = context.write_url or redirects.write_url(request, context.function)
         for _ in range(redirects.MAX_REDIRECTS):
             if not redirects.is_followed(request, response):
                 break
             response.discard_body()
             try:
                 request = redirects.next_request(request, response, context.redactor, context.function)
+                if request.url == write_url:
+                    raise egress.Forbidden("would get the write again")
                 is_checked = (
                     home_is_checked if request.origin == home else egress.listed_must_be_public(allowed, request.origin)
                 )

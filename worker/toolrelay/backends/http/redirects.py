@@ -42,6 +42,11 @@ def destination(request: Request, location: str) -> tuple[URL, str] | None:
     return parts and (parts[0], "/" + parts[1].removeprefix("/"))
 
 
+def write_url(request: Request, function: HttpFunction) -> str | None:
+    """Of a write that is a GET, which any link or redirect to this URL would make again."""
+    return request.url if function.is_write and request.method == "GET" else None
+
+
 def headers_for_a_get(first: Request, function: HttpFunction) -> dict[str, str]:
     """For a status or a result. With the request's key or method override, a server would take it for that request."""
     key = function.target.spec.idempotency_header

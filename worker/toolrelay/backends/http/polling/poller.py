@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from toolrelay.backends.base import Invocation
+from toolrelay.backends.http import redirects
 from toolrelay.backends.http.context import RequestContext
 from toolrelay.backends.http.polling import requests
 from toolrelay.backends.http.polling.operations import ACCEPTED, Operation, State, started_by
@@ -69,7 +70,9 @@ class Poller:
 
     async def _follow(self, operation: Operation, *, is_new: bool) -> CallResult:
         self._operation = operation
-        self._context = replace(self._context, function=self._context.function.compiled(requests.as_a_read))
+        function = self._context.function
+        write_url = redirects.write_url(self._prepared.request, function)
+        self._context = replace(self._context, function=function.compiled(requests.as_a_read), write_url=write_url)
         try:
             async with asyncio.timeout(None) as self._stopper:
                 state, last = await self._poll_to_the_end(is_new)

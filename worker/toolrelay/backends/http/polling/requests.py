@@ -15,7 +15,7 @@ def get(url: str, prepared: Prepared[Request]) -> Request:
     if not is_on_the_origin(url, prepared):
         raise CallFailed(Outcome.BLOCKED, "Its status is not on the API's origin, so nothing was sent there.")
     target = links.follow(url, first, prepared).target
-    if function.is_write and (first.method, first.target) == ("GET", target):
+    if redirects.write_url(first, function) == f"{first.origin}{target}":
         raise CallFailed(Outcome.BLOCKED, "Its status has the call's own URL, which would start it again.")
     return Request("GET", first.origin, target, redirects.headers_for_a_get(first, function), None)
 

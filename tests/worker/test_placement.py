@@ -30,6 +30,16 @@ def test_no_owner_and_no_api_takes_every_queue(depths):
     assert park(placement, Flow("other api", "a"))[0] not in of_owner | of_api
 
 
+def test_workers_that_start_together_leave_queues_for_the_reserve_and_for_another_api(depths):
+    workers = [Placement(depths) for _ in range(5)]
+    taken = {queue for tenant in range(500) for queue in park(workers[tenant % 5], Flow("api", tenant), 4)}
+    depths.update(dict.fromkeys(taken, 100))
+    [in_the_reserve] = {worker.queue_for(Flow("api", "new"), 0, new_as=0) for worker in workers}
+    depths[in_the_reserve] = 100
+    [of_another_api] = {park(worker, Flow("other api", "a"))[0] for worker in workers}
+    assert len(taken | {in_the_reserve, of_another_api}) == len(taken) + 2
+
+
 def test_workers_park_a_flow_in_the_same_queue(depths):
     first, second, late = (Placement(depths) for _ in range(3))
     [queue] = park(first, flow := Flow("api", "a"))

@@ -7,6 +7,9 @@ from toolrelay.execution.scheduling.scheduler import Flow
 
 _MAX_QUEUES_FOR_AN_API = 4
 _MAX_QUEUES_FOR_AN_OWNER = 3
+# Workers that start to park together claim different queues, and between them would take all for one API.
+_OPEN_TO_ALL, _OPEN_TO_THE_RESERVE = 6, 7
+"""So many of the first queues. An API's first flow may have any."""
 _SHORT_BURST = 32
 _SECONDS_BETWEEN_BURSTS = 10.0
 _MAX_OWNERS = 10_000
@@ -66,10 +69,11 @@ class Placement:
     def _find_queue(self, flow: Flow, now: float, new_as: int | None) -> str:
         queue, newcomers = None, Flow(flow.api, new_as, _NEWCOMERS)
         of_api, of_owner = self._related_queues(flow)
+        among = _OPEN_TO_ALL if new_as is None else _OPEN_TO_THE_RESERVE
         if _may_claim(of_api, of_owner):
-            queue = self._claim(flow)
+            queue = self._claim(flow, among if of_api else len(self._depths))
         elif new_as is not None or (not of_owner and self._count_burst(flow, now) <= _SHORT_BURST):
-            queue = self._queue_of(newcomers) or self._claim(newcomers)
+            queue = self._queue_of(newcomers) or self._claim(newcomers, among)
         queue = queue or _preferred(flow, of_owner or of_api or list(self._depths))
         if self._flows.get(queue) != flow:
             self.shared.add(queue)
@@ -83,10 +87,12 @@ class Placement:
     def _queue_of(self, flow: Flow) -> str | None:
         return next((queue for queue, other in self._flows.items() if other == flow and queue in self._depths), None)
 
-    def _claim(self, flow: Flow) -> str | None:
-        if not (free := [queue for queue in self._depths if queue not in self._flows]):
+    def _claim(self, flow: Flow, among: int) -> str | None:
+        queues = sorted(self._depths)
+        if not (free := [queue for queue in queues[:among] if queue not in self._flows]):
             return None
-        queue = _preferred(flow, [each for each in free if self._depths[each] <= 0] or free)
+        empty = [queue for queue in free if self._depths[queue] <= 0]
+        queue = _preferred(flow, [queue for queue in empty if queue in queues[:_OPEN_TO_ALL]] or empty or free)
         self._flows[queue] = flow
         return queue
 

@@ -15,7 +15,7 @@ from toolrelay.amqp.watching import INSPECT, WATCH
 from toolrelay.core import logs
 from toolrelay.execution.executor import Executor
 from toolrelay.formats import InvalidMessage
-from toolrelay.worker.settler import Spawn
+from toolrelay.worker.task_pool import Spawn
 from toolrelay.worker.watchers import Watchers
 
 _PREFETCH = 256

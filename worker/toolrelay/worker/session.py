@@ -23,7 +23,8 @@ from toolrelay.worker.message_budget import LARGE_MESSAGE, MessageBudget
 from toolrelay.worker.parking import Parking
 from toolrelay.worker.pressure import Load, Pressure
 from toolrelay.worker.recovery import ParkingRecord
-from toolrelay.worker.settler import Settler, Spawn
+from toolrelay.worker.settler import Settler
+from toolrelay.worker.task_pool import Spawn, TaskPool
 
 _MAX_OVERSIZED_BYTES = 16 * 2**20
 _TICK = 0.05
@@ -52,6 +53,7 @@ class Session:
         self._replies = ReplyPublisher(publishing, consuming, queues)
         self._settler = Settler(self._replies, self._consumer, executor.responses, spawn, self._mark_lost)
         self._handler = MessageHandler(executor, self._replies, self._settler, queues, self._owns_delivery)
+        self._tasks = TaskPool(self._handle, spawn)
         self._parking = Parking(consuming, self._consumer, self._replies, self._scheduling, queues, record)
         self._intake = Intake(self._consumer, self._parking, self._scheduling, queues.calls)
         self._pressure = Pressure(self._settings.concurrency)
@@ -86,6 +88,7 @@ class Session:
         finally:
             stopping.remove_done_callback(self._wake)
             watching.cancel()
+            self._tasks.close()
 
     async def _subscribe(self) -> None:
         await topology.declare(self._consuming, self._queues)
@@ -161,7 +164,7 @@ class Session:
         for message in messages:
             self._handler.admit(message)
         for message in messages:
-            self._spawn(self._handle(message))
+            self._tasks.start(message)
 
     async def _read_and_handle(self, delivery: Delivery, envelope: Envelope | None = None) -> None:
         await self._handle(self._handler.read(delivery, envelope))

@@ -1,17 +1,14 @@
 """The last step of a message: its reply, the broker's confirm of that, and its ack."""
 
-import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from toolrelay.amqp.call_consumer import CallConsumer
 from toolrelay.amqp.connection import BROKER_ERRORS
 from toolrelay.amqp.publisher import Confirm
 from toolrelay.amqp.replies import Reply, ReplyPublisher
 from toolrelay.core.response_budget import SMALL, Lease, ResponseBudget
-
-Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
+from toolrelay.worker.task_pool import Spawn
 
 
 class Settler:

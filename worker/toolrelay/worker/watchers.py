@@ -15,7 +15,7 @@ from toolrelay.amqp.watching import INSPECT, REPORT, WATCH_SECONDS, Inspect, rea
 from toolrelay.core import logs
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.reports import PROCESS, REPORT_INTERVAL, Reporter
-from toolrelay.worker.settler import Spawn
+from toolrelay.worker.task_pool import Spawn
 
 _MAX_CONSOLES = 16
 _MAX_QUESTIONS = 64

@@ -14,7 +14,7 @@ from toolrelay.worker.connections import ConnectionsServer
 from toolrelay.worker.control import ControlListener
 from toolrelay.worker.recovery import ParkingRecord
 from toolrelay.worker.session import Session
-from toolrelay.worker.settler import Spawn
+from toolrelay.worker.task_pool import Spawn
 
 _MIN_RECONNECT_DELAY = 0.2
 _MAX_RECONNECT_DELAY = 5.0

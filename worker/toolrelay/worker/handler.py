@@ -36,8 +36,9 @@ class Message:
     turn: Turn | None = None
     envelope: Envelope | None = None
     admission: Admission | None = None
+    results: list[CallResult] | None = None
     error: Exception | None = None
-    """What stopped that."""
+    """What a step outside its task raised. `handle` deals with it."""
 
     def take_error(self) -> Exception:
         """Its traceback holds this message, which would otherwise stay in memory until the collector runs."""
@@ -84,7 +85,7 @@ class MessageHandler:
                 message.error = error
 
     async def handle(self, message: Message) -> None:
-        """Returns once the settler has the reply. Raises `Park`."""
+        """Runs its calls, and leaves their `results` for `answer`. Answers any other message itself. Raises `Park`."""
         delivery, turn, envelope = message.delivery, message.turn, message.envelope
         try:
             if message.error:
@@ -97,10 +98,10 @@ class MessageHandler:
                 if envelope.is_extendable:
                     await self._extend(delivery, turn, envelope)
                 with tracing.processing(envelope):
-                    results = await self._executor.run_turn(turn.calls, envelope, message.admission)
-                    self._settler.settle(delivery.tag, self._reply(delivery, turn, results, write_reply(turn, results)))
+                    message.results = await self._executor.run_turn(turn.calls, envelope, message.admission)
             finally:
                 self._executor.cancellations.untrack(envelope)
+                message.admission = None
         except InvalidMessage as error:
             await self._reject(delivery, turn, CallFailed(Outcome.INVALID_MESSAGE, str(error)))
         except (Park, *BROKER_ERRORS):
@@ -108,6 +109,11 @@ class MessageHandler:
         except Exception as bug:  # Handed back, this message would go round the fleet and taint its neighbours.
             logs.logger().error("message.bug", **logs.describe_bug(bug))
             await self._reject(delivery, None, CallFailed(Outcome.OUTCOME_UNKNOWN, _INTERNAL_ERROR))
+
+    def answer(self, message: Message) -> None:
+        delivery, turn, results = message.delivery, message.turn, message.results
+        assert turn and results is not None
+        self._settler.settle(delivery.tag, self._reply(delivery, turn, results, write_reply(turn, results)))
 
     async def _extend(self, delivery: Delivery, turn: Turn, envelope: Envelope) -> None:
         """The client knows no function's timeout, so it has to be told to wait longer."""

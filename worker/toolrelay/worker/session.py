@@ -12,6 +12,7 @@ from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
+from toolrelay.core.batch import Batch
 from toolrelay.core.calls import Envelope
 from toolrelay.execution.executor import Executor
 from toolrelay.execution.scheduling.waiting_room import Park
@@ -54,6 +55,7 @@ class Session:
         self._settler = Settler(self._replies, self._consumer, executor.responses, spawn, self._mark_lost)
         self._handler = MessageHandler(executor, self._replies, self._settler, queues, self._owns_delivery)
         self._tasks = TaskPool(self._handle, spawn)
+        self._finished = Batch(self._answer)
         self._parking = Parking(consuming, self._consumer, self._replies, self._scheduling, queues, record)
         self._intake = Intake(self._consumer, self._parking, self._scheduling, queues.calls)
         self._pressure = Pressure(self._settings.concurrency)
@@ -176,6 +178,18 @@ class Session:
             await self._park(message.delivery, parked)
         except BROKER_ERRORS as error:
             self._mark_lost(str(error))  # Closing hands the message back.
+        if message.results is not None:
+            self._finished.add(message)
+
+    def _answer(self, messages: list[Message]) -> None:
+        for message in messages:
+            try:
+                self._handler.answer(message)
+            except BROKER_ERRORS as error:
+                self._mark_lost(str(error))
+            except Exception as bug:
+                message.results, message.error = None, bug
+                self._tasks.start(message)
 
     async def _handle_large(self, delivery: Delivery) -> None:
         envelope, size = None, len(delivery.body)

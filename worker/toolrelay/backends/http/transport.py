@@ -4,8 +4,6 @@
 there are also no cookies or redirects to switch off, and a call takes far less CPU.
 """
 
-import asyncio
-
 from aiohttp import ServerDisconnectedError, StreamReader
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
@@ -14,6 +12,7 @@ from aiohttp.http_writer import _serialize_headers
 from toolrelay.backends.http.bodies import READ_SIZE, BodyReader
 from toolrelay.backends.http.pools import Pool
 from toolrelay.backends.http.render.request import Request
+from toolrelay.core.batch import Batch
 from toolrelay.core.outcomes import CallFailed
 from toolrelay.core.send_state import SendState
 from toolrelay.results.response import Response
@@ -25,7 +24,7 @@ class HttpTransport:
     """The sender of single requests, each of which it sends once."""
 
     def __init__(self) -> None:
-        self._unsent: list[tuple[ResponseHandler, bytes, SendState]] = []
+        self._unsent = Batch(_write)
 
     async def exchange(self, pool: Pool, request: Request, send_state: SendState, body: BodyReader) -> Response:
         if send_state.requests_sent and send_state.status is None:  # Its last request got no answer.
@@ -42,9 +41,7 @@ class HttpTransport:
                 max_line_size=_MAX_HEADER,
                 max_field_size=_MAX_HEADER,
             )
-            if not self._unsent:
-                asyncio.get_running_loop().call_soon(self._flush)
-            self._unsent.append((protocol, _serialise(pool, request), send_state))
+            self._unsent.add((protocol, _serialise(pool, request), send_state))
             head, content = await protocol.read()
             while head.code < 200:
                 head, content = await protocol.read()
@@ -66,16 +63,15 @@ class HttpTransport:
             send_state.lease.settle(len(response.body))
         return response
 
-    def _flush(self) -> None:
-        """Writes the requests of one turn of the event loop. System calls cost less in a row than among other work."""
-        unsent, self._unsent = self._unsent, []
-        for protocol, data, send_state in unsent:
-            if (transport := protocol.transport) and not transport.is_closing():  # Else its reader learns of it.
-                try:
-                    send_state.before_first_byte()
-                    transport.write(data)
-                except (CallFailed, OSError, MemoryError) as error:
-                    protocol.set_exception(error)
+
+def _write(requests: list[tuple[ResponseHandler, bytes, SendState]]) -> None:
+    for protocol, data, send_state in requests:
+        if (transport := protocol.transport) and not transport.is_closing():  # Else its reader learns of it.
+            try:
+                send_state.before_first_byte()
+                transport.write(data)
+            except (CallFailed, OSError, MemoryError) as error:
+                protocol.set_exception(error)
 
 
 async def _dial(pool: Pool) -> Connection:

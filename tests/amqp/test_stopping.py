@@ -28,7 +28,7 @@ async def test_a_burst_of_acks_just_before_the_exit_is_not_lost(broker, agent):
     async with open_connection(broker.url, None, "test") as connection:
         await topology.declare(connection, topology.Queues(agent.queue))
         await asyncio.gather(*[agent.publish(b"{}") for _ in range(500)])
-        consumer = CallConsumer(connection, (held := []).extend)
+        consumer = CallConsumer(connection, (held := []).append)
         await consumer.subscribe(agent.queue, 500)
         await consumer.cancel_all()
         draining = asyncio.create_task(consumer.drain())

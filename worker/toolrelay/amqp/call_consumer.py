@@ -24,15 +24,14 @@ _DRAIN_ACK_INTERVAL = 0.25
 class CallConsumer:
     """Holds deliveries until they are acked or moved. Its connection must not be in confirm mode."""
 
-    def __init__(self, connection: AmqpConnection, on_deliveries: Callable[[list[Delivery]], None]) -> None:
+    def __init__(self, connection: AmqpConnection, on_delivery: Callable[[Delivery], None]) -> None:
         self.subscriptions: list[Subscription] = []
         """Those that are open, or still hold a delivery."""
         self.transactions = Transactions(connection)
         self.on_change: Callable[[], None] = lambda: None
         """Told when a subscription has become full, and when acks have left."""
         self._connection = connection
-        self._on_deliveries = on_deliveries
-        self._arrived: list[Delivery] = []
+        self._on_delivery = on_delivery
         self._acks = Acks(connection)
         self._by_consumer_tag: dict[str, Subscription] = {}
         self._by_delivery_tag: dict[int, Subscription] = {}
@@ -42,7 +41,6 @@ class CallConsumer:
         self._ack_holds = 0
         self._committing: asyncio.Task[None] | None = None
         connection.protocol.on_message = self._handle_message
-        connection.protocol.on_read = self._pass_on
 
     @property
     def held(self) -> int:
@@ -174,11 +172,6 @@ class CallConsumer:
         self._acks.unfinished[tag] = None
         self._by_delivery_tag[tag] = subscription
         subscription.unacked[tag] = subscription.last_delivery_at = time.monotonic()
-        self._arrived.append(Delivery(tag, method.redelivered, properties, body, subscription.queue))
-
-    def _pass_on(self) -> None:
-        if arrived := self._arrived:
-            self._arrived = []
-            self._on_deliveries(arrived)
-            if any(each.is_full for each in self.subscriptions):
-                self.on_change()
+        self._on_delivery(Delivery(tag, method.redelivered, properties, body, subscription.queue))
+        if len(subscription.unacked) >= subscription.prefetch:
+            self.on_change()

@@ -90,8 +90,6 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
     writes = 0
     """Counts the flushes that reached the socket. One that does not is the last."""
     on_message: Callable[[Any, Basic.Properties, bytes], None]
-    on_read: Callable[[], None] | None = None
-    """Runs after the messages that one read of the socket brought."""
     on_confirm: Callable[[Basic.Ack | Basic.Nack], None]
     on_method: Callable[[Frame | None], None]
     """Sees every other method before aio-pika does, and None when the connection is gone."""
@@ -141,8 +139,6 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
                 self._handle_content(kind, data[end - size - 1 : end - 1])
             start = end
         self._unread = data[start:]
-        if self.on_read:
-            self.on_read()
         # aiormq closes a connection on which it sees no frames, and a busy broker sends no heartbeats.
         if self.channel and self._received_at - self._heartbeat_fed_at > 1:
             self._heartbeat_fed_at = self._received_at

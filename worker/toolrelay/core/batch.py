@@ -1,6 +1,7 @@
 """Work that costs less for many items in a row than for each among other work."""
 
 import asyncio
+import sys
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -8,10 +9,10 @@ T = TypeVar("T")
 
 
 class Batch(Generic[T]):
-    """Collects the items of one turn of the event loop, and passes them on together in the next."""
+    """Collects items, and passes them on together: up to `limit` in each following turn of the event loop."""
 
-    def __init__(self, handle: Callable[[list[T]], None]) -> None:
-        self._handle = handle
+    def __init__(self, handle: Callable[[list[T]], None], limit: int = sys.maxsize) -> None:
+        self._handle, self._limit = handle, limit
         self._items: list[T] = []
 
     def add(self, item: T) -> None:
@@ -19,6 +20,13 @@ class Batch(Generic[T]):
             asyncio.get_running_loop().call_soon(self._pass_on)
         self._items.append(item)
 
-    def _pass_on(self) -> None:
+    def flush(self) -> None:
+        """Passes all on now."""
         items, self._items = self._items, []
+        self._handle(items)
+
+    def _pass_on(self) -> None:
+        items, self._items = self._items[: self._limit], self._items[self._limit :]
+        if self._items:
+            asyncio.get_running_loop().call_soon(self._pass_on)
         self._handle(items)

@@ -29,6 +29,8 @@ from toolrelay.worker.task_pool import Spawn, TaskPool
 
 _MAX_OVERSIZED_BYTES = 16 * 2**20
 _TICK = 0.05
+# Started all at once, messages end all at once, and the worker then idles until the broker has sent the next.
+_STARTS_AT_ONCE = 32
 # The broker cancels before it has finished deleting a queue. To consume in between closes the connection, and the
 # unacked messages, which no queue holds any more, would get no reply.
 _RESUBSCRIBE_DELAY = 1
@@ -50,12 +52,12 @@ class Session:
         self._queues = queues = Queues(self._settings.queue)
         self._consuming, self._publishing = consuming, publishing
         self._spawn, self._record = spawn, record
-        self._consumer = CallConsumer(consuming, self._handle_deliveries)
+        self._consumer = CallConsumer(consuming, self._handle_delivery)
         self._replies = ReplyPublisher(publishing, consuming, queues)
         self._settler = Settler(self._replies, self._consumer, executor.responses, spawn, self._mark_lost)
         self._handler = MessageHandler(executor, self._replies, self._settler, queues, self._owns_delivery)
         self._tasks = TaskPool(self._handle, spawn)
-        self._finished = Batch(self._answer)
+        self._arrived, self._finished = Batch(self._start, _STARTS_AT_ONCE), Batch(self._answer)
         self._parking = Parking(consuming, self._consumer, self._replies, self._scheduling, queues, record)
         self._intake = Intake(self._consumer, self._parking, self._scheduling, queues.calls)
         self._pressure = Pressure(self._settings.concurrency)
@@ -85,6 +87,7 @@ class Session:
             await self._stop()
         except BROKER_ERRORS as error:
             self._mark_lost(str(error))
+            self._arrived.flush()  # The worker may end with this session, and can then start no task.
             self._record.session_lost(self._consumer.transactions, self._consuming.lost.result())
             raise
         finally:
@@ -143,22 +146,17 @@ class Session:
         await self._parking.poll()
         await self._record.settle(self._consuming, self._replies)
 
-    def _handle_deliveries(self, deliveries: list[Delivery]) -> None:
-        small = []
-        for delivery in deliveries:
-            if delivery.queue != self._queues.calls:
-                self._parking.taken(delivery.queue)
-            elif delivery.redelivered or was_parked(delivery):
-                self._parking.hint()
-            if (size := len(delivery.body)) < LARGE_MESSAGE:
-                small.append(delivery)
-                continue
-            self._start(small)
-            small = []
-            self._spawn(self._handle_large(delivery))
-            if size > MAX_MESSAGE_BYTES:
-                self._count_oversized(size)
-        self._start(small)
+    def _handle_delivery(self, delivery: Delivery) -> None:
+        if delivery.queue != self._queues.calls:
+            self._parking.taken(delivery.queue)
+        elif delivery.redelivered or was_parked(delivery):
+            self._parking.hint()
+        if (size := len(delivery.body)) < LARGE_MESSAGE:
+            self._arrived.add(delivery)
+            return
+        self._spawn(self._handle_large(delivery))
+        if size > MAX_MESSAGE_BYTES:
+            self._count_oversized(size)
 
     def _start(self, deliveries: list[Delivery]) -> None:
         """Each step is taken for all before the next. A processor runs a short loop much faster than a long one."""

@@ -46,22 +46,22 @@ class CallConsumer:
     def held(self) -> int:
         return len(self._by_delivery_tag)
 
-    async def subscribe(self, queue: str, prefetch: int, *, is_preferred: bool = False) -> None:
-        subscription = Subscription(queue, prefetch, is_preferred, next(self._consumer_tags))
+    async def subscribe(self, queue: str, prefetch: int, priority: int = 0) -> Subscription:
+        subscription = Subscription(queue, prefetch, priority, next(self._consumer_tags))
         self.subscriptions.append(subscription)
         self._by_consumer_tag[subscription.tag] = subscription
         async with self._channel, broker_request():
-            await self._connection.consume(queue, prefetch, subscription.tag, priority=int(is_preferred))
+            await self._connection.consume(queue, prefetch, subscription.tag, priority=priority)
+        return subscription
 
     def enrol(self, queue: str) -> None:
         """For a queue of which it will hold messages with no subscription open."""
         self.transactions.enrol(queue)
         self._flush()
 
-    async def cancel(self, subscription: Subscription, is_safe: Callable[[], bool] = lambda: True) -> None:
-        """`is_safe` is asked at the last moment, after which no ack can make room for a further delivery."""
-        async with self._withholding_acks(), self._channel:
-            if subscription.is_open and is_safe():
+    async def cancel(self, subscription: Subscription) -> None:
+        async with self.withholding_acks(), self._channel:
+            if subscription.is_open:
                 async with broker_request():
                     await self._connection.channel.basic_cancel(subscription.tag)
                 subscription.is_open = False
@@ -74,7 +74,7 @@ class CallConsumer:
 
     async def cancel_all(self) -> None:
         """Ends the intake without handing anything back: acks are withheld until the broker has stopped sending."""
-        async with self._withholding_acks():
+        async with self.withholding_acks():
             for subscription in [each for each in self.subscriptions if each.is_open]:
                 await self._wait_until_idle(subscription)
                 await self.cancel(subscription)
@@ -89,7 +89,7 @@ class CallConsumer:
             if self._committing:
                 await asyncio.wait([self._committing])
             else:
-                async with self._withholding_acks():
+                async with self.withholding_acks():
                     await asyncio.wait([self._connection.lost], timeout=_DRAIN_ACK_INTERVAL)
 
     def ack(self, tag: int) -> None:
@@ -136,9 +136,12 @@ class CallConsumer:
         self.on_change()
 
     @asynccontextmanager
-    async def _withholding_acks(self) -> AsyncIterator[None]:
+    async def withholding_acks(self) -> AsyncIterator[None]:
+        """Within it, a subscription that is full stays so."""
         self._ack_holds += 1
         try:
+            async with self._channel:  # A commit that is under way carries acks.
+                pass
             yield
         finally:
             self._ack_holds -= 1

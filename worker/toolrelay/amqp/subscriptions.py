@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, field
 from itertools import islice
 
+PREFERRED, SHIELD = 1, 2
+
 
 @dataclass(slots=True, eq=False)
 class Subscription:
@@ -15,13 +17,17 @@ class Subscription:
 
     queue: str
     prefetch: int
-    is_preferred: bool = False
-    """The broker serves it first, so that while it has room, the queue's other subscriptions get nothing."""
+    priority: int = 0
+    """While it has room, the queue's subscriptions of a lower priority get nothing."""
     tag: str = ""
     is_open: bool = True
     unacked: dict[int, float] = field(default_factory=dict)
     """When each delivery came, oldest first."""
     last_delivery_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_preferred(self) -> bool:
+        return self.priority == PREFERRED
 
     @property
     def room(self) -> int:

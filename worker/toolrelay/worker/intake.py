@@ -3,10 +3,10 @@
 import time
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
 
 from toolrelay.amqp.call_consumer import CallConsumer
-from toolrelay.amqp.subscriptions import Subscription
+from toolrelay.amqp.retiring import Retirer
+from toolrelay.amqp.subscriptions import PREFERRED, Subscription
 from toolrelay.execution.scheduling.permits import Scheduling
 from toolrelay.worker.parking import MIN_CONCURRENCY, Parking
 
@@ -38,9 +38,11 @@ class Intake:
     queue moving: what cannot start is parked, and comes back in batches as there is room.
     """
 
-    def __init__(self, consumer: CallConsumer, parking: Parking, scheduling: Scheduling, call_queue: str) -> None:
+    def __init__(
+        self, consumer: CallConsumer, retirer: Retirer, parking: Parking, scheduling: Scheduling, call_queue: str
+    ) -> None:
         self._consumer, self._parking, self._scheduling = consumer, parking, scheduling
-        self._call_queue = call_queue
+        self._retirer, self._call_queue = retirer, call_queue
         self._concurrency = scheduling.turns.capacity
         self._spare = max(self._concurrency // 4, 1)
         # Hung calls of many tenants take half of the spare room, and the waiting queues need some of the rest.
@@ -61,7 +63,7 @@ class Intake:
             self._parking.keep_order()
             self._make_room_for_calls()
         if not self._preferred() and (size := min(self._preferred_size, self._room_for_calls())) > 0:
-            await self._consumer.subscribe(self._call_queue, size, is_preferred=True)
+            await self._consumer.subscribe(self._call_queue, size, PREFERRED)
         await self._take_parked()
         await self._rotate()
         if all(each.is_full for each in self._of_calls()):
@@ -102,12 +104,12 @@ class Intake:
 
     async def _cancel_spent(self, is_under_pressure: bool) -> None:
         for subscription in [each for each in self._consumer.subscriptions if each.is_open]:
-            is_spent = partial(self._is_spent, subscription, is_under_pressure)
-            if is_spent():
-                await self._consumer.cancel(subscription, is_spent)
+            if self._is_spent(subscription, is_under_pressure):
+                async with self._consumer.withholding_acks():
+                    if self._is_spent(subscription, is_under_pressure):
+                        await self._retirer.retire(subscription, behind_a_shield=subscription.queue == self._call_queue)
 
     def _is_spent(self, subscription: Subscription, is_under_pressure: bool) -> bool:
-        """True only when it is also safe to cancel."""
         now = time.monotonic()
         if subscription.queue != self._call_queue:
             return subscription.is_full or subscription.is_quiet(now, _QUIET_SECONDS)

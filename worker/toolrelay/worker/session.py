@@ -10,6 +10,7 @@ from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection, ConnectionL
 from toolrelay.amqp.envelopes import read_envelope, was_parked
 from toolrelay.amqp.message import Delivery
 from toolrelay.amqp.replies import ReplyPublisher
+from toolrelay.amqp.retiring import Retirer
 from toolrelay.amqp.topology import Queues
 from toolrelay.core import logs
 from toolrelay.core.batch import Batch
@@ -59,7 +60,9 @@ class Session:
         self._tasks = TaskPool(self._handle, spawn)
         self._arrived, self._finished = Batch(self._start, _STARTS_AT_ONCE), Batch(self._answer)
         self._parking = Parking(consuming, self._consumer, self._replies, self._scheduling, queues, record)
-        self._intake = Intake(self._consumer, self._parking, self._scheduling, queues.calls)
+        self._intake = Intake(
+            self._consumer, Retirer(self._consumer, self._replies), self._parking, self._scheduling, queues.calls
+        )
         self._pressure = Pressure(self._settings.concurrency)
         self._budget = MessageBudget(self._settings.memory * 2**20 // 2, self._scheduling.room)
         self._oversized_bytes = 0

@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import time
+from itertools import pairwise
 
 import psutil
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from tests.support import function, plain_call, until
 from tests.support.api import respond
 from tests.support.relay import open_relay
+from toolrelay.backends.http.bodies import BodyReader
 from toolrelay.core.response_budget import MEDIUM, SMALL, Lease, ResponseBudget
 from toolrelay.results import pipeline, reader
 from toolrelay.results.helper import stop_idle_helpers
@@ -189,3 +191,21 @@ async def test_slow_bodies_that_are_read_on_the_event_loop_get_a_turn_of_it_each
         turn += 1
         await asyncio.sleep(0)
     assert len(set(turns)) == 20
+
+
+async def test_large_bodies_that_get_room_at_once_start_turns_apart(api, in_process, monkeypatch):
+    turn, starts, reserve, all_have_come = 0, [], BodyReader._reserve, asyncio.Barrier(6)
+
+    async def together(*arguments):
+        await all_have_come.wait()
+        await reserve(*arguments)
+        starts.append(turn)
+
+    monkeypatch.setattr(BodyReader, "_reserve", together)
+    relay = await in_process(function("f", api.on("/x", respond(200, BODY)), **NAME))
+    calls = asyncio.gather(*(relay.call() for _ in range(6)))
+    while not calls.done():
+        turn += 1
+        await asyncio.sleep(0)
+    assert {each.content for each in await calls} == {'"found"'}
+    assert min(later - earlier for earlier, later in pairwise(starts)) >= 4

@@ -11,6 +11,8 @@ MEDIUM = 2**20
 
 _COPIES = 3
 """Of a whole body as it is parsed, and of a reply as it is published."""
+_TURNS_BETWEEN_STARTS = 4
+"""A turn reads up to 256 KiB of a body."""
 
 
 class ResponseBudget:
@@ -25,6 +27,7 @@ class ResponseBudget:
         self.free = size - self.spare
         self.parsing = asyncio.Lock()
         """Taken to read a body on the event loop."""
+        self._starting = asyncio.Lock()
         self._running = 0
         """Those who hold reserved room and do not wait, and so will give it back."""
         self._waiters: list[tuple[tuple[float, ...], int, int, Lease, asyncio.Future[None]]] = []
@@ -47,6 +50,15 @@ class ResponseBudget:
         except asyncio.CancelledError:
             self.set_reserved(lease, lease.reserved)
             raise
+
+    async def stagger(self) -> None:
+        """Lets bodies start a few turns of the event loop apart.
+
+        Dozens may get room at once. Read side by side, they make each turn long, and a small call needs several turns.
+        """
+        async with self._starting:
+            for _ in range(_TURNS_BETWEEN_STARTS):
+                await asyncio.sleep(0)
 
     def set_reserved(self, lease: "Lease", size: int) -> None:
         self._update(lease, size, is_waiting=False)

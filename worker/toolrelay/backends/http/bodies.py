@@ -85,6 +85,8 @@ class BodyReader:
         self._timer.move_to(send_state.latest_deadline)
         try:
             await send_state.lease.reserve(size, is_write=self._is_write, deadline=send_state.latest_deadline)
+            if not self._is_write:  # A write is in doubt until its body is read.
+                await send_state.lease.budget.stagger()
         finally:
             self.waited += (seconds := time.monotonic() - started)
             send_state.postpone(seconds)

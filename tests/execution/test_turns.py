@@ -1,9 +1,12 @@
 import asyncio
+import time
 
 import pytest
 
 from tests.support import function, parameter, until
 from tests.support.api import held_until
+from toolrelay.core.calls import Actor
+from toolrelay.execution.scheduling.shares import Shares
 
 
 async def test_neighbouring_reads_run_side_by_side_and_a_write_runs_alone_in_its_place(api, in_process):
@@ -20,6 +23,61 @@ async def test_neighbouring_reads_run_side_by_side_and_a_write_runs_alone_in_its
         assert api.paths() == ["/read", "/read", "/write", "/later"][:so_far]
         gate.set()
     assert [answer.outcome for answer in await turn] == ["ok", "invalid_arguments", "ok", "http_error", "ok"]
+
+
+@pytest.fixture
+async def crowded(api, in_process):
+    """Reads have two slots beside their turns' own. Each request is answered when the semaphore is released."""
+    answers = asyncio.Semaphore(0)
+
+    async def read(request):
+        await answers.acquire()
+        return {"n": request.query["n"]}
+
+    relay = await in_process(function("f", api.on("/x", read) + "?n={{n}}", parameter("n")))
+    relay.executor.scheduling.side_by_side = Shares(2)
+    return relay, answers
+
+
+def reads(names):
+    return [("f", {"n": name}) for name in names]
+
+
+async def test_reads_beyond_the_slots_are_counted_as_waiting_and_keep_their_places(api, crowded):
+    relay, answers = crowded
+    scheduling = relay.executor.scheduling
+    turn = asyncio.create_task(relay.turn(*reads("abcdefgh")))
+    for sent in range(3, 9):
+        await until(lambda sent=sent: len(api.requests) >= sent)
+        assert relay.executor.calls_in_flight <= 3
+        assert scheduling.room.scheduler.waiting_calls == 8 - sent
+        answers.release()
+        if sent == 7:  # The last has a ticket, and the turn's own slot is of no use to it.
+            answers.release()
+    answers.release()
+    assert [answer.content for answer in await turn] == [f'{{"n":"{name}"}}' for name in "abcdefgh"]
+    assert scheduling.side_by_side.running == scheduling.turns.running == 0
+
+
+async def test_a_long_turn_leaves_its_slots_to_another_tenant_who_waits(api, crowded):
+    relay, answers = crowded
+    busy = asyncio.create_task(relay.turn(*reads("b" * 20), actor=Actor("busy")))
+    await until(lambda: len(api.requests) == 3)
+    quiet = asyncio.create_task(relay.turn(*reads("qq"), actor=Actor("quiet")))
+    await until(lambda: len(api.requests) == 4)
+    for _ in range(3):
+        answers.release()
+    await until(lambda: len(api.requests) == 7)
+    assert [request.query["n"] for request in api.requests].count("q") == 2
+    for _ in range(19):
+        answers.release()
+    assert {answer.outcome for answer in await busy + await quiet} == {"ok"}
+
+
+async def test_reads_that_still_wait_for_a_slot_at_the_deadline_are_expired(crowded):
+    relay, _ = crowded
+    answers = await relay.turn(*reads("abcdefgh"), deadline=time.monotonic() + 0.3)
+    assert [answer.outcome for answer in answers] == ["timeout"] * 3 + ["expired"] * 5
 
 
 async def test_a_name_may_have_a_providers_prefix_and_a_near_miss_gets_a_hint(api, in_process):

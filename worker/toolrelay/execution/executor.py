@@ -26,6 +26,7 @@ from toolrelay.execution.jobs import REDELIVERED, Job
 from toolrelay.execution.kept import KeptResults
 from toolrelay.execution.offers import Offers
 from toolrelay.execution.scheduling.permits import Scheduling
+from toolrelay.execution.side_by_side import SideBySide
 from toolrelay.execution.starter import TurnStarter
 from toolrelay.functions.function import Function
 from toolrelay.functions.preparation import Prepared
@@ -122,25 +123,20 @@ class Executor:
             not job.envelope.redelivered or job.may_run_again or (self._claims is not None and job in self._claims)
         )
 
+    def _has_to_start(self, job: Job) -> bool:
+        return not (job.permit or job.refusal) and self._is_sendable(job)
+
     async def _run_in_order(self, jobs: list[Job], starter: TurnStarter) -> list[CallResult]:
         results = []
         for group in _groups(jobs):
-            starter.count_for(group[0])
-            if len(group) == 1:
-                results.append(await self._start_and_run(group[0], group, starter))
+            starter.count_for(first := group[0])
+            if len(group) > 1:
+                results += await SideBySide(group, starter, self._run).run(self._has_to_start)
             else:
-                results += await asyncio.gather(*[self._start_and_run(job, group, starter) for job in group])
+                if self._has_to_start(first):
+                    await starter.start_next(first, is_beside_others=False)
+                results.append(await self._run(first))
         return results
-
-    async def _start_and_run(self, job: Job, group: list[Job], starter: TurnStarter) -> CallResult:
-        if not (job.permit or job.refusal) and self._is_sendable(job):
-            await starter.start_next(job, is_beside_others=job is not group[0])
-        result = await self._run(job)
-        for other in group:
-            if other.task and other.function is not job.function:
-                starter.count_for(other)
-                break
-        return result
 
     async def _run(self, job: Job) -> CallResult:
         started, send_state = time.monotonic(), job.send_state

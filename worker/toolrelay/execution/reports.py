@@ -111,7 +111,7 @@ class Reporter:
             functions=inspection.active_count,
             running=executor.calls_in_flight,
             concurrency=executor.settings.concurrency,
-            waiting_calls=executor.scheduling.room.scheduler.waiting,
+            waiting_calls=executor.scheduling.room.scheduler.waiting_calls,
             waiting=merge_waiting(self._waiting()),
             breakers=self._open_breakers(),
             counts=counts,

@@ -30,7 +30,7 @@ class _Gauges(Collector):
         executor = self._executor
         inactive = len(executor.catalog.current.entries) - len(executor.offered())
         yield GaugeMetricFamily("toolrelay_calls_in_flight", "Calls that are running.", executor.calls_in_flight)
-        waiting = executor.scheduling.room.scheduler.waiting
+        waiting = executor.scheduling.room.scheduler.waiting_calls
         yield GaugeMetricFamily("toolrelay_calls_waiting", "Calls that wait in memory for their turn.", waiting)
         yield CounterMetricFamily("toolrelay_parked", "Messages moved to a waiting queue.", self._worker.parking.parked)
         yield GaugeMetricFamily("toolrelay_consuming", "1 while the worker takes calls.", self._worker.is_consuming)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 
 from toolrelay.core import logs
 from toolrelay.core.calls import Envelope
@@ -40,6 +40,10 @@ class Scheduling:
         if self.fleet_rates:
             await self.fleet_rates.close()
 
+    def has_rivals(self, route: Route) -> bool:
+        """For the slots of reads that run side by side."""
+        return self.room.scheduler.has_rivals(self.side_by_side, route.share_keys)
+
     def release(self, shares: Shares, slot: Slot) -> None:
         shares.release(slot)
         self.room.wake()
@@ -66,10 +70,10 @@ class Permit:
         """One for each of the function's `rate_limits`, in their order."""
         self._sent: Sequence[SentRequest] = ()
 
-    def try_start(self, shares: Shares | None) -> bool:
+    def try_start(self, shares: Shares | None, *, may_overtake: bool = False) -> bool:
         """The usual case, without a ticket: no gate, a free slot, and time enough."""
         scheduling, now = self._scheduling, time.monotonic()
-        if scheduling.room.is_due or scheduling.limits.gates(self.route, now):
+        if (scheduling.room.is_due and not may_overtake) or scheduling.limits.gates(self.route, now):
             return False
         if self._envelope.deadline - now <= scheduling.durations.most_ever_needed and now >= self._latest_start(now):
             return False
@@ -78,7 +82,16 @@ class Permit:
         self.is_admitted, self._admitted_at = not shares or self.slot is not None, now
         return self.is_admitted
 
-    async def start(self, shares: Shares | None, later: frozenset[ShareKeys], *, is_first: bool) -> None:
+    def try_pass_on(self, send_state: SendState) -> "Permit | None":
+        """Once released: a permit in its place, for another read of its turn on the same route."""
+        scheduling = self._scheduling
+        shares = self._shares if self._shares is scheduling.side_by_side else None  # Else it is the turn's own slot.
+        if shares and scheduling.has_rivals(self.route):
+            return None
+        permit = Permit(scheduling, self.route, self._envelope, send_state)
+        return permit if permit.try_start(shares, may_overtake=True) else None
+
+    async def start(self, shares: Shares | None, later: frozenset[ShareKeys], behind: Sized, *, is_first: bool) -> None:
         """Waits for its gates, and for a slot if it needs one. Raises `CallFailed`, or `Park` for a turn's first."""
         limits, route, envelope = self._scheduling.limits, self.route, self._envelope
         ticket = Ticket(
@@ -91,6 +104,7 @@ class Permit:
             route.flow(later, envelope.deadline - envelope.received_at) if is_first else None,
             envelope.was_parked,
             later,
+            behind,
         )
         if is_first and envelope.was_parked:
             self._scheduling.room.scheduler.count_parked(ticket, -1)

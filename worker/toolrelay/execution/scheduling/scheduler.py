@@ -5,7 +5,7 @@ import heapq
 import itertools
 import math
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
@@ -51,6 +51,8 @@ class Ticket:
     was_parked: bool = False
     later: frozenset[ShareKeys] = frozenset()
     """The other calls of its turn."""
+    behind: Sized = ()
+    """The calls of its turn that wait behind it, with no ticket."""
     slot: Slot | None = None
     entered: Sequence[Gate] = ()
     refusal: CallFailed | None = None
@@ -67,6 +69,10 @@ class _Lane:
     """The gate at which its first ticket stands. None if that waits for a slot."""
     closed_until: float = -math.inf
     """No ticket is left whose deadline is before this."""
+
+    @property
+    def calls(self) -> int:
+        return sum(1 + len(ticket.behind) for ticket in self.tickets)
 
 
 class Scheduler:
@@ -85,12 +91,23 @@ class Scheduler:
         self._is_short_of_slots = False
 
     @property
+    def waiting_calls(self) -> int:
+        """`waiting` counts only those with a ticket."""
+        return sum(lane.calls for lane in list(self._lanes.values()))
+
+    @property
     def waiting_at_gates(self) -> int:
         return sum(len(lane.tickets) for lane in self._lanes.values() if lane.blocker)
 
     def lines(self) -> list[tuple[Ticket, int, Gate | None]]:
         """Each lane's first ticket, its length, and the gate that it stands at, if it does not wait for a slot."""
-        return [(lane.tickets[0], len(lane.tickets), lane.blocker) for lane in self._lanes.values()]
+        return [(lane.tickets[0], lane.calls, lane.blocker) for lane in self._lanes.values()]
+
+    def has_rivals(self, shares: Shares, keys: ShareKeys) -> bool:
+        """Whether another tenant, API or function may be waiting for one of these slots."""
+        if len(self._lanes) > _MAX_LANES_A_LOOK:
+            return True
+        return any(lane.tickets[0].shares is shares and lane.tickets[0].keys != keys for lane in self._lanes.values())
 
     def try_start(self, ticket: Ticket, gates: Sequence[Gate], now: float) -> bool:
         """Passes its gates and takes its slot, if all are free."""

@@ -15,6 +15,7 @@ from bench.contenders import TOOLRELAY, Contender
 from bench.verifier import Verifier
 from bench.workload import Call, Workload
 from toolrelay.amqp import topology
+from toolrelay.amqp.message import empty_turn
 from toolrelay.core.errors import ToolrelayError
 
 CALLS = "bench"
@@ -69,10 +70,17 @@ class RunQueues:
                     found.append((await channel.declare_queue(queue, passive=True)).name)
         return found
 
+    async def _calls_left(self, name: str) -> int:
+        """Empty turns do not count. Workers publish them to fill a subscription, and may stop before taking all."""
+        left, queue = await self._depth(name), await self._channel.get_queue(name, ensure=False)
+        while left and (await queue.get(no_ack=True)).body == empty_turn()[0]:
+            left -= 1
+        return left
+
     async def verify(self) -> None:
         """Once the workers have stopped: every message was acked, and has exactly one reply, the right one."""
         for queue in (CALLS, OWN_QUEUES.dead, *await self.waiting_queues()):
-            if left := await self._depth(queue):
+            if left := await self._calls_left(queue):
                 raise ToolrelayError(f"{left} messages were left in {queue}")
         async with self._awaiting(_END):  # A queue keeps its order, so every reply comes before this marker.
             await self._channel.default_exchange.publish(aio_pika.Message(b"", correlation_id=_END), self._replies.name)

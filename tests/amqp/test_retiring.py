@@ -1,5 +1,4 @@
 import asyncio
-import itertools
 
 import pytest
 
@@ -18,10 +17,11 @@ async def test_no_message_is_handed_back_though_they_keep_coming(broker, agent, 
         consumer.ack(delivery.tag)
 
     async def trickle():
-        for number in itertools.count():
-            if not is_publishing:
-                return number
-            await agent.publish(b"%d" % number)
+        count = 0
+        while is_publishing:
+            await agent.publish(b"1")
+            count += 1
+        return count
 
     received, is_publishing, queues = [], True, topology.Queues(agent.queue)
     async with (
@@ -35,7 +35,9 @@ async def test_no_message_is_handed_back_though_they_keep_coming(broker, agent, 
         for _ in range(15):
             subscription = await consumer.subscribe(agent.queue, 200)
             async with consumer.withholding_acks():
-                await retirer.retire(subscription, behind_a_shield=behind_a_shield)
+                await (
+                    retirer.retire_behind_a_shield([subscription]) if behind_a_shield else retirer.retire(subscription)
+                )
             assert not any(each.is_open for each in consumer.subscriptions)
         is_publishing = False
         published = sum(await publishers)

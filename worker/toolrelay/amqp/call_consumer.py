@@ -69,6 +69,11 @@ class CallConsumer:
                 if not subscription.unacked:
                     self.subscriptions.remove(subscription)
 
+    async def catch_up(self) -> None:
+        """Returns when what the broker has sent so far has arrived."""
+        async with self._channel:
+            await self._connection.ping()
+
     def find(self, consumer_tag: str) -> Subscription | None:
         return self._by_consumer_tag.get(consumer_tag)
 

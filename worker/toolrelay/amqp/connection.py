@@ -80,7 +80,7 @@ class AmqpConnection:
         self.protocol.set_reading(is_on)
 
     async def ping(self) -> None:
-        """Makes one round trip to the broker. Only for a connection that does not consume: it sets the prefetch."""
+        """Makes one round trip to the broker. It sets the prefetch, so it must not overlap with `consume`."""
         async with broker_request():
             await self.channel.basic_qos(prefetch_count=1)
 

@@ -103,11 +103,18 @@ class Intake:
         return min(ready, self._free_slots())
 
     async def _cancel_spent(self, is_under_pressure: bool) -> None:
-        for subscription in [each for each in self._consumer.subscriptions if each.is_open]:
-            if self._is_spent(subscription, is_under_pressure):
-                async with self._consumer.withholding_acks():
-                    if self._is_spent(subscription, is_under_pressure):
-                        await self._retirer.retire(subscription, behind_a_shield=subscription.queue == self._call_queue)
+        if not self._spent(is_under_pressure):
+            return
+        async with self._consumer.withholding_acks():
+            spent = self._spent(is_under_pressure)
+            await self._retirer.retire_behind_a_shield([each for each in spent if each.queue == self._call_queue])
+            for subscription in spent:
+                if subscription.is_open:
+                    await self._retirer.retire(subscription)
+
+    def _spent(self, is_under_pressure: bool) -> list[Subscription]:
+        subscriptions = self._consumer.subscriptions
+        return [each for each in subscriptions if each.is_open and self._is_spent(each, is_under_pressure)]
 
     def _is_spent(self, subscription: Subscription, is_under_pressure: bool) -> bool:
         now = time.monotonic()

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import time
 
 import pytest
@@ -6,6 +7,8 @@ import pytest
 from tests.support import function, parameter, until
 from tests.support.api import held_until
 from toolrelay.core.calls import Actor
+from toolrelay.core.process import collector_paused
+from toolrelay.execution.jobs import Job
 from toolrelay.execution.scheduling.shares import Shares
 
 
@@ -78,6 +81,16 @@ async def test_reads_that_still_wait_for_a_slot_at_the_deadline_are_expired(crow
     relay, _ = crowded
     answers = await relay.turn(*reads("abcdefgh"), deadline=time.monotonic() + 0.3)
     assert [answer.outcome for answer in answers] == ["timeout"] * 3 + ["expired"] * 5
+
+
+async def test_failed_calls_leave_memory_without_the_garbage_collector(api, in_process):
+    relay = await in_process(function("fails", api.on("/x", 404)))
+    with collector_paused():
+        answers = await relay.turn(("fails", {}), ("fails", {"refused": 1}), ("failz", {}))
+        await asyncio.sleep(0)
+        jobs = [each for each in gc.get_objects(0) if type(each) is Job]
+    assert [answer.outcome for answer in answers] == ["http_error", "invalid_arguments", "unknown_function"]
+    assert not jobs
 
 
 async def test_a_name_may_have_a_providers_prefix_and_a_near_miss_gets_a_hint(api, in_process):

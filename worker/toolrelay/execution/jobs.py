@@ -80,6 +80,8 @@ class Job:
 
     def failed_result(self, failure: CallFailed) -> CallResult:
         """The one place where doubt about a change overrides whatever else went wrong."""
+        # Its frames hold it, and would keep the call's request and response in memory until the collector runs.
+        failure.__traceback__ = failure.__context__ = None
         if self._is_unknown(failure):
             again = "On its second delivery: " if self.envelope.redelivered and failure.message != REDELIVERED else ""
             details: dict[str, Any] = {key: failure.details.get(key) for key in _DETAILS_OF_THE_ANSWER}

@@ -60,5 +60,5 @@ def collector_paused() -> Iterator[None]:
 def collect_garbage_rarely() -> None:
     """What is loaded by now stays, and a call's objects die young: the collector need not look at either often."""
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(50_000, 20, 20)  # The objects of a worker that is full of turns come and go by tens of thousands.
     gc.enable()

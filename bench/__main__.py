@@ -1,5 +1,6 @@
 """Runs the scenarios that the command line names, or the usual ones."""
 
+import gc
 import os
 import platform
 import resource
@@ -48,6 +49,8 @@ def main(
 
 def run_scenario(name: str, harness: Harness, calls: int, rounds: int) -> bool:
     print(f"\n## {name}", flush=True)
+    gc.collect()
+    gc.freeze()  # Else the collector stalls this process, which would count against the worker.
     started = time.monotonic()
     try:
         uvloop.run(SCENARIOS[name](harness, calls, rounds))

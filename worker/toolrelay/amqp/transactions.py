@@ -30,6 +30,7 @@ class Transactions:
         self._extras: list[tuple[str, bytes, Properties]] = []
         self._published_to: set[str] = set()
         self._missing: set[str] = set()
+        self._publish_frames: dict[str, bytes] = {}
 
     @property
     def has_work(self) -> bool:
@@ -97,5 +98,7 @@ class Transactions:
     def _publish(self, queue: str, body: bytes, properties: Properties) -> None:
         self._published_to.add(queue)
         protocol = self._connection.protocol
+        if queue not in self._publish_frames:
+            self._publish_frames[queue] = protocol.encode(Basic.Publish(routing_key=queue, mandatory=True))
         content = protocol.encode_content(properties, body)
-        protocol.send(protocol.encode(Basic.Publish(routing_key=queue, mandatory=True)), *content)
+        protocol.send(self._publish_frames[queue], *content)

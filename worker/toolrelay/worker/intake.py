@@ -67,7 +67,7 @@ class Intake:
         await self._take_parked()
         await self._rotate()
         if all(each.is_full for each in self._of_calls()):
-            await self._widen(self._room() - self._owed_to_parked() - self._slots_for_parked(), least=self._spare // 8)
+            await self._widen(self._room() - self._owed_to_parked() - self._slots_for_parked(), least=self._spare // 16)
 
     def _of_calls(self) -> list[Subscription]:
         return [each for each in self._consumer.subscriptions if each.is_open and each.queue == self._call_queue]

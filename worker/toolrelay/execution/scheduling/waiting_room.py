@@ -51,7 +51,11 @@ class WaitingRoom:
 
     def park_if_behind(self, ticket: Ticket, envelope: Envelope) -> None:
         """Raises `Park` if starting it would overtake too many, or `CallFailed` if its turn would come too late."""
-        if ticket.flow and self.max_overtaken is not None and self.scheduler.parked_ahead(ticket) > self.max_overtaken:
+        if self.max_overtaken is not None:
+            self._park_if_more_ahead(ticket, envelope, self.max_overtaken)
+
+    def _park_if_more_ahead(self, ticket: Ticket, envelope: Envelope, allowed: int) -> None:
+        if self.scheduler.parked_ahead(ticket) > allowed:
             if refusal := self.scheduler.hopeless(ticket, self.scheduler.parked_ahead(ticket), time.monotonic()):
                 raise refusal
             self.scheduler.count_parked(ticket, 1)
@@ -59,7 +63,11 @@ class WaitingRoom:
 
     async def wait(self, ticket: Ticket, envelope: Envelope) -> None:
         """Returns when it has started. Raises `CallFailed` or `Park`. If cancelled, it may have started too."""
-        if self.scheduler.submit(ticket, time.monotonic()):
+        now = time.monotonic()
+        # It lacks only a slot, so `park_newcomers` would pick it in a moment.
+        if self.max_overtaken is not None and not self.is_due and now < ticket.deadline and not ticket.gates():
+            self._park_if_more_ahead(ticket, envelope, 0)
+        if self.scheduler.submit(ticket, now):
             settled: asyncio.Future[None] = self._deadlines.loop.create_future()
             self._waiters[ticket] = _Waiter(settled, envelope)
             self._deadlines.set(ticket, ticket.deadline)

@@ -27,6 +27,7 @@ _FRAME_OVERHEAD = _FRAME_START.size + 1
 _HEARTBEAT = frame.marshal(Heartbeat(), 0)
 _DELIVER = Basic.Deliver.index.to_bytes(4)
 _IS_CONFIRM = (Basic.Ack, Basic.Nack)
+_DIRECT_REPLY_TO = "amq.rabbitmq.reply-to."
 
 
 class LenientProperties(Basic.Properties):
@@ -104,6 +105,7 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
         self._header, self._header_to_send = ContentHeader(), ContentHeader()
         self._body: list[bytes] = []
         self._body_missing = 0
+        self.encode_publish = lru_cache(maxsize=1024)(self._encode_publish)
 
     @property
     def is_silent(self) -> bool:
@@ -171,6 +173,11 @@ class AmqpProtocol(asyncio.StreamReaderProtocol):
 
     def encode(self, method: Frame) -> bytes:
         return frame.marshal(method, self.channel or 0)
+
+    def _encode_publish(self, exchange: str, queue: str) -> bytes:
+        # A fanout may have no listener. Up to 4.1, RabbitMQ returns a direct reply that it has delivered.
+        mandatory = not exchange and not queue.startswith(_DIRECT_REPLY_TO)
+        return self.encode(Basic.Publish(exchange=exchange, routing_key=queue, mandatory=mandatory))
 
     def encode_content(self, properties: Basic.Properties, body: bytes) -> list[bytes]:
         """Raises `ValueError` if the properties do not fit their frame: the broker would close the connection."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -13,8 +13,6 @@ TRANSIENT, PERSISTENT = 1, 2
 
 Confirm = bool | Exception
 """True if the queue has the message, False if there is no such queue or it refused, or why nobody can tell."""
-
-_DIRECT_REPLY_TO = "amq.rabbitmq.reply-to."
 
 
 class NeverWritten(ConnectionLost):
@@ -34,7 +32,6 @@ class Publisher:
         self._count = 0
         self._unconfirmed: dict[int, tuple[Callable[[Confirm], None], str, str | None, int]] = {}
         self._returned: set[int] = set()
-        self._publish_frame = lru_cache(maxsize=1024)(self._encode_publish_frame)
         connection.protocol.on_confirm = self._handle_confirm
         connection.protocol.on_message = self._handle_return
         connection.lost.add_done_callback(self._fail_all)
@@ -54,16 +51,9 @@ class Publisher:
         if self._connection.lost.done():
             raise ConnectionLost(self._connection.lost.result())
         protocol = self._connection.protocol
-        protocol.send(self._publish_frame(queue), *protocol.encode_content(properties, body))
+        protocol.send(protocol.encode_publish(self._exchange, queue), *protocol.encode_content(properties, body))
         self._count += 1
         self._unconfirmed[self._count] = on_confirm, queue, properties.message_id, protocol.writes
-
-    def _encode_publish_frame(self, queue: str) -> bytes:
-        # A fanout may have no listener. Up to 4.1, RabbitMQ returns a direct reply that it has delivered.
-        mandatory = not self._exchange and not queue.startswith(_DIRECT_REPLY_TO)
-        return self._connection.protocol.encode(
-            Basic.Publish(exchange=self._exchange, routing_key=queue, mandatory=mandatory)
-        )
 
     def _handle_return(self, method: Any, properties: Basic.Properties, _body: bytes) -> None:
         """A return comes before its confirm, and does not say which publish it is."""

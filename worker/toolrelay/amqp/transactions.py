@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from toolrelay.amqp.connection import BROKER_ERRORS, AmqpConnection, ConnectionLost, broker_request
 from toolrelay.amqp.copies import publish_copy
 from toolrelay.amqp.message import Delivery, Properties, empty_turn
-from toolrelay.amqp.protocol import Basic
 
 
 class _Move(NamedTuple):
@@ -30,7 +29,6 @@ class Transactions:
         self._extras: list[tuple[str, bytes, Properties]] = []
         self._published_to: set[str] = set()
         self._missing: set[str] = set()
-        self._publish_frames: dict[str, bytes] = {}
 
     @property
     def has_work(self) -> bool:
@@ -98,7 +96,5 @@ class Transactions:
     def _publish(self, queue: str, body: bytes, properties: Properties) -> None:
         self._published_to.add(queue)
         protocol = self._connection.protocol
-        if queue not in self._publish_frames:
-            self._publish_frames[queue] = protocol.encode(Basic.Publish(routing_key=queue, mandatory=True))
         content = protocol.encode_content(properties, body)
-        protocol.send(self._publish_frames[queue], *content)
+        protocol.send(protocol.encode_publish("", queue), *content)

@@ -58,3 +58,14 @@ def test_a_queue_that_has_emptied_is_free_for_another_flow():
     assert Flow("done", "a") in placement.backlogs()
     placement.free_empty_queues()
     assert (park(placement, Flow("new", "a")), placement.backlogs()[Flow("hung", "a")]) == ([done], 100)
+
+
+def test_a_newcomer_to_the_reserve_waits_for_a_queue_to_be_declared():
+    depths = {f"waiting.{number}": 0 for number in range(4)}
+    placement, newcomer = Placement(depths), Flow("api", "healthy")
+    for tenant in range(50):
+        park(placement, Flow("api", tenant), 40)
+    assert placement.wants_a_further_queue(newcomer, new_as=2)
+    depths["waiting.4"] = 0
+    assert placement.queue_for(newcomer, 0, new_as=2) == "waiting.4"
+    assert not placement.wants_a_further_queue(newcomer, new_as=2)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 from toolrelay.amqp import topology
 from toolrelay.amqp.call_consumer import CallConsumer
@@ -14,7 +15,6 @@ from toolrelay.amqp.replies import ReplyPublisher
 from toolrelay.amqp.topology import Queues
 from toolrelay.amqp.waiting_queues import WaitingQueues
 from toolrelay.execution.scheduling.permits import Scheduling
-from toolrelay.execution.scheduling.scheduler import Flow
 from toolrelay.execution.scheduling.waiting_room import Park
 from toolrelay.worker.placement import Placement
 from toolrelay.worker.recovery import ParkingRecord
@@ -120,7 +120,7 @@ class Parking:
             self._consumer.ack(delivery.tag)
             return
         if self._is_needed:
-            await self._wait_for_a_queue(parked.flow)
+            await self._wait_for_a_queue(parked)
         await self._record.before_moving(self._connection, self._consumer.transactions)
         queue = self._queues.calls
         if self.depths and not self.is_stopping:
@@ -135,11 +135,12 @@ class Parking:
             self.depths.pop(queue, None)
             await self._replies.requeue(delivery.properties, delivery.body, headers)
 
-    async def _wait_for_a_queue(self, flow: Flow) -> None:
+    async def _wait_for_a_queue(self, parked: Park) -> None:
         """While the queues are being declared, a backlog must not join another for want of the next one."""
+        wants_a_queue = partial(self._placement.wants_a_further_queue, parked.flow, parked.new_as)
         with suppress(TimeoutError):
             async with asyncio.timeout(_MAX_WAIT_FOR_A_QUEUE):
-                while self._can_park() and not self.is_stopping and self._placement.wants_a_further_queue(flow):
+                while self._can_park() and not self.is_stopping and wants_a_queue():
                     self._wake.set()
                     await self._polled.wait()
                     if self._placement.has_an_unused_queue() or not self._is_needed:

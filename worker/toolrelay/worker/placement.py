@@ -41,9 +41,12 @@ class Placement:
         self._just_used.add(queue)
         return queue
 
-    def wants_a_further_queue(self, flow: Flow) -> bool:
-        """Other flows are parked, and this one may have a queue to itself but has none yet."""
-        return bool(self._flows) and not self._queue_of(flow) and _may_claim(*self._related_queues(flow))
+    def wants_a_further_queue(self, flow: Flow, new_as: int | None = None) -> bool:
+        """Other flows are parked, and this one may have a queue apart from them but has none yet."""
+        if not self._flows or self._queue_of(flow):
+            return False
+        lacks_newcomers_queue = new_as is not None and not self._queue_of(Flow(flow.api, new_as, _NEWCOMERS))
+        return lacks_newcomers_queue or _may_claim(*self._related_queues(flow))
 
     def has_an_unused_queue(self) -> bool:
         return any(depth <= 0 and queue not in self._flows for queue, depth in self._depths.items())

@@ -45,6 +45,8 @@ def functions(api):
         function("optional", api.url + "/missing", onError="Ignore", fallback={"error": "none today"}),
         function("picture", api.on("/picture", respond(body=PNG, content_type="image/png"))),
         function("slow", api.on("/slow", slowly), method="POST"),
+        # A worker starts no write in less time than it has lately needed, so this one is never left to succeed.
+        function("hurried", api.url + "/slow", method="POST"),
         function("anything", api.url + "/any", parameter("data", "object"), method="POST", body="{{data}}"),
     ]
 

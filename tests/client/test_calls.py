@@ -101,7 +101,7 @@ async def test_thousands_of_calls_at_once_each_get_their_own_result(relay):
 
 
 async def test_the_timeout_ends_a_write_as_unknown(relay):
-    result = await relay.call("slow", timeout=0.3)
+    result = await relay.call("hurried", timeout=0.3)
     assert result.outcome == "outcome_unknown"
 
 

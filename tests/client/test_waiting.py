@@ -19,7 +19,7 @@ def short_default(monkeypatch):
 @pytest.mark.usefixtures("short_default")
 async def test_a_functions_timeout_holds_unless_the_caller_gave_one(relay):
     reply, hurried = await asyncio.gather(
-        relay.answer([plain_call("slow", id="a"), plain_call("slow", id="b")]), relay.call("slow", timeout=0.4)
+        relay.answer([plain_call("slow", id="a"), plain_call("slow", id="b")]), relay.call("hurried", timeout=0.4)
     )
     assert (reply.ok, hurried.outcome) == (True, "outcome_unknown")
 

@@ -11,23 +11,12 @@ from hypothesis import strategies as st
 
 from tests.support import function, parameter, until
 from tests.support.catalog import checked, write_functions
+from tests.support.search import URL, described, names
 from toolrelay import Client
 from toolrelay.catalog.search.abridging import MAX_FOUND_BYTES, fit_definitions
 from toolrelay.catalog.search.terms import spellings, terms
 from toolrelay.catalog.search.thesaurus import related
 from toolrelay.core import exactjson
-
-URL = "https://api.example"
-
-
-def described(name, description="", properties=None, **keys):
-    schema = {"type": "object", "properties": properties or {}, "required": list(properties or ())[:1]}
-    body = {key: "{{" + key + "}}" for key in schema["properties"]}
-    return function(name, URL, method="POST", description=description, body=body, **keys) | {"parameters": schema}
-
-
-def names(answer):
-    return [tool["name"] for tool in answer.json["tools"]]
 
 
 @pytest.fixture

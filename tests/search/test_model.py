@@ -96,6 +96,14 @@ async def test_meaning_is_also_found_in_later_sentences_and_in_allowed_values(ap
 
 
 @pytest.mark.slow
+async def test_a_quoted_text_does_not_hide_what_is_asked(api, folder):
+    write_functions(folder, [function("dial", api.url, description="Makes a phone call.")], "more.json")
+    query = 'Ring her with "stormy, cold and rainy all week long, with snow, fog and thunder"'
+    async with Client.embedded(folder, search_model=MODEL, timeout=120) as relay:
+        assert await best(relay, query) == ["dial"]
+
+
+@pytest.mark.slow
 async def test_words_and_meaning_together_find_more_than_either(corpus, folder, tmp_path):
     _, tools, queries = berkeley(corpus)
     public, found = write_functions(tmp_path / "public", list(map(as_function, tools))), 0

@@ -22,14 +22,15 @@ def set_texts(model: str, start: int, texts: list[list[str]]) -> None:
     embedder.matrix = None
 
 
-def similarities(model: str, query: str) -> list[float]:
-    """The query's cosine with each function."""
+def similarities(model: str, wordings: list[str]) -> list[float]:
+    """Each function's cosine with the mean of a query's wordings."""
     embedder = _load(model)
     if embedder.matrix is None:
         import numpy
 
         embedder.matrix = numpy.stack(embedder.rows)
-    return list((embedder.matrix @ embedder.model.embed(query)).tolist())
+    vectors = {text: embedder.model.embed(text) for text in set(wordings)}
+    return list((embedder.matrix @ embedder.model.pool([vectors[text] for text in wordings])).tolist())
 
 
 class _Embedder:

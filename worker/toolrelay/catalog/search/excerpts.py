@@ -9,7 +9,8 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n\s*\n")
 
 
 def first_sentence(description: str) -> str:
-    return _SENTENCE_END.split(description.lstrip()[:_MAX_LENGTH], maxsplit=1)[0]
+    """Other than the mark that an import gives a deprecated operation."""
+    return _SENTENCE_END.split(description.removeprefix("Deprecated.").lstrip()[:_MAX_LENGTH], maxsplit=1)[0]
 
 
 def allowed_texts(schema: Schema, limit: int) -> list[str]:

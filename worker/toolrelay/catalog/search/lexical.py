@@ -3,7 +3,6 @@
 import time
 from collections import deque
 from collections.abc import Container, Iterator
-from heapq import nlargest
 from itertools import islice
 from math import ceil, log
 from typing import Any
@@ -19,10 +18,10 @@ from toolrelay.functions.function import Function
 from toolrelay.json_schema.keywords import Schema, resolve
 
 # The name and the first sentence also count apart, so that a long description or many parameters cannot drown them.
-_WEIGHTS = {"name": 0.25, "summary": 0.7, "everything": 1.0, "nested": 0.1}
+_WEIGHTS = {"name": 0.1, "summary": 0.3, "everything": 1.0, "nested": 0.1}
 _FILLER_WEIGHT = 0.6
 _VARIANT_WEIGHT = 0.6
-_RELATED_WEIGHT = 0.6
+_RELATED_WEIGHT = 0.75
 # What the lesser of a word and its relative adds, in a function that has both.
 _BOTH_WEIGHT = 0.3
 _FRAGMENT_WEIGHT = 0.1
@@ -32,9 +31,9 @@ _MAX_TEXT = 4000
 _MAX_ENUM_VALUES = 30
 _MAX_NESTED = 100
 _MAX_QUERY_TERMS = 64
-_MAX_TERMS_WITH_RELATIVES = 8
+_MAX_TERMS_WITH_NEAR_MATCHES = 8
 _MAX_NAME = 64
-_SPARE_HITS = 10
+_SPARE_HITS = 4
 _WRITER_BYTES = 30_000_000
 
 
@@ -78,19 +77,21 @@ class LexicalIndex:
     def _matching(self, query: str) -> Query:
         asked = dict(islice(dict(zip(terms(query), spellings(query), strict=True)).items(), _MAX_QUERY_TERMS))
         relatives = {term: self._relatives(term, asked) for term in asked}
-        rarest = nlargest(_MAX_TERMS_WITH_RELATIVES, filter(relatives.get, asked), key=self._rarity)
-        clauses = [self._word(term, asked[term], relatives[term] if term in rarest else {}) for term in asked]
+        # Near matches are most of the work, and add little for a common word.
+        by_rarity = sorted(asked, key=self._rarity, reverse=True)
+        with_relatives = [*filter(relatives.get, by_rarity)][:_MAX_TERMS_WITH_NEAR_MATCHES]
+        clauses = [self._word(term, relatives[term] if term in with_relatives else {}) for term in asked]
+        clauses += [self._in_name(asked[term], _weight(term)) for term in by_rarity[:_MAX_TERMS_WITH_NEAR_MATCHES]]
         if len(whole := run_together(query)) <= _MAX_NAME:
             clauses.append(self._in_name(whole, 1))
         return _any_of(clauses)
 
-    def _word(self, term: str, spelling: str, relatives: dict[str, float]) -> Query:
-        weight = _FILLER_WEIGHT if term in FILLERS else 1
+    def _word(self, term: str, relatives: dict[str, float]) -> Query:
+        weight = _weight(term)
         variants = [self._term(each, weight * _VARIANT_WEIGHT) for each in self._variants(term)]
         best_form = Query.disjunction_max_query([self._term(term, weight), *variants])
-        others = [self._term(each, weight * share) for each, share in relatives.items()]
-        meaning = Query.disjunction_max_query([best_form, Query.disjunction_max_query(others)], _BOTH_WEIGHT)
-        return _any_of([meaning, self._in_name(spelling, weight)])
+        others = [self._in_field("everything", each, weight * share) for each, share in relatives.items()]
+        return Query.disjunction_max_query([best_form, Query.disjunction_max_query(others)], _BOTH_WEIGHT)
 
     def _relatives(self, term: str, asked: Container[str]) -> dict[str, float]:
         """The catalog's related terms with their weights. One that is rarer than the term gains nothing by that."""
@@ -98,7 +99,7 @@ class LexicalIndex:
         return {
             each: _RELATED_WEIGHT * min(1, rarity / self._rarity(each))
             for each in sorted(related(term))
-            if each not in asked and self._has(each)
+            if each not in asked and self._searcher.doc_freq("everything", each)
         }
 
     def _rarity(self, term: str) -> float:
@@ -133,6 +134,10 @@ class LexicalIndex:
             positions = [at for at, function in enumerate(self._functions) if function.name in offer.by_name]
             self._filters[offer] = Query.const_score_query(Query.term_set_query(self._schema, "position", positions), 0)
         return self._filters[offer]
+
+
+def _weight(term: str) -> float:
+    return _FILLER_WEIGHT if term in FILLERS else 1
 
 
 def _any_of(queries: list[Query], at_least: int = 1) -> Query:

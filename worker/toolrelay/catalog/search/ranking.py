@@ -18,12 +18,12 @@ if TYPE_CHECKING:  # The index library is loaded by the first search.
     from toolrelay.catalog.search.lexical import LexicalIndex
 
 T = TypeVar("T")
+_Scores = dict[Function, float]
 
 _MAX_QUERY = 2000
-_FUSED_HITS = 100
-_WORDS_WEIGHT = 1.25
-# Above 1, so that a strong match of either kind beats a middling one of both.
-_EMPHASIS = 1.5
+_CANDIDATES = 50
+_WORDS_WEIGHT = 0.65
+_MEANING_WEIGHT = 0.5
 _TIME_TO_ANSWER = 1.0
 
 
@@ -41,14 +41,14 @@ class Ranker:
 
     async def rank(self, query: str, offer: Offer, limit: int, deadline: float) -> list[Function]:
         """Best first. It waits for the embeddings until shortly before the deadline, and then goes by words alone."""
-        query, similarities = query[:_MAX_QUERY].strip(), None
-        hits = await self.in_thread(self._search, query, offer, _FUSED_HITS if self._semantic else limit)
+        query, similarities = query[:_MAX_QUERY].strip(), _Scores()
+        hits = await self.in_thread(self._search, query, offer)
         if self._semantic and offer.functions:
             left = deadline - time.monotonic()
             with suppress(TimeoutError):
                 async with asyncio.timeout(max(left - _TIME_TO_ANSWER, left / 2)):
                     similarities = await self._semantic.similarities(query, offer.catalog)
-        ranked = await self.in_thread(_fuse, hits, similarities, offer, limit) if similarities else [*hits]
+        ranked = await self.in_thread(_best_first, query, hits, similarities, offer)
         if named := offer.by_name.get(query):
             ranked = [named, *(each for each in ranked if each is not named)]
         return ranked[:limit]
@@ -62,24 +62,33 @@ class Ranker:
         if self._semantic:
             await self._semantic.close()
 
-    def _search(self, query: str, offer: Offer, limit: int) -> dict[Function, float]:
+    def _search(self, query: str, offer: Offer) -> _Scores:
         if not (self._lexical and self._lexical[0] is offer.catalog):
             from toolrelay.catalog.search.lexical import LexicalIndex
 
             self._lexical = offer.catalog, LexicalIndex(list(offer.catalog.active.values()))
-        return self._lexical[1].search(query, offer, limit)
+        return self._lexical[1].search(query, offer, _CANDIDATES)
 
 
-def _fuse(hits: dict[Function, float], similarities: dict[Function, float], offer: Offer, limit: int) -> list[Function]:
-    """Each kind of score is scaled by its best, since every model has its own range."""
+def _best_first(query: str, hits: _Scores, similarities: _Scores, offer: Offer) -> list[Function]:
+    from toolrelay.catalog.search.reranking import Reranker
+
+    # About what one rare word scores. Without it the best match would count in full, however weak it is.
+    damping = math.log(1 + len(offer.catalog.active))
+    best = max(hits.values(), default=0) + damping
+    scores = {function: score / best for function, score in hits.items()}
+    if similarities:
+        scores = _fuse(scores, similarities, offer)
+    reranker = Reranker(query)
+    return sorted(scores, key=lambda function: scores[function] + reranker.adjustment(function), reverse=True)
+
+
+def _fuse(by_words: _Scores, similarities: _Scores, offer: Offer) -> _Scores:
+    """The best by both. Similarities are scaled by their best, since every model has its own range."""
     average = fmean(similarities.values())
     spread = max(max(similarities[function] for function in offer.functions) - average, 1e-6)
-    # About what one rare word scores. Without it the best match would count in full, however weak it is.
-    damping = math.log(1 + len(similarities))
-    weight = _WORDS_WEIGHT / (max(hits.values(), default=0) + damping)
 
-    def score(function: Function) -> tuple[float, float]:
-        by_meaning, by_words = max(similarities[function] - average, 0) / spread, weight * hits.get(function, 0)
-        return by_meaning**_EMPHASIS + by_words**_EMPHASIS, similarities[function]
+    def score(function: Function) -> float:
+        return _WORDS_WEIGHT * by_words.get(function, 0) + _MEANING_WEIGHT * (similarities[function] - average) / spread
 
-    return heapq.nlargest(limit, offer.functions, key=score)
+    return {function: score(function) for function in heapq.nlargest(_CANDIDATES, offer.functions, key=score)}

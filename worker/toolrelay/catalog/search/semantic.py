@@ -12,6 +12,7 @@ from typing import Any
 from toolrelay.catalog.catalog import Catalog
 from toolrelay.catalog.search import embedder
 from toolrelay.catalog.search.excerpts import allowed_texts, first_sentence
+from toolrelay.catalog.search.wording import main_sentence, without_values
 from toolrelay.core import logs
 from toolrelay.core.errors import ToolrelayError
 from toolrelay.core.outcomes import CallFailed
@@ -63,7 +64,7 @@ class SemanticIndex:
                 for start in range(0, len(functions), _BATCH):
                     self._ask(embedder.set_texts, start, list(map(_texts, functions[start : start + _BATCH])))
                 self._indexed = catalog
-            return dict(zip(functions, self._ask(embedder.similarities, query), strict=True))
+            return dict(zip(functions, self._ask(embedder.similarities, _wordings(query)), strict=True))
         except Exception as error:
             self._stop_helper()
             if self._retry_at < math.inf:
@@ -85,6 +86,11 @@ class SemanticIndex:
         helper, self._helper, self._indexed = self._helper, None, None
         if helper:
             helper.stop()
+
+
+def _wordings(query: str) -> list[str]:
+    """Values and reasons pull a query's vector away from what it asks for, but may also name its subject."""
+    return [query, without_values(query), main_sentence(query)]
 
 
 def _texts(function: Function) -> list[str]:

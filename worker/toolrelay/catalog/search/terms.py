@@ -47,6 +47,12 @@ def spellings(text: str) -> list[str]:
     return _UNSTEMMED.analyze(_separated(text))
 
 
+def plurals(text: str) -> list[str]:
+    """Its words that the stemmer takes a last "s" from."""
+    pairs = zip(spellings(text), terms(text), strict=True)
+    return [word for word, term in pairs if word.endswith("s") and not term.endswith(word)]
+
+
 def fragments(word: str) -> list[str]:
     """Its runs of a few letters, by which it is found inside a compound or with a typing mistake."""
     marked = f"^{word}$"

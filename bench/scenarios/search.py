@@ -8,7 +8,8 @@ import os
 import re
 import time
 from importlib.resources import files
-from itertools import accumulate
+from itertools import accumulate, groupby
+from operator import attrgetter
 from pathlib import Path
 from random import Random
 from statistics import fmean, median
@@ -72,10 +73,16 @@ async def time_searches(folder: Path, count: int) -> None:
 async def compare_recall(corpus: Path, folder: Path, max_queries: int) -> None:
     first_place: dict[str, list[float]] = {}
     figures: dict[str, list[float]] = {}
-    for each in search_sets(corpus, folder, max_queries):
-        found = await _fastmcp(each), await _toolrelay(each, folder, None), await _toolrelay(each, folder, MODEL)
-        label = f"{each.name}: {len(each.tools)} tools, {len(each.queries):,} queries"
-        first_place[label], figures[label] = ([_recall(each, lists, depth) for lists in found] for depth in (1, 5))
+    for name, parts in groupby(search_sets(corpus, folder, max_queries), key=attrgetter("name")):
+        tools, answers, found = 0, [], [[], [], []]
+        for each in parts:
+            tools += len(each.tools)
+            answers += [right for _, right in each.queries]
+            found[0] += await _fastmcp(each)
+            found[1] += await _toolrelay(each, folder, None)
+            found[2] += await _toolrelay(each, folder, MODEL)
+        label = f"{name}: {tools:,} tools, {len(answers):,} queries"
+        first_place[label], figures[label] = ([_recall(answers, lists, depth) for lists in found] for depth in (1, 5))
     for title, table in (("in first place", first_place), ("among the first five", figures)):
         rows = [(name, *(f"{recall:.1f}" for recall in recalls)) for name, recalls in table.items()]
         print_rows(f"The right tool {title}, %", ("set", "FastMCP", "toolrelay", "with the model"), rows)
@@ -88,9 +95,8 @@ async def compare_recall(corpus: Path, folder: Path, max_queries: int) -> None:
         goal_at_most(0.5, round((100 - fused) / (100 - peer), 6), f"{misses} with the model")
 
 
-def _recall(given: SearchSet, found: list[list[str]], depth: int) -> float:
-    pairs = zip(given.queries, found, strict=True)
-    return 100 * fmean(not right.isdisjoint(names[:depth]) for (_, right), names in pairs)
+def _recall(answers: list[set[str]], found: list[list[str]], depth: int) -> float:
+    return 100 * fmean(not right.isdisjoint(names[:depth]) for right, names in zip(answers, found, strict=True))
 
 
 async def _toolrelay(given: SearchSet, folder: Path, model: str | None) -> list[list[str]]:

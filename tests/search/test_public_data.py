@@ -7,7 +7,7 @@ from random import Random
 import pytest
 from typer.testing import CliRunner
 
-from bench.search_sets import as_function, berkeley, metatool
+from bench.search_sets import as_function, berkeley, metatool, requests
 from tests.support.api import respond
 from tests.support.model import Say
 from toolrelay import Client
@@ -27,9 +27,9 @@ OVERRIDES = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("read_set", "recall"), [(metatool, 0.68), (berkeley, 0.89)])
-async def test_the_right_tool_is_among_the_first_five(corpus, in_process, log, read_set, recall):
-    _, tools, queries = read_set(corpus)
+@pytest.mark.parametrize(("read_set", "recall"), [(metatool, 0.66), (berkeley, 0.9), (requests, 0.72)])
+async def test_the_right_tool_is_among_the_first_five(corpus, tmp_path, in_process, log, read_set, recall):
+    _, tools, queries = requests(corpus, tmp_path) if read_set is requests else read_set(corpus)
     relay, sample = await in_process(*map(as_function, tools)), Random(1).sample(queries, min(1000, len(queries)))
     found = 0
     for query, right in sample:

@@ -12,7 +12,7 @@ from toolrelay.catalog.search.reranking import Reranker
 from toolrelay.catalog.search.terms import plurals
 from toolrelay.catalog.search.wording import main_sentence, without_values
 
-READ, WRITE, REMOVE, OTHER, UNKNOWN = Action.READ, Action.WRITE, Action.REMOVE, Action.OTHER, Action.UNKNOWN
+READ, WRITE, REMOVE, UNSURE, UNKNOWN = Action.READ, Action.WRITE, Action.REMOVE, Action.UNSURE, Action.UNKNOWN
 
 
 @pytest.mark.parametrize(
@@ -21,20 +21,34 @@ READ, WRITE, REMOVE, OTHER, UNKNOWN = Action.READ, Action.WRITE, Action.REMOVE, 
         ("Who deleted this?", READ),
         ("list removed users", READ),
         ("Do I have any mail?", READ),
-        ("Give me the totals", READ),
+        ("Tell me the totals", READ),
+        ("Lists all coupons", READ),
+        ("Give me a refund", READ | UNSURE),
+        ("Send me the forecast", READ | UNSURE),
+        ("Summarize the disputes", READ | WRITE),
+        ("Which tool creates an issue?", WRITE),
+        ("What API call cancels a subscription?", REMOVE),
+        ("What do I use to create an issue?", WRITE),
+        ("Tell the channel", WRITE | UNSURE),
+        ("pull the nginx image", WRITE | UNSURE),
+        ("Get my message back", WRITE | UNSURE),
+        ("deploy keys of a repository", WRITE | UNSURE),
+        ("unread messages", UNKNOWN),
+        ("New York weather", UNKNOWN),
+        ("list orders that are hard to cancel", READ),
         ("Hi, could you please send it?", WRITE),
         ("How do I create a coupon?", WRITE),
         ("Is it possible to rename it?", WRITE),
         ("find a tool to send mail", WRITE),
-        ("I need a new index", WRITE),
+        ("I need a new index", WRITE | UNSURE),
         ("unpin message", WRITE),
         ("I'd like to cancel my order", REMOVE),
         ("Get rid of this customer", REMOVE),
         ("Take her off the list", REMOVE),
-        ("Freeze the card", OTHER),
+        ("Freeze the card", WRITE | UNSURE),
         ("Find the order and cancel it", READ | REMOVE),
         ("The build failed. Restart it.", WRITE),
-        ("deploy status", READ | WRITE),
+        ("deploy status", READ | WRITE | UNSURE),
         ("list member add", READ | WRITE),
         ("share price of Acme", UNKNOWN),
         ("payouts", UNKNOWN),
@@ -48,7 +62,11 @@ def test_a_query_is_judged_by_the_first_word_of_each_clause(query, asked):
 @pytest.mark.parametrize(
     ("name", "description", "keys", "action"),
     [
-        ("post_message", "Sends it", {"readOnly": True}, READ),
+        ("deploy_keys", "The keys", {"readOnly": True}, UNKNOWN),
+        ("deploy_keys", "Lists them", {"readOnly": True}, READ),
+        ("weather", "For a city", {"readOnly": True}, READ),
+        ("generate_password", "", {"readOnly": True}, UNKNOWN),
+        ("relay", "Turn on the relay", {"readOnly": True}, UNKNOWN),
         ("conversations_history", "Fetches the messages", {}, READ),
         ("orders", "Modifies them", {}, WRITE),
         ("search_orders", "", {}, READ),
@@ -104,6 +122,29 @@ def test_what_suits_a_query_better(query, better, worse):
     assert first > second
 
 
+def adjustment(query, name):
+    return Reranker(query).adjustment(checked(described(name)).function)
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "worse_query"),
+    [
+        ("get_card", "Freeze the card", "Add a card"),
+        ("delete_card", "card to purge, if it is lost", "card to keep, if it is lost"),
+        ("list_card", "Show the cards and add one", "Add the cards"),
+        ("list_card", "Show the cards", "Show the cards and add one"),
+    ],
+)
+def test_which_query_suits_a_function_better(name, query, worse_query):
+    assert adjustment(query, name) > adjustment(worse_query, name)
+
+
+async def test_the_right_kind_is_found_behind_many_better_matches_of_another(in_process):
+    writes = (described(f"update_card_{number}", "Updates a card") for number in range(40))
+    bank = await in_process(*writes, described("wallet", "Gets what is in it. A card may be."))
+    assert names(await bank.call("find_tools", {"query": "Which card?"}))[0] == "wallet"
+
+
 async def test_a_function_of_another_kind_is_still_found(in_process):
     chat = await in_process(described("create_typing_indicator"), described("get_weather"))
     assert names(await chat.call("find_tools", {"query": "show typing indicator"}))[0] == "create_typing_indicator"
@@ -114,7 +155,8 @@ async def test_a_function_of_another_kind_is_still_found(in_process):
     [
         ('Post "It\'s late" to #ops at 5pm', "Post to at", "Post to at"),
         ("Ann's card is pm_1. Block it for Ann", "Ann's card is . Block it for Ann", "Block it for"),
-        ("It broke, so mail ann@example.com", "It broke, so mail", "mail"),
+        ("It broke, so mail it to ann@example.com", "It broke, so mail it to", "mail it to"),
+        ("Get the weather. Thanks!", "Get the weather. Thanks!", "Get the weather."),
         ("Open https://a.example/b", "Open", "Open"),
         ('"all quoted"', '"all quoted"', '"all quoted"'),
     ],
@@ -134,4 +176,4 @@ def test_a_deprecated_operation_keeps_its_own_first_sentence():
 @given(st.lists(st.sampled_from([*"\"'“”.?,#@7 \n語", "get", "un", "so", "Ann", "please", "how to"])).map("".join))
 def test_any_query_leaves_something_to_embed(query):
     assert bool(main_sentence(query)) == bool(without_values(query)) == bool(query)
-    assert abs(Reranker(query).adjustment(checked(described("delete_card")).function)) < 1
+    assert abs(adjustment(query, "delete_card")) < 1

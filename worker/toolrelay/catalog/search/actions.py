@@ -17,31 +17,39 @@ class Action(Flag):
     READ = auto()
     WRITE = auto()
     REMOVE = auto()
-    OTHER = auto()
-    """A verb that is in no list. Most of those write."""
+    UNSURE = auto()
+    """The wording only suggests the rest."""
 
 
 VERBS = (
     dict.fromkeys(vocabulary.READ_VERBS.split(), Action.READ)
     | dict.fromkeys(vocabulary.WRITE_VERBS.split(), Action.WRITE)
     | dict.fromkeys(vocabulary.REMOVE_VERBS.split(), Action.REMOVE)
+    | dict.fromkeys(vocabulary.READ_OR_WRITE_VERBS.split(), Action.READ | Action.WRITE)
 )
+# Openings that mean something other than their first word. The first that matches counts.
 _PHRASES = {
-    Action.READ: re.compile(r"((give|get) (me|us)|pull (up|the|all)|have (a|an|any)|(a|the) list)\b"),
-    Action.WRITE: re.compile(r"(an? )?(new|another)\b"),
-    Action.REMOVE: re.compile(r"(get rid|(take|tear|throw)\b.* (off|out|away|down))\b"),
+    re.compile(rf"(?:{opening})\b"): action
+    for opening, action in (
+        (r"get rid|(take|tear|throw)\b.* (off|out|away|down)", Action.REMOVE),
+        (r"(get|bring)\b.* back|a new|another", Action.WRITE | Action.UNSURE),
+        (r"(give|get|send) (me|us)", Action.READ | Action.UNSURE),
+        (r"(tell|update) (me|us)|pull up|have (a|an|any)|(a|the) list", Action.READ),
+    )
 }
 _MAX_KEYWORDS = 5
 _QUESTION_WORDS = frozenset(vocabulary.QUESTION_WORDS.split())
 _READ_NOUNS = frozenset(vocabulary.READ_NOUNS.split())
+_NOUN_LIKE_VERBS = frozenset(vocabulary.NOUN_LIKE_VERBS.split())
 _LEAD_INS = frozenset(vocabulary.LEAD_INS.split())
 _OBJECT_WORDS = frozenset(vocabulary.OBJECT_WORDS.split())
 _THIRD_PERSON = re.compile(r"(?<=[cs]h)es$|s$")
 _CLAUSE_END = re.compile(r"[.!?;:,]\s|\s(?:and|or|so|then)\s")
-# A question about a means asks for what follows: "is there a way to", "find a tool that".
+# A question about a means asks for what follows: "is there a way to", "which tool sends".
+_TOOL = r"(?:tool|function|endpoint|operation|api(?: call)?)s?"
 _MEANS = re.compile(
-    r"\b(?:(?:how|where) (?:to|(?:do|can|should|would) (?:i|we|you|one))|(?:possible|way|able) to"
-    r"|(?:tool|function|endpoint|operation|api)s? (?:to|that|which|for|can|lets))\b"
+    r"\b(?:(?:how|where) (?:to|(?:do|can|should|would) (?:i|we|you|one))|(?:possible|way|able|use) to"
+    rf"|{_TOOL} (?:to|that|which|for|can|lets)|(?:which|what) {_TOOL})\b"
 )
 
 
@@ -55,38 +63,42 @@ def asked_actions(query: str) -> Action:
 
 
 def action_of(function: Function) -> Action:
-    """By the verbs of its name and description, since many APIs read by POST. Unknown where the two disagree."""
-    if function.is_read_only:
-        return Action.READ
+    """By its verbs too, since many APIs read by POST, and "create a password" only reads. Unknown if they disagree."""
     name, summary = words(function.name), words(first_sentence(function.spec.description))
-    found = _of_first_verb([*name[:1], *name[-1:], *name])
-    # "Finds and books flights" does more than its first verb says.
-    if summary and (found or "and" not in summary):
-        found |= _of_first_verb([summary[0], _THIRD_PERSON.sub("", summary[0].replace("ies", "ys"))])
+    opening = _of_any_form(summary[0]) if summary else Action.UNKNOWN
+    named = next(filter(None, map(_of_verb, [*name[:1], *name[-1:], *name])), Action.UNKNOWN)
+    if function.is_read_only:
+        found = Action.READ | (opening or _of_verb("".join(name[:1])))
+    else:
+        # "Finds and books flights" does more than its first verb says.
+        found = named | opening if named or "and" not in summary else Action.UNKNOWN
     if Action.READ in found and found != Action.READ:
         return Action.UNKNOWN
     return Action.REMOVE if Action.REMOVE in found else found
 
 
 def _of_clause(clause: list[str]) -> Action:
-    for action, phrase in _PHRASES.items():
+    for phrase, action in _PHRASES.items():
         if phrase.match(" ".join(clause)):
             return action
     if clause[0] in _QUESTION_WORDS:
         return Action.READ
-    action = _of_verb(clause[0])
     if _OBJECT_WORDS.intersection(clause[1:2]):
-        return action or Action.OTHER
-    if len(clause) > _MAX_KEYWORDS:
-        return action
-    # Keywords come in any order: "list member add", "deploy status".
-    return action | (Action.READ if clause[-1] in _READ_NOUNS else _of_verb(clause[-1]))
+        return _of_any_form(clause[0]) or Action.WRITE | Action.UNSURE  # Most verbs that are in no list write.
+    action = _of_verb(clause[0])
+    if clause[0] in _NOUN_LIKE_VERBS:
+        action |= Action.UNSURE
+    if len(clause) <= _MAX_KEYWORDS:  # Keywords come in any order: "list member add", "deploy status".
+        action |= _of_verb(clause[-1])
+        if _READ_NOUNS.intersection(clause[1:]):
+            action |= Action.READ | Action.UNSURE
+    return action
 
 
-def _of_first_verb(candidates: list[str]) -> Action:
-    return next(filter(None, map(_of_verb, candidates)), Action.UNKNOWN)
+def _of_any_form(word: str) -> Action:
+    return _of_verb(word) or _of_verb(_THIRD_PERSON.sub("", word.replace("ies", "ys")))
 
 
 def _of_verb(word: str) -> Action:
-    is_undoing = word.startswith("un") and word[2:] in VERBS
+    is_undoing = word.startswith("un") and Action.READ not in VERBS.get(word[2:], Action.READ)
     return Action.WRITE if is_undoing else VERBS.get(word, Action.UNKNOWN)

@@ -18,6 +18,7 @@ _SUMMARY_COVERED = 0.2
 _LIST_FOR_PLURAL = 0.1
 _MAX_UNASKED_SUBJECTS = 4
 
+_CHANGES = Action.WRITE | Action.REMOVE
 _VERB_TERMS = frozenset(terms(" ".join(VERBS)))
 _REMOVAL_TERMS = frozenset(terms(" ".join(verb for verb, action in VERBS.items() if action == Action.REMOVE)))
 _LIST_TERMS = frozenset(terms("list search all"))
@@ -39,7 +40,7 @@ class Reranker:
         self._terms, plain = frozenset(terms(query)), without_values(query)
         self._with_related = self._terms.union(*map(related, self._terms))
         asked = asked_actions(plain)
-        self._wants_list = asked in Action.READ and bool(plurals(plain))
+        self._wants_list = not asked & _CHANGES and bool(plurals(plain))
         self._penalties = _penalties(asked)
         if Action.REMOVE not in asked and self._terms.isdisjoint(_REMOVAL_TERMS):
             self._penalties[Action.REMOVE] += _UNLIKELY_ACTION
@@ -60,10 +61,12 @@ class Reranker:
 def _penalties(asked: Action) -> dict[Action, float]:
     """By what a function does."""
     penalties = dict.fromkeys((Action.UNKNOWN, *Action), 0.0)
-    if asked and Action.READ not in asked:
-        penalties[Action.READ] = _UNLIKELY_ACTION if Action.OTHER in asked else _OPPOSITE_ACTION
-    if asked == Action.READ:
-        penalties[Action.WRITE] = penalties[Action.REMOVE] = _OPPOSITE_ACTION
+    opposite = _UNLIKELY_ACTION if Action.UNSURE in asked else _OPPOSITE_ACTION
+    reads, changes = asked & Action.READ, asked & _CHANGES
+    if reads and not changes:
+        penalties[Action.WRITE] = penalties[Action.REMOVE] = opposite
+    if changes and not reads:
+        penalties[Action.READ] = opposite
     if asked == Action.REMOVE:
         penalties[Action.WRITE] = _UNLIKELY_ACTION
     return penalties

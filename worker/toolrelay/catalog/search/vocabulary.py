@@ -20,10 +20,10 @@ LOOK_ALIKES = """
     terminal toggl utility
 """
 
-# Verbs by what they do. One that may read or write ("run"), or is as often a noun ("share"), is in no list.
+# Verbs by what they do. One that is mostly a noun, such as "share", is in no list.
 READ_VERBS = """
     get list fetch retrieve read show view find search lookup look query describe inspect check display download count
-    see tell know return browse enumerate obtain
+    see know return browse enumerate obtain
 """
 REMOVE_VERBS = """
     delete remove erase drop destroy clear wipe purge discard revoke cancel kick detach prune trash invalidate terminate
@@ -35,8 +35,17 @@ WRITE_VERBS = """
     copy clone lock mute pin ban follow subscribe join leave grant pay reset resize revert install deploy dismiss reply
     mark turn void suspend rotate promote upgrade downgrade apply import
 """
+READ_OR_WRITE_VERBS = """
+    analyze analyse calculate compare compute convert estimate explain export generate predict recommend review suggest
+    summarize summarise track translate validate verify
+"""
+# These may also begin a noun phrase: "deploy keys".
+NOUN_LIKE_VERBS = """
+    archive ban change clone copy deploy grant import invite lock mark merge patch pin post reply start stop trash
+    update upload
+"""
 QUESTION_WORDS = "who whom whose what which when where why how is are was were did does am any"
-# A short query that ends in one of these may ask to read, whatever its first word: "deploy status".
+# A short query with one of these may ask to read, whatever its first word: "deploy status".
 READ_NOUNS = "status history details info log logs date"
 # What may stand before a clause's verb, as in "so could you please" and "I would like to".
 LEAD_INS = """

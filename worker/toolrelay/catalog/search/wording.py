@@ -6,7 +6,9 @@ _QUOTED = r""""[^"]*"|“[^“”]*”|(?<!\w)'[^']*'(?!\w)"""
 _NUMBER_OR_ADDRESS = r"(?<!\S)\S*?(?:[\d@#]|://)\S*"
 _VALUE = re.compile(f"{_QUOTED}|{_NUMBER_OR_ADDRESS}")
 _PROPER_NAME = re.compile(r"(?<=[a-z,]) [A-Z][a-z]+\b")
-_SENTENCE_END = re.compile(r"(?<=[.!?;]) |, so ")
+# Fewer are a greeting, or what follows "Dr.".
+_MIN_WORDS = 3
+_STATEMENT_END = re.compile(r"(?<=[.!?;]) |, so ")
 
 
 def without_values(query: str) -> str:
@@ -17,8 +19,9 @@ def without_values(query: str) -> str:
 
 def main_sentence(query: str) -> str:
     """The last, since people give their reasons first, without its values and proper names."""
-    sentences = (each for each in reversed(_SENTENCE_END.split(without_values(query))) if any(map(str.isalpha, each)))
-    return _PROPER_NAME.sub("", next(sentences, query))
+    plain = without_values(query)
+    sentences = (each for each in reversed(_STATEMENT_END.split(plain)) if len(each.split()) >= _MIN_WORDS)
+    return _PROPER_NAME.sub("", next(sentences, plain))
 
 
 def _punctuation(value: re.Match[str]) -> str:

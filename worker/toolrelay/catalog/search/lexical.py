@@ -17,12 +17,12 @@ from toolrelay.catalog.search.thesaurus import related
 from toolrelay.functions.function import Function
 from toolrelay.json_schema.keywords import Schema, resolve
 
-# The name and the first sentence also count apart, so that a long description or many parameters cannot drown them.
-_WEIGHTS = {"name": 0.1, "summary": 0.3, "everything": 1.0, "nested": 0.1}
+# Beside "everything". The name and first sentence count again, so that a long description cannot drown them.
+_WEIGHTS = {"name": 0.1, "summary": 0.3, "nested": 0.1}
 _FILLER_WEIGHT = 0.6
-_VARIANT_WEIGHT = 0.6
+_VARIANT_WEIGHT = 0.7
 _RELATED_WEIGHT = 0.75
-# What the lesser of a word and its relative adds, in a function that has both.
+# What the lesser of a word and its best near match adds, in a function that has both.
 _BOTH_WEIGHT = 0.3
 _FRAGMENT_WEIGHT = 0.1
 _MIN_PREFIX = 4
@@ -44,7 +44,7 @@ class LexicalIndex:
         self._functions = functions
         self._filters: WeakKeyDictionary[Offer, Query] = WeakKeyDictionary()
         builder = SchemaBuilder().add_integer_field("position", indexed=True, fast=True)
-        for field in (*_WEIGHTS, "fragments"):
+        for field in (*_WEIGHTS, "everything", "fragments"):
             builder.add_text_field(field, tokenizer_name="terms", index_option="freq")
         self._schema = builder.build()
         index = Index(self._schema)
@@ -76,22 +76,22 @@ class LexicalIndex:
 
     def _matching(self, query: str) -> Query:
         asked = dict(islice(dict(zip(terms(query), spellings(query), strict=True)).items(), _MAX_QUERY_TERMS))
-        relatives = {term: self._relatives(term, asked) for term in asked}
         # Near matches are most of the work, and add little for a common word.
         by_rarity = sorted(asked, key=self._rarity, reverse=True)
-        with_relatives = [*filter(relatives.get, by_rarity)][:_MAX_TERMS_WITH_NEAR_MATCHES]
-        clauses = [self._word(term, relatives[term] if term in with_relatives else {}) for term in asked]
+        having_relatives = ((term, found) for term in by_rarity if (found := self._relatives(term, asked)))
+        relatives = dict(islice(having_relatives, _MAX_TERMS_WITH_NEAR_MATCHES))
+        clauses = [clause for term in asked for clause in self._word(term, relatives.get(term, {}))]
         clauses += [self._in_name(asked[term], _weight(term)) for term in by_rarity[:_MAX_TERMS_WITH_NEAR_MATCHES]]
         if len(whole := run_together(query)) <= _MAX_NAME:
             clauses.append(self._in_name(whole, 1))
         return _any_of(clauses)
 
-    def _word(self, term: str, relatives: dict[str, float]) -> Query:
-        weight = _weight(term)
-        variants = [self._term(each, weight * _VARIANT_WEIGHT) for each in self._variants(term)]
-        best_form = Query.disjunction_max_query([self._term(term, weight), *variants])
-        others = [self._in_field("everything", each, weight * share) for each, share in relatives.items()]
-        return Query.disjunction_max_query([best_form, Query.disjunction_max_query(others)], _BOTH_WEIGHT)
+    def _word(self, term: str, relatives: dict[str, float]) -> list[Query]:
+        weight, shares = _weight(term), relatives | dict.fromkeys(self._variants(term), _VARIANT_WEIGHT)
+        anywhere = self._in_field("everything", term, weight)
+        if near := [self._in_field("everything", each, weight * share) for each, share in shares.items()]:
+            anywhere = Query.disjunction_max_query([anywhere, Query.disjunction_max_query(near)], _BOTH_WEIGHT)
+        return [anywhere, *(self._in_field(field, term, weight * share) for field, share in _WEIGHTS.items())]
 
     def _relatives(self, term: str, asked: Container[str]) -> dict[str, float]:
         """The catalog's related terms with their weights. One that is rarer than the term gains nothing by that."""
@@ -122,9 +122,6 @@ class LexicalIndex:
 
     def _has(self, term: str) -> bool:
         return any(self._searcher.doc_freq(field, term) for field in ("everything", "nested"))
-
-    def _term(self, term: str, weight: float) -> Query:
-        return _any_of([self._in_field(field, term, weight * share) for field, share in _WEIGHTS.items()])
 
     def _in_field(self, field: str, term: str, weight: float) -> Query:
         return Query.boost_query(Query.term_query(self._schema, field, term, "freq"), weight)

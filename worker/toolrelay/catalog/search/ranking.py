@@ -65,8 +65,10 @@ class Ranker:
     def _search(self, query: str, offer: Offer) -> _Scores:
         if not (self._lexical and self._lexical[0] is offer.catalog):
             from toolrelay.catalog.search.lexical import LexicalIndex
+            from toolrelay.catalog.search.reranking import prepare
 
-            self._lexical = offer.catalog, LexicalIndex(list(offer.catalog.active.values()))
+            prepare(functions := list(offer.catalog.active.values()))
+            self._lexical = offer.catalog, LexicalIndex(functions)
         return self._lexical[1].search(query, offer, _CANDIDATES)
 
 

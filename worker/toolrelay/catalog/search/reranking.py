@@ -28,8 +28,8 @@ class _Profile(NamedTuple):
     """What is compared of a function. Its subjects are its name's terms other than verbs."""
 
     action: Action
-    subjects: frozenset[str]
-    summary: frozenset[str]
+    subjects: tuple[str, ...]
+    summary: tuple[str, ...]
     gives_list: bool
 
 
@@ -49,13 +49,20 @@ class Reranker:
         """What to add to its score."""
         action, subjects, summary, gives_list = function.compiled(_profile)
         # A related word counts half.
-        covered = (len(summary & self._terms) + len(summary & self._with_related)) / 2
+        covered = (len(self._terms.intersection(summary)) + len(self._with_related.intersection(summary))) / 2
+        unasked = len(subjects) - len(self._with_related.intersection(subjects))
         return (
             _SUMMARY_COVERED * covered / (len(summary) or 1)
             + _LIST_FOR_PLURAL * (self._wants_list and gives_list)
-            - _UNASKED_SUBJECT * min(len(subjects - self._with_related), _MAX_UNASKED_SUBJECTS)
+            - _UNASKED_SUBJECT * min(unasked, _MAX_UNASKED_SUBJECTS)
             - self._penalties[action]
         )
+
+
+def prepare(functions: list[Function]) -> None:
+    """Works out now what searches would otherwise work out of each function as they meet it."""
+    for function in functions:
+        function.compiled(_profile)
 
 
 def _penalties(asked: Action) -> dict[Action, float]:
@@ -75,4 +82,5 @@ def _penalties(asked: Action) -> dict[Action, float]:
 def _profile(function: Function) -> _Profile:
     name = frozenset(terms(" ".join(words(function.name))))
     summary = frozenset(terms(first_sentence(function.spec.description)))
-    return _Profile(action_of(function), name - _VERB_TERMS, summary, not _LIST_TERMS.isdisjoint(name | summary))
+    gives_list = not _LIST_TERMS.isdisjoint(name | summary)
+    return _Profile(action_of(function), tuple(name - _VERB_TERMS), tuple(summary), gives_list)

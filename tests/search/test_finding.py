@@ -79,6 +79,19 @@ async def test_nested_parameters_count_and_so_do_verbs_that_look_like_filler(in_
     assert names(await shop.call("find_tools", {"query": query})) == [expected]
 
 
+@pytest.mark.parametrize("query", ["chargeback", "timezonename"])
+async def test_near_matches_reach_nested_parameters(in_process, query):
+    options = {"type": "object", "properties": {"dispute": {}, "timezone": {}}}
+    shop = await in_process(described("report", "Makes it", {"options": options}), described("getHelp"))
+    assert names(await shop.call("find_tools", {"query": query})) == ["report"]
+
+
+async def test_a_typing_mistake_is_forgiven_after_many_unknown_words(in_process):
+    home = await in_process(described("thermostat"), described("lamp"))
+    query = "Grandma Edith visits Lisbon during freezing January weekends, knitting scarves beside the thermostt"
+    assert names(await home.call("find_tools", {"query": query})) == ["thermostat"]
+
+
 @pytest.mark.parametrize(
     ("query", "expected"),
     [

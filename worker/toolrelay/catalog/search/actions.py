@@ -18,7 +18,7 @@ class Action(Flag):
     WRITE = auto()
     REMOVE = auto()
     UNSURE = auto()
-    """The wording only suggests the rest."""
+    """Set beside the others when they are a guess."""
 
 
 VERBS = (
@@ -31,10 +31,10 @@ VERBS = (
 _PHRASES = {
     re.compile(rf"(?:{opening})\b"): action
     for opening, action in (
-        (r"get rid|(take|tear|throw)\b.* (off|out|away|down)", Action.REMOVE),
-        (r"(get|bring)\b.* back|a new|another", Action.WRITE | Action.UNSURE),
+        (r"(tell|update) (me|us)|pull up|take a look|have (a|an|any)|(a|the) list", Action.READ),
+        (r"get rid|(take|tear|throw)( \w+){0,3} (off|out|away|down)", Action.REMOVE),
+        (r"(get|bring)( \w+){0,3}(?<!ing) back|a new|another", Action.WRITE | Action.UNSURE),
         (r"(give|get|send) (me|us)", Action.READ | Action.UNSURE),
-        (r"(tell|update) (me|us)|pull up|have (a|an|any)|(a|the) list", Action.READ),
     )
 }
 _MAX_KEYWORDS = 5
@@ -44,11 +44,15 @@ _NOUN_LIKE_VERBS = frozenset(vocabulary.NOUN_LIKE_VERBS.split())
 _LEAD_INS = frozenset(vocabulary.LEAD_INS.split())
 _OBJECT_WORDS = frozenset(vocabulary.OBJECT_WORDS.split())
 _THIRD_PERSON = re.compile(r"(?<=[cs]h)es$|s$")
+_PLURAL = re.compile(r"\w*[^s]s")
+# These follow a noun as often as a verb: "posts that mention Bob", "revenue this month".
+_AFTER_NOUN = re.compile(r"that\b|this (?:morning|afternoon|evening|week|month|quarter|year)")
 _CLAUSE_END = re.compile(r"[.!?;:,]\s|\s(?:and|or|so|then)\s")
 # A question about a means asks for what follows: "is there a way to", "which tool sends".
 _TOOL = r"(?:tool|function|endpoint|operation|api(?: call)?)s?"
+_DO_I = r"(?:do|can|should|would) (?:i|we|you|one)"
 _MEANS = re.compile(
-    r"\b(?:(?:how|where) (?:to|(?:do|can|should|would) (?:i|we|you|one))|(?:possible|way|able|use) to"
+    rf"\b(?:(?:how|where) (?:to|{_DO_I})|{_DO_I} use to|(?:possible|way|able) to"
     rf"|{_TOOL} (?:to|that|which|for|can|lets)|(?:which|what) {_TOOL})\b"
 )
 
@@ -69,9 +73,10 @@ def action_of(function: Function) -> Action:
     named = next(filter(None, map(_of_verb, [*name[:1], *name[-1:], *name])), Action.UNKNOWN)
     if function.is_read_only:
         found = Action.READ | (opening or _of_verb("".join(name[:1])))
-    else:
-        # "Finds and books flights" does more than its first verb says.
-        found = named | opening if named or "and" not in summary else Action.UNKNOWN
+    elif named or "and" not in summary:
+        found = named | opening
+    else:  # "Finds and books flights" does more than its first verb says.
+        return Action.UNKNOWN
     if Action.READ in found and found != Action.READ:
         return Action.UNKNOWN
     return Action.REMOVE if Action.REMOVE in found else found
@@ -83,8 +88,10 @@ def _of_clause(clause: list[str]) -> Action:
             return action
     if clause[0] in _QUESTION_WORDS:
         return Action.READ
-    if _OBJECT_WORDS.intersection(clause[1:2]):
-        return _of_any_form(clause[0]) or Action.WRITE | Action.UNSURE  # Most verbs that are in no list write.
+    if _OBJECT_WORDS.intersection(clause[1:2]) and not _AFTER_NOUN.match(" ".join(clause[1:])):
+        # Most verbs that are in no list write.
+        unlisted = Action.UNKNOWN if _PLURAL.fullmatch(clause[0]) else Action.WRITE | Action.UNSURE
+        return _of_any_form(clause[0]) or unlisted
     action = _of_verb(clause[0])
     if clause[0] in _NOUN_LIKE_VERBS:
         action |= Action.UNSURE
@@ -100,5 +107,5 @@ def _of_any_form(word: str) -> Action:
 
 
 def _of_verb(word: str) -> Action:
-    is_undoing = word.startswith("un") and Action.READ not in VERBS.get(word[2:], Action.READ)
+    is_undoing = word.startswith("un") and VERBS.get(word[2:]) in (Action.WRITE, Action.REMOVE)
     return Action.WRITE if is_undoing else VERBS.get(word, Action.UNKNOWN)

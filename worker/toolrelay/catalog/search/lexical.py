@@ -81,7 +81,10 @@ class LexicalIndex:
         having_relatives = ((term, found) for term in by_rarity if (found := self._relatives(term, asked)))
         relatives = dict(islice(having_relatives, _MAX_TERMS_WITH_NEAR_MATCHES))
         clauses = [clause for term in asked for clause in self._word(term, relatives.get(term, {}))]
-        clauses += [self._in_name(asked[term], _weight(term)) for term in by_rarity[:_MAX_TERMS_WITH_NEAR_MATCHES]]
+        like_names = (term for term in by_rarity if self._is_like_a_name(asked[term]))
+        clauses += [
+            self._in_name(asked[each], _weight(each)) for each in islice(like_names, _MAX_TERMS_WITH_NEAR_MATCHES)
+        ]
         if len(whole := run_together(query)) <= _MAX_NAME:
             clauses.append(self._in_name(whole, 1))
         return _any_of(clauses)
@@ -89,9 +92,15 @@ class LexicalIndex:
     def _word(self, term: str, relatives: dict[str, float]) -> list[Query]:
         weight, shares = _weight(term), relatives | dict.fromkeys(self._variants(term), _VARIANT_WEIGHT)
         anywhere = self._in_field("everything", term, weight)
-        if near := [self._in_field("everything", each, weight * share) for each, share in shares.items()]:
+        if near := [self._anywhere(each, weight * share) for each, share in shares.items()]:
             anywhere = Query.disjunction_max_query([anywhere, Query.disjunction_max_query(near)], _BOTH_WEIGHT)
         return [anywhere, *(self._in_field(field, term, weight * share) for field, share in _WEIGHTS.items())]
+
+    def _anywhere(self, term: str, weight: float) -> Query:
+        """Nested parameters are searched only for a term that is nowhere else, which spares most of the work."""
+        if self._searcher.doc_freq("everything", term):
+            return self._in_field("everything", term, weight)
+        return self._in_field("nested", term, weight * _WEIGHTS["nested"])
 
     def _relatives(self, term: str, asked: Container[str]) -> dict[str, float]:
         """The catalog's related terms with their weights. One that is rarer than the term gains nothing by that."""
@@ -99,12 +108,17 @@ class LexicalIndex:
         return {
             each: _RELATED_WEIGHT * min(1, rarity / self._rarity(each))
             for each in sorted(related(term))
-            if each not in asked and self._searcher.doc_freq("everything", each)
+            if each not in asked and self._has(each)
         }
 
     def _rarity(self, term: str) -> float:
         """BM25's inverse document frequency."""
         return log((len(self._functions) + 1) / (self._searcher.doc_freq("everything", term) + 0.5))
+
+    def _is_like_a_name(self, word: str) -> bool:
+        """Whether `_in_name` can find anything for it."""
+        known = [bool(self._searcher.doc_freq("fragments", each)) for each in fragments(word)]
+        return any(known) and sum(known) * 2 >= len(known)
 
     def _in_name(self, word: str, weight: float) -> Query:
         """Half of its fragments must be there, since unrelated words share one such as "tion"."""

@@ -6,8 +6,8 @@ _QUOTED = r""""[^"]*"|“[^“”]*”|(?<!\w)'[^']*'(?!\w)"""
 _NUMBER_OR_ADDRESS = r"(?<!\S)\S*?(?:[\d@#]|://)\S*"
 _VALUE = re.compile(f"{_QUOTED}|{_NUMBER_OR_ADDRESS}")
 _PROPER_NAME = re.compile(r"(?<=[a-z,]) [A-Z][a-z]+\b")
-# Fewer are a greeting, or what follows "Dr.".
-_MIN_WORDS = 3
+# One word alone is a greeting, or what follows "Dr.".
+_COURTESY = re.compile(r"\S*$|(?:many )?thank", re.IGNORECASE)
 _STATEMENT_END = re.compile(r"(?<=[.!?;]) |, so ")
 
 
@@ -20,7 +20,7 @@ def without_values(query: str) -> str:
 def main_sentence(query: str) -> str:
     """The last, since people give their reasons first, without its values and proper names."""
     plain = without_values(query)
-    sentences = (each for each in reversed(_STATEMENT_END.split(plain)) if len(each.split()) >= _MIN_WORDS)
+    sentences = (each for each in reversed(_STATEMENT_END.split(plain)) if not _COURTESY.match(each))
     return _PROPER_NAME.sub("", next(sentences, plain))
 
 

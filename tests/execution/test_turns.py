@@ -85,6 +85,7 @@ async def test_reads_that_still_wait_for_a_slot_at_the_deadline_are_expired(crow
 
 async def test_failed_calls_leave_memory_without_the_garbage_collector(api, in_process):
     relay = await in_process(function("fails", api.on("/x", 404)))
+    gc.collect()  # Earlier tests' jobs may still be among the youngest objects.
     with collector_paused():
         answers = await relay.turn(("fails", {}), ("fails", {"refused": 1}), ("failz", {}))
         await asyncio.sleep(0)

@@ -83,8 +83,9 @@ def action_of(function: Function) -> Action:
 
 
 def _of_clause(clause: list[str]) -> Action:
+    text = " ".join(clause)
     for phrase, action in _PHRASES.items():
-        if phrase.match(" ".join(clause)):
+        if phrase.match(text):
             return action
     if clause[0] in _QUESTION_WORDS:
         return Action.READ

@@ -81,22 +81,20 @@ class LexicalIndex:
         having_relatives = ((term, found) for term in by_rarity if (found := self._relatives(term, asked)))
         relatives = dict(islice(having_relatives, _MAX_TERMS_WITH_NEAR_MATCHES))
         clauses = [clause for term in asked for clause in self._word(term, relatives.get(term, {}))]
-        like_names = (term for term in by_rarity if self._is_like_a_name(asked[term]))
-        clauses += [
-            self._in_name(asked[each], _weight(each)) for each in islice(like_names, _MAX_TERMS_WITH_NEAR_MATCHES)
-        ]
-        if len(whole := run_together(query)) <= _MAX_NAME:
-            clauses.append(self._in_name(whole, 1))
+        in_names = filter(None, (self._in_name(asked[term], _weight(term)) for term in by_rarity))
+        clauses += islice(in_names, _MAX_TERMS_WITH_NEAR_MATCHES)
+        if len(whole := run_together(query)) <= _MAX_NAME and (as_one_name := self._in_name(whole, 1)):
+            clauses.append(as_one_name)
         return _any_of(clauses)
 
     def _word(self, term: str, relatives: dict[str, float]) -> list[Query]:
         weight, shares = _weight(term), relatives | dict.fromkeys(self._variants(term), _VARIANT_WEIGHT)
         anywhere = self._in_field("everything", term, weight)
-        if near := [self._anywhere(each, weight * share) for each, share in shares.items()]:
+        if near := [self._near_match(each, weight * share) for each, share in shares.items()]:
             anywhere = Query.disjunction_max_query([anywhere, Query.disjunction_max_query(near)], _BOTH_WEIGHT)
         return [anywhere, *(self._in_field(field, term, weight * share) for field, share in _WEIGHTS.items())]
 
-    def _anywhere(self, term: str, weight: float) -> Query:
+    def _near_match(self, term: str, weight: float) -> Query:
         """Nested parameters are searched only for a term that is nowhere else, which spares most of the work."""
         if self._searcher.doc_freq("everything", term):
             return self._in_field("everything", term, weight)
@@ -115,15 +113,13 @@ class LexicalIndex:
         """BM25's inverse document frequency."""
         return log((len(self._functions) + 1) / (self._searcher.doc_freq("everything", term) + 0.5))
 
-    def _is_like_a_name(self, word: str) -> bool:
-        """Whether `_in_name` can find anything for it."""
-        known = [bool(self._searcher.doc_freq("fragments", each)) for each in fragments(word)]
-        return any(known) and sum(known) * 2 >= len(known)
-
-    def _in_name(self, word: str, weight: float) -> Query:
-        """Half of its fragments must be there, since unrelated words share one such as "tion"."""
-        clauses = [self._in_field("fragments", each, weight * _FRAGMENT_WEIGHT) for each in fragments(word)]
-        return _any_of(clauses, at_least=ceil(len(clauses) / 2))
+    def _in_name(self, word: str, weight: float) -> Query | None:
+        """Half of its fragments must be there, since unrelated words share one such as "tion". None if too few are."""
+        parts = fragments(word)
+        known, needed = [each for each in parts if self._searcher.doc_freq("fragments", each)], ceil(len(parts) / 2)
+        if not known or len(known) < needed:
+            return None
+        return _any_of([self._in_field("fragments", each, weight * _FRAGMENT_WEIGHT) for each in known], needed)
 
     def _variants(self, term: str) -> list[str]:
         """The catalog's terms that begin with it, and if it is not one of them, those that it begins with."""
